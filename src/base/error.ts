@@ -1,0 +1,27 @@
+export interface ErrorDetails {
+  /** What the user can do about it. */
+  hint?: string;
+  cause?: unknown;
+}
+
+/** A failure meant for the user: the message says what and where, and `code` is stable for programs. */
+export class DavitError extends Error {
+  readonly code: string;
+  readonly hint: string | undefined;
+
+  constructor(code: string, message: string, details: ErrorDetails = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    this.name = 'DavitError';
+    this.code = code;
+    this.hint = details.hint;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The message and, on a line of its own, the hint. */
+export function describeError(error: unknown): string {
+  return error instanceof DavitError && error.hint ? `${error.message}\n${error.hint}` : messageOf(error);
+}

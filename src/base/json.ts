@@ -1,0 +1,39 @@
+/** Plain data. A `number` is Go's float64; a `bigint` is an int64, as `--set` gives and as manifests hold past 2^53. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+
+export interface JsonObject {
+  [key: string]: Json;
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Sets an own key, even `__proto__`, which plain assignment would turn into a prototype change. */
+export function setKey<T>(target: Record<string, T>, key: string, value: T): void {
+  if (key === '__proto__')
+    Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+  else target[key] = value;
+}
+
+/** The value under a path of own keys, or undefined where the path leaves the data. */
+export function valueAt(root: unknown, ...path: string[]): Json | undefined {
+  let value = root;
+  for (const key of path) {
+    if (!isObject(value) || !Object.hasOwn(value, key)) return undefined;
+    value = value[key];
+  }
+  return value as Json | undefined;
+}
+
+/** `JSON.stringify` that writes a bigint as its digits. */
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent);
+  } catch {
+    // Node 20 has no JSON.rawJSON, so the digits travel as a marked string and lose their quotes afterwards.
+    const mark = crypto.randomUUID();
+    const text = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? mark + item : item), indent);
+    return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+  }
+}

@@ -1,0 +1,36 @@
+export interface CommandGroup {
+  heading: string;
+  commands: { name: string; summary: string; aliases?: string[] }[];
+}
+
+/** Enough to print the overview, so that only the command that runs has its code loaded. */
+export const commandGroups: CommandGroup[] = [
+  {
+    heading: 'Declared releases:',
+    commands: [
+      { name: 'apply', summary: 'Bring the cluster to the state that resource files declare' },
+      { name: 'plan', summary: 'Show what apply would change' },
+      { name: 'delete', summary: 'Uninstall what resource files declare, dependants first' },
+      { name: 'render', summary: 'Print the manifests of resource files, without a cluster' },
+    ],
+  },
+  {
+    heading: "Helm's commands:",
+    commands: [
+      { name: 'template', summary: 'Render a chart' },
+      { name: 'install', summary: 'Install a chart' },
+      { name: 'upgrade', summary: 'Upgrade a release' },
+      { name: 'rollback', summary: 'Return a release to an earlier revision' },
+      { name: 'uninstall', summary: 'Uninstall a release, keeping its data', aliases: ['un'] },
+      { name: 'list', summary: 'List releases', aliases: ['ls'] },
+      { name: 'status', summary: 'Show the state of a release' },
+      { name: 'history', summary: 'List the revisions of a release', aliases: ['hist'] },
+      { name: 'get', summary: 'Print the values, manifest, hooks or notes of a release' },
+      { name: 'test', summary: "Run a release's tests" },
+    ],
+  },
+  {
+    heading: 'Running it:',
+    commands: [{ name: 'sandbox', summary: 'Start or stop a local control plane' }],
+  },
+];

@@ -1,0 +1,2 @@
+export { DavitError } from './base/error.ts';
+export type * from './chart/types.ts';
