@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { exactlyOne, flag, listWords, objectName, rule, text } from './fields.ts';
+
+const verify = z
+  .strictObject({
+    keyring: text.optional().describe('A file of OpenPGP public keys, relative to the resource file.'),
+    secretRef: z
+      .strictObject({
+        name: objectName.describe('The name of the Secret.'),
+        key: text.default('pubring.gpg').describe('The key of the Secret that holds the keyring.'),
+      })
+      .optional()
+      .describe("A Secret in the resource's namespace that holds the public keys."),
+  })
+  .check(rule((fields, complain) => void exactlyOne(fields, ['keyring', 'secretRef'], complain)));
+
+/** The sources that each of the other fields makes sense with. */
+const sourcesOfField: Record<string, string[]> = {
+  name: ['repository'],
+  version: ['repository'],
+  ref: ['git'],
+  secretRef: ['repository', 'url', 'git'],
+};
+
+const chartFields = z
+  .strictObject({
+    path: text
+      .optional()
+      .describe('A chart folder or .tgz, relative to the resource file. With `git`, the folder in the repository.'),
+    repository: text.optional().describe('A chart repository: `https://...` or `oci://...`. Needs `name`.'),
+    name: text.optional().describe('The name of the chart in `repository`.'),
+    version: text
+      .optional()
+      .describe('A version, a range such as `^1.2`, or an OCI digest. Default: the newest stable version.'),
+    url: text.optional().describe('The address of a chart archive.'),
+    git: text.optional().describe('The address of a git repository that holds the chart.'),
+    ref: text.optional().describe('The branch, tag or commit of `git`. Default: its default branch.'),
+    secretRef: z
+      .strictObject({ name: objectName.describe('The name of the Secret.') })
+      .optional()
+      .describe("A Secret in the resource's namespace with credentials for the source."),
+    plainHttp: flag(false).describe('Speak HTTP instead of HTTPS to an OCI registry.'),
+    verify: verify
+      .optional()
+      .describe('Refuse the chart unless its provenance is signed by one of these keys. Set `keyring` or `secretRef`.'),
+  })
+  .check(
+    rule((fields, complain) => {
+      const sources = fields.git === undefined ? fields : { ...fields, path: undefined };
+      const source = exactlyOne(sources, ['path', 'repository', 'url', 'git'], complain);
+      if (source === undefined) return;
+      if (source === 'repository' && fields.name === undefined) complain('is required with repository', 'name');
+      for (const [field, allowed] of Object.entries(sourcesOfField)) {
+        if (fields[field] !== undefined && !allowed.includes(source))
+          complain(`goes with ${listWords(allowed, 'or')}, not with ${source}`, field);
+      }
+    }),
+  );
+
+type ChartFields = z.output<typeof chartFields>;
+type Only<Source> = Source & {
+  [Field in Exclude<'path' | 'repository' | 'name' | 'version' | 'url' | 'git' | 'ref', keyof Source>]?: undefined;
+};
+
+/** The combinations that the rule above lets through. */
+export type ChartReference = Pick<ChartFields, 'secretRef' | 'plainHttp' | 'verify'> &
+  (
+    | Only<{ path: string }>
+    | Only<{ repository: string; name: string; version?: string }>
+    | Only<{ url: string }>
+    | Only<{ git: string; ref?: string; path?: string }>
+  );
+
+export const chartReference = chartFields as z.ZodType<ChartReference, z.input<typeof chartFields>>;

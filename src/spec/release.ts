@@ -1,0 +1,152 @@
+import * as z from 'zod';
+import { isObject, valueAt } from '../base/json.ts';
+import { chartReference } from './chart-reference.ts';
+import {
+  anyMap,
+  duration,
+  exactlyOne,
+  flag,
+  freeForm,
+  labelPattern,
+  longestReleaseName,
+  namespaceName,
+  objectName,
+  releaseName,
+  resourceFields,
+  rule,
+  subdomainPattern,
+  text,
+} from './fields.ts';
+import { postRenderSettings } from './post-render.ts';
+
+const defaultValuesKey = 'values.yaml';
+
+const valuesSource = z
+  .strictObject({
+    file: text.optional().describe('A file, relative to the resource file.'),
+    configMap: objectName.optional().describe("A ConfigMap in the resource's namespace."),
+    secret: objectName.optional().describe("A Secret in the resource's namespace."),
+    key: text.default(defaultValuesKey).describe('The key of the ConfigMap or Secret.'),
+    targetPath: text
+      .optional()
+      .describe('Put the content at this path, such as `db.password`, as one string, instead of reading it as YAML.'),
+    optional: flag(false).describe('Skip this entry if the file, object or key is missing.'),
+  })
+  .check(
+    rule((fields, complain) => {
+      const source = exactlyOne(fields, ['file', 'configMap', 'secret'], complain);
+      if (source === 'file' && fields.key !== defaultValuesKey)
+        complain('goes with configMap or secret, not with file', 'key');
+    }),
+  );
+
+const readinessRule = z
+  .strictObject({
+    kind: text.describe('The kind of the objects that the rule is for.'),
+    group: z.string().optional().describe('Their API group, `""` for the core group. Default: any group.'),
+    name: text.optional().describe('The name of one object. Default: every object of the kind.'),
+    condition: text.optional().describe('Ready when the status condition of this type is True.'),
+    field: text.optional().describe('Ready when this field, such as `status.phase`, holds the value of `equals`.'),
+    equals: z
+      .custom<string | number | boolean>(
+        (value) => ['string', 'number', 'boolean'].includes(typeof value),
+        'must be text, a number, true or false',
+      )
+      .meta(freeForm)
+      .optional()
+      .describe('The text, number or boolean that `field` must hold.'),
+    ignore: z.literal(true).optional().describe('Do not wait for these objects.'),
+  })
+  .check(
+    rule((fields, complain) => {
+      const test = exactlyOne(fields, ['condition', 'field', 'ignore'], complain);
+      if (test === 'field' && fields.equals === undefined) complain('is required with field', 'equals');
+      if (test && test !== 'field' && fields.equals !== undefined)
+        complain(`goes with field, not with ${test}`, 'equals');
+    }),
+  );
+
+const dependency = z
+  .string()
+  .regex(new RegExp(`^(?:${labelPattern}/)?${subdomainPattern}$`), 'must be a name or namespace/name, in lower case');
+
+const kindAndName = z.string().regex(/^[A-Z][A-Za-z0-9]*\/[^/\s]+$/, 'must be Kind/name, such as Job/migrate');
+
+/** What describes one release, wherever it is declared. */
+export const releaseFields = {
+  chart: chartReference.describe('Where the chart comes from. Set one of `path`, `repository`, `url` and `git`.'),
+  targetNamespace: namespaceName
+    .optional()
+    .describe("The namespace of the release, which is created if missing. Default: the resource's namespace."),
+  valuesFrom: z
+    .array(valuesSource)
+    .default([])
+    .describe('Values kept elsewhere, merged in order. Each entry sets one of `file`, `configMap` and `secret`.'),
+  values: anyMap
+    .default({})
+    .describe('Values as in a Helm values file, laid over `valuesFrom`. A `null` removes a default of the chart.'),
+  dependsOn: z
+    .array(dependency)
+    .default([])
+    .describe('The resources that must be ready first, each as `name` or `namespace/name`.'),
+  timeout: duration.default('5m').describe('How long to wait for hooks and for objects to become ready.'),
+  runner: z.enum(['inline']).default('inline').describe("What deploys the release: `inline` is Davit's own process."),
+  serviceAccountName: objectName
+    .optional()
+    .describe("The service account in the resource's namespace whose rights the release is deployed with."),
+  suspend: flag(false).describe('Leave the release as it is, whatever else changes.'),
+  wait: flag(true).describe('Wait until the objects are ready before the release counts as deployed.'),
+  rollbackOnFailure: flag(true).describe('Go back to the last good revision when an upgrade fails.'),
+  historyLimit: z.int32().min(0).default(10).describe('How many revisions to keep; 0 keeps all of them.'),
+  deleteData: flag(false).describe(
+    'Let prune, rollback and uninstall delete claims, volumes, namespaces and CRDs, which are otherwise kept.',
+  ),
+  takeOwnership: flag(false).describe('Adopt objects that exist already and do not belong to this release.'),
+  recreate: z
+    .array(kindAndName)
+    .default([])
+    .describe('Objects, each as `Kind/name`, that may be deleted and made again when an immutable field changes.'),
+  skipCrds: flag(false).describe("Do not create or update the CRDs in the chart's `crds/` folder."),
+  skipHooks: flag(false).describe("Do not run the chart's hooks."),
+  skipSchemaValidation: flag(false).describe("Do not check the values against the chart's `values.schema.json`."),
+  readiness: z
+    .array(readinessRule)
+    .default([])
+    .describe('What ready means for objects with an unusual status. Each rule sets `condition`, `field` or `ignore`.'),
+  postRender: postRenderSettings.optional().describe("Changes to the chart's output, made before it is deployed."),
+};
+
+const releaseSpec = z.strictObject({
+  releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
+  ...releaseFields,
+});
+
+export const releaseResource = z
+  .strictObject({ ...resourceFields('Release'), spec: releaseSpec.describe('The release that should be deployed.') })
+  .check(
+    rule((resource, complain) => {
+      const name = valueAt(resource, 'metadata', 'name');
+      const isReleaseName = isObject(resource.spec) && resource.spec.releaseName === undefined;
+      if (isReleaseName && typeof name === 'string' && name.length > longestReleaseName)
+        complain(
+          `is too long for a release name, which has at most ${longestReleaseName} characters; shorten it or set spec.releaseName`,
+          'metadata.name',
+        );
+    }),
+  )
+  .describe('One Helm release: a chart, its values, and how it is rolled out.')
+  .transform(({ apiVersion, kind, metadata, spec }) => ({
+    apiVersion,
+    kind,
+    metadata,
+    spec: { ...spec, releaseName: spec.releaseName ?? metadata.name },
+  }));
+
+export type ValuesSource = z.output<typeof valuesSource>;
+export type ReadinessRule = z.output<typeof readinessRule>;
+export type ReleaseFields = z.output<z.ZodObject<typeof releaseFields>>;
+/** A valid Release with its defaults filled in. Only the namespaces are left open, since they depend on the caller. */
+export type ReleaseResource = z.output<typeof releaseResource>;
+export type ReleaseSpec = ReleaseResource['spec'];
+/** A Release as a user writes it. */
+export type ReleaseInput = z.input<typeof releaseResource>;
