@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
-import { connect, isIP, type Socket } from 'node:net';
+import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import * as tls from 'node:tls';
 import { addressOf } from './proxy-choice.ts';
 import { openTunnel, proxyAuthorization } from './proxy-tunnel.ts';
@@ -18,6 +18,8 @@ export interface TlsSettings {
 export interface RouteOptions {
   proxy?: URL;
   tls?: TlsSettings;
+  /** Resolves the name that is dialled, which is the proxy's if there is one. */
+  lookup?: LookupFunction;
 }
 
 export interface RouteRequest {
@@ -57,7 +59,7 @@ function isForwarded(origin: URL, proxy: URL | undefined): proxy is URL {
 }
 
 function createDialer(origin: URL, options: RouteOptions, closed: AbortSignal): () => Promise<Socket> {
-  const { proxy, tls: { ca, cert, key, serverName, insecure } = {} } = options;
+  const { proxy, lookup, tls: { ca, cert, key, serverName, insecure } = {} } = options;
   const target = addressOf(origin);
   // One context and one session serve every connection, which spares parsing the keys and most of each handshake.
   let secureContext: tls.SecureContext | undefined;
@@ -65,7 +67,7 @@ function createDialer(origin: URL, options: RouteOptions, closed: AbortSignal): 
   return async () => {
     closed.throwIfAborted();
     const first = addressOf(proxy ?? origin);
-    let socket = connect({ ...first, noDelay: true, keepAlive: true, keepAliveInitialDelay: 15_000 });
+    let socket = connect({ ...first, lookup, noDelay: true, keepAlive: true, keepAliveInitialDelay: 15_000 });
     const onClosed = (): void => void socket.destroy(closed.reason);
     const timer = setTimeout(() => socket.destroy(timedOut('timed out while connecting')), connectTimeoutMs);
     closed.addEventListener('abort', onClosed);

@@ -86,6 +86,8 @@ function hintForConnection(code: string): string {
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER') return "That port does not speak TLS. Check the server's address.";
   if (/^ERR_SSL_.*ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code))
     return 'The server refused the client certificate. Log in to the cluster again.';
+  if (code.startsWith('ERR_OSSL'))
+    return 'The client certificate or its key is damaged, or they do not belong together.';
   return 'Check that the cluster is running and that the context is the one you mean. `davit sandbox up` starts a local one.';
 }
 
@@ -98,4 +100,10 @@ export function unreachable(server: string, cause: unknown): DavitError {
     hint: first instanceof DavitError ? first.hint : hintForConnection(first.code ?? ''),
     cause: first,
   });
+}
+
+/** Whether a failure to connect comes from the settings, such as a certificate or a proxy's login, and so will stay. */
+export function isLasting({ cause }: DavitError): boolean {
+  const code = (cause as NodeJS.ErrnoException).code ?? '';
+  return cause instanceof DavitError || untrustedCertificate.test(code) || /^(ERR_TLS_CERT|ERR_OSSL|CERT_)/.test(code);
 }

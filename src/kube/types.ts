@@ -111,6 +111,7 @@ export interface DeleteOptions extends CallOptions {
   resourceVersion?: string;
   /** Default: `Background`. */
   propagation?: 'Background' | 'Foreground' | 'Orphan';
+  gracePeriodSeconds?: number;
   dryRun?: boolean;
 }
 
@@ -158,7 +159,7 @@ export interface Kube {
   pages(selection: Selection, options?: CallOptions & { pageSize?: number }): AsyncIterable<ObjectList>;
   create(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   replace(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
-  /** Server-side apply. `created` is true if the object did not exist. */
+  /** Server-side apply. `created` is true if the object did not exist before the try that was answered. */
   apply(object: KubeObject, options?: ApplyOptions): Promise<{ object: KubeObject; created: boolean }>;
   patch(ref: ObjectRef, type: PatchType, patch: unknown, options?: WriteOptions): Promise<KubeObject>;
   /** `absent` if it did not exist or had another UID, `deleting` if it lingers for finalizers or a grace period. */

@@ -1,0 +1,360 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import { DavitError } from '../base/error.ts';
+import { stringifyJson, valueAt } from '../base/json.ts';
+import { Discoverer } from './discovery.ts';
+import { type ApiError, hasStatus } from './errors.ts';
+import { type Collection, collectionPath, objectPath, type Query, queryString, wellKnownKinds } from './paths.ts';
+import { describeRef, groupOf, refOf } from './refs.ts';
+import { notKubernetes, warningsOf } from './replies.ts';
+import type { Call, Reply, Session } from './session.ts';
+import type { Impersonation } from './settings.ts';
+import type {
+  ApplyOptions,
+  CallOptions,
+  DeleteOptions,
+  Discovery,
+  Kube,
+  KubeObject,
+  LogOptions,
+  ObjectList,
+  ObjectRef,
+  PatchType,
+  Selection,
+  WatchOptions,
+  WriteOptions,
+} from './types.ts';
+import { unlessAborted } from './waiting.ts';
+import { runWatch } from './watch.ts';
+
+type Kind = Pick<ObjectRef, 'apiVersion' | 'kind'>;
+
+/** A request about one object. */
+interface ObjectCall extends Pick<Call, 'method' | 'body' | 'atMostOnce' | 'signal'> {
+  verb: string;
+  contentType?: string;
+  accept?: string;
+  subresource?: string;
+  query?: Query;
+}
+
+interface Page extends ObjectList {
+  next: string | undefined;
+}
+
+const defaultPageSize = 500;
+
+const patchTypes: Record<PatchType, string> = {
+  json: 'application/json-patch+json',
+  merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+};
+
+/** An add-on's API may not know the short form, so whole objects are accepted too. */
+const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+
+function impersonationHeaders({ user, uid, groups = [], extra = {} }: Impersonation): OutgoingHttpHeaders {
+  // Node writes a header one byte a character, and the server reads it as UTF-8.
+  const bytes = (text: string): string => {
+    if (text.trim() && !/[\0-\x1f\x7f]/.test(text)) return Buffer.from(text).toString('latin1');
+    throw new DavitError('invalid-name', `cannot impersonate ${JSON.stringify(text)}`);
+  };
+  const headers: OutgoingHttpHeaders = { 'impersonate-user': bytes(user) };
+  if (uid) headers['impersonate-uid'] = bytes(uid);
+  if (groups.length > 0) headers['impersonate-group'] = groups.map(bytes);
+  for (const [key, values] of Object.entries(extra)) {
+    const name = encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
+    headers[`impersonate-extra-${name}`] = values.map(bytes);
+  }
+  return headers;
+}
+
+function notServed(discovery: Discovery, { apiVersion, kind }: Kind): DavitError {
+  if (discovery.unavailable.includes(apiVersion))
+    return new DavitError('api-unavailable', `the cluster's ${apiVersion} API, for ${kind}, is not answering`, {
+      hint: '`kubectl get apiservices` shows which service is down.',
+    });
+  const other = discovery.findPreferred(groupOf(apiVersion), kind);
+  return new DavitError('kind-not-served', `the cluster does not serve ${kind} in ${apiVersion}`, {
+    hint: other ? `It serves ${kind} in ${other.apiVersion}.` : 'Install its CustomResourceDefinition first.',
+  });
+}
+
+/** A JSON patch that adds to a list, or takes from one, does so again when repeated, unless a guard stops it. */
+function isRepeatable(patch: unknown): boolean {
+  const steps = patch as { op: string; path: string; from?: string }[];
+  if (steps.some(({ op, path }) => op === 'test' || path === '/metadata/resourceVersion')) return true;
+  return steps.every(({ op, path, from }) => op === 'replace' || (!from && !/\/(\d+|-)$/.test(path)));
+}
+
+/** Some kinds answer a deletion with the object's last state even though it is gone. */
+function lingers(reply: KubeObject): boolean {
+  if (!reply.metadata?.deletionTimestamp) return false;
+  return valueAt(reply, 'metadata', 'deletionGracePeriodSeconds') !== 0 || Boolean(reply.metadata.finalizers?.length);
+}
+
+function label(object: KubeObject, { apiVersion, kind }: Kind): KubeObject {
+  object.apiVersion = apiVersion;
+  object.kind = kind;
+  return object;
+}
+
+function describeSelection({ kind, namespace }: Selection): string {
+  return namespace ? `${kind} objects in ${namespace}` : `${kind} objects`;
+}
+
+export class Client implements Kube {
+  readonly server: string;
+  readonly namespace: string;
+  private readonly session: Session;
+  private readonly identity: OutgoingHttpHeaders;
+  private readonly discoverer: Discoverer;
+
+  constructor(session: Session, namespace: string, impersonation?: Impersonation, discoverer?: Discoverer) {
+    this.server = session.server;
+    this.namespace = namespace;
+    this.session = session;
+    this.identity = impersonation ? impersonationHeaders(impersonation) : {};
+    this.discoverer = discoverer ?? new Discoverer(session, this.identity);
+  }
+
+  impersonate(user: string): Kube {
+    return new Client(this.session, this.namespace, { user }, this.discoverer);
+  }
+
+  close(): void {
+    this.session.close();
+  }
+
+  discover({ refresh, signal }: CallOptions & { refresh?: boolean } = {}): Promise<Discovery> {
+    return unlessAborted(refresh ? this.discoverer.refresh() : this.discoverer.current(), signal);
+  }
+
+  async get(ref: ObjectRef, options: CallOptions & { metadataOnly?: boolean } = {}): Promise<KubeObject | undefined> {
+    const accept = options.metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
+    try {
+      const reply = await this.call(ref, { verb: 'read', method: 'GET', accept, signal: options.signal });
+      return label(this.objectIn(reply, ref), ref);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async list(selection: Selection, { signal }: CallOptions = {}): Promise<ObjectList> {
+    let page = await this.page(selection, { limit: defaultPageSize }, signal);
+    const { items, resourceVersion } = page;
+    while (page.next) {
+      try {
+        page = await this.page(selection, { limit: defaultPageSize, continue: page.next }, signal);
+      } catch (error) {
+        if (!hasStatus(error, 410)) throw error;
+        // The snapshot is gone. A list in one piece is consistent and cannot expire.
+        const { next: _, ...whole } = await this.page(selection, {}, signal);
+        return whole;
+      }
+      for (const item of page.items) items.push(item);
+    }
+    return { items, resourceVersion };
+  }
+
+  async *pages(selection: Selection, options: CallOptions & { pageSize?: number } = {}): AsyncGenerator<ObjectList> {
+    const fetch = (token: string | undefined): Promise<Page> =>
+      this.page(selection, { limit: options.pageSize ?? defaultPageSize, continue: token }, options.signal);
+    let token: string | undefined;
+    let first: string | undefined;
+    do {
+      // The earlier pages are already with the caller, so an expired list goes on from the same key, in a newer snapshot.
+      const { items, resourceVersion, next }: Page = await fetch(token).catch((error) => {
+        if (hasStatus(error, 410) && error.continueToken) return fetch(error.continueToken);
+        throw error;
+      });
+      // A watch must start from the oldest snapshot to miss nothing.
+      first ??= resourceVersion;
+      yield { items, resourceVersion: first };
+      token = next;
+    } while (token);
+  }
+
+  async create(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+    // Each try would get another generated name.
+    const atMostOnce = !object.metadata.name && !options.dryRun && Boolean(object.metadata.generateName);
+    const call = { verb: 'create', method: 'POST', atMostOnce };
+    return this.objectIn(await this.write(refOf(object), call, object, options), refOf(object));
+  }
+
+  async replace(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+    const ref = refOf(object);
+    return this.objectIn(await this.write(ref, { verb: 'update', method: 'PUT' }, object, options), ref);
+  }
+
+  async apply(object: KubeObject, options: ApplyOptions = {}): Promise<{ object: KubeObject; created: boolean }> {
+    const ref = refOf(object);
+    const contentType = 'application/apply-patch+yaml';
+    const call = { verb: 'apply', method: 'PATCH', contentType, query: { force: options.force } };
+    const reply = await this.write(ref, call, object, options);
+    return { object: this.objectIn(reply, ref), created: reply.status === 201 };
+  }
+
+  async patch(ref: ObjectRef, type: PatchType, patch: unknown, options: WriteOptions = {}): Promise<KubeObject> {
+    const atMostOnce = type === 'json' && !isRepeatable(patch);
+    const call = { verb: 'patch', method: 'PATCH', contentType: patchTypes[type], atMostOnce };
+    return this.objectIn(await this.write(ref, call, patch, options), ref);
+  }
+
+  async delete(ref: ObjectRef, options: DeleteOptions = {}): Promise<'deleted' | 'deleting' | 'absent'> {
+    const { uid, resourceVersion, propagation = 'Background', gracePeriodSeconds, dryRun, signal } = options;
+    const body = stringifyJson({
+      apiVersion: 'v1',
+      kind: 'DeleteOptions',
+      propagationPolicy: propagation,
+      gracePeriodSeconds,
+      preconditions: { uid, resourceVersion },
+      // The server reads a deletion's options from the body alone when there is one.
+      dryRun: dryRun ? ['All'] : undefined,
+    });
+    const query = { dryRun: dryRun && 'All' };
+    try {
+      const reply = await this.call(ref, { verb: 'delete', method: 'DELETE', body, query, signal });
+      // An add-on's API may answer with no body at all.
+      if (!reply.body) return reply.status === 202 ? 'deleting' : 'deleted';
+      return lingers(this.session.parse(reply.body, `delete ${describeRef(ref)}`)) ? 'deleting' : 'deleted';
+    } catch (error) {
+      if (hasStatus(error, 404)) return 'absent';
+      if (hasStatus(error, 409) && /\bUID in (the )?precondition/.test(error.serverMessage)) return 'absent';
+      throw error;
+    }
+  }
+
+  watch(selection: Selection, options: WatchOptions): Promise<void> {
+    const { labelSelector, fieldSelector, metadataOnly } = selection;
+    const { signal } = options;
+    const { watchSeconds } = this.session.timing;
+    const action = `watch ${describeSelection(selection)}`;
+    const headers = metadataOnly ? { ...this.identity, accept: metadataAs('PartialObjectMetadata') } : this.identity;
+    const query = {
+      watch: true,
+      allowWatchBookmarks: true,
+      timeoutSeconds: watchSeconds,
+      labelSelector,
+      fieldSelector,
+    };
+    const open = (resourceVersion: string) =>
+      this.withCollection(selection, signal, (collection) => {
+        const path = collectionPath(collection, selection.namespace) + queryString({ ...query, resourceVersion });
+        const timing = { silenceMs: watchSeconds * 1250 };
+        return this.session.stream({ action, method: 'GET', path, headers, timing, signal });
+      });
+    const list = (): Promise<ObjectList> => this.list(selection, { signal });
+    return runWatch(this.session, { action, list, open, label: (object) => label(object, selection) }, options);
+  }
+
+  async logs(namespace: string, pod: string, options: LogOptions = {}): Promise<string> {
+    const { container, tailLines, previous, signal } = options;
+    const query = { container, tailLines, previous };
+    const call = { verb: 'read the log of', method: 'GET', subresource: 'log', accept: '*/*', query, signal };
+    return (await this.call({ apiVersion: 'v1', kind: 'Pod', namespace, name: pod }, call)).body;
+  }
+
+  private async discoverKind(kind: Kind, refresh: boolean, signal: AbortSignal | undefined): Promise<Collection> {
+    const discovery = await this.discover({ refresh, signal });
+    const found = discovery.find(kind.apiVersion, kind.kind);
+    if (found) return found;
+    if (refresh) throw notServed(discovery, kind);
+    return this.discoverKind(kind, true, signal);
+  }
+
+  /** Runs a request against a kind's collection, and tells a missing object from a kind that is no longer there. */
+  private async withCollection<T>(
+    kind: Kind,
+    signal: AbortSignal | undefined,
+    send: (collection: Collection) => Promise<T>,
+  ): Promise<T> {
+    const collection =
+      wellKnownKinds[`${kind.apiVersion} ${kind.kind}`] ??
+      this.discoverer.known?.find(kind.apiVersion, kind.kind) ??
+      (await this.discoverKind(kind, this.discoverer.known !== undefined, signal));
+    try {
+      return await send(collection);
+    } catch (error) {
+      if (!hasStatus(error, 404) || blamesObject(error)) throw error;
+      const current = await this.discoverKind(kind, true, signal);
+      if (current.plural === collection.plural && current.namespaced === collection.namespaced) throw error;
+      return send(current);
+    }
+  }
+
+  private call(ref: ObjectRef, call: ObjectCall): Promise<Reply> {
+    const { verb, method, body, subresource, query = {}, atMostOnce, signal } = call;
+    const headers = { ...this.identity };
+    if (call.accept) headers.accept = call.accept;
+    if (body !== undefined) headers['content-type'] = call.contentType ?? 'application/json';
+    return this.withCollection(ref, signal, (collection) => {
+      const namespace = collection.namespaced ? ref.namespace || this.namespace : '';
+      const target =
+        method === 'POST' && !subresource
+          ? collectionPath(collection, namespace)
+          : objectPath(collection, namespace, ref.name, subresource);
+      const action = `${verb} ${describeRef({ ...ref, namespace, name: ref.name ?? '(unnamed)' })}`;
+      const path = target + queryString(query);
+      return this.session.request({
+        action,
+        method,
+        path,
+        headers,
+        body,
+        resource: collection.plural,
+        atMostOnce,
+        signal,
+      });
+    });
+  }
+
+  private async write(ref: ObjectRef, call: ObjectCall, content: unknown, options: WriteOptions): Promise<Reply> {
+    const { fieldManager = 'helm', fieldValidation, dryRun, subresource, signal, onWarning } = options;
+    const query = { fieldManager, fieldValidation, dryRun: dryRun && 'All', ...call.query };
+    const reply = await this.call(ref, { ...call, body: bodyOf(content), query, subresource, signal });
+    if (onWarning) for (const text of warningsOf(reply.headers.warning)) onWarning(text);
+    return reply;
+  }
+
+  private objectIn(reply: Reply, ref: ObjectRef): KubeObject {
+    const action = `read ${describeRef(ref)}`;
+    const object = this.session.parse<KubeObject>(reply.body, action);
+    if (!object.metadata) throw notKubernetes(this.server, action);
+    return object;
+  }
+
+  private async page(selection: Selection, paging: Query, signal: AbortSignal | undefined): Promise<Page> {
+    const { labelSelector, fieldSelector, metadataOnly } = selection;
+    const action = `list ${describeSelection(selection)}`;
+    const headers = metadataOnly
+      ? { ...this.identity, accept: metadataAs('PartialObjectMetadataList') }
+      : this.identity;
+    const query = queryString({ labelSelector, fieldSelector, ...paging });
+    const reply = await this.withCollection(selection, signal, (collection) => {
+      const path = collectionPath(collection, selection.namespace) + query;
+      return this.session.request({ action, method: 'GET', path, headers, signal });
+    });
+    type List = { items?: KubeObject[] | null; metadata?: { resourceVersion?: string; continue?: string } };
+    const { items, metadata } = this.session.parse<List>(reply.body, action);
+    if (!metadata) throw notKubernetes(this.server, action);
+    return {
+      items: (items ?? []).map((item) => label(item, selection)),
+      resourceVersion: metadata.resourceVersion ?? '',
+      next: metadata.continue || undefined,
+    };
+  }
+}
+
+/** A 404 names the object, or its namespace, when the kind itself is served. */
+function blamesObject(error: ApiError): boolean {
+  return Boolean(error.blamed.name);
+}
+
+/** The server reads an apply as YAML, which forbids or folds these characters unless they are escaped. */
+function bodyOf(content: unknown): string {
+  return stringifyJson(content).replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

@@ -1,0 +1,14 @@
+import { Client } from './client.ts';
+import { Session, type Timing } from './session.ts';
+import { type ClusterChoice, resolveSettings } from './settings.ts';
+import type { Kube } from './types.ts';
+
+export interface ConnectOptions extends ClusterChoice {
+  timing?: Partial<Timing>;
+}
+
+/** A client for the cluster that kubectl would use. Nothing is sent until its first request. */
+export async function connect(options: ConnectOptions): Promise<Kube> {
+  const settings = resolveSettings(options);
+  return new Client(new Session(settings, options.timing), settings.namespace, settings.impersonation);
+}

@@ -1,0 +1,210 @@
+import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { DavitError } from '../base/error.ts';
+import { isObject } from '../base/json.ts';
+import { createLimiter } from '../base/limit.ts';
+import { createRoute, type Route } from '../base/proxy.ts';
+import { isLoopback } from '../base/proxy-choice.ts';
+import { version } from '../base/version.ts';
+import { type Credential, type Credentials, createCredentials } from './credentials.ts';
+import { ApiError, failureOf, isLasting, unreachable } from './errors.ts';
+import { notKubernetes, parseJson, readBody } from './replies.ts';
+import { backoffMs, outlookOf, retryAfterMs } from './retry.ts';
+import type { ClusterSettings, Endpoint } from './settings.ts';
+import { pause, unlessAborted } from './waiting.ts';
+
+export interface Timing {
+  /** How long a request may go without a byte of its reply. The server gives up on a request after a minute. */
+  silenceMs: number;
+  /** How long a passing failure is retried, from the first one. A brief one gets a sixth of it. */
+  patienceMs: number;
+  /** How long one watch request lasts. One that outlives this by a quarter, in silence, has lost its connection. */
+  watchSeconds: number;
+}
+
+const defaultTiming: Timing = { silenceMs: 70_000, patienceMs: 30_000, watchSeconds: 40 };
+const maxRequestsInFlight = 64;
+
+export interface Call {
+  /** Completes "cannot …" in an error. */
+  action: string;
+  method: string;
+  path: string;
+  headers?: OutgoingHttpHeaders;
+  body?: string;
+  /** The plural of the kind that the request is about. */
+  resource?: string;
+  /** It must not land twice, so it is sent again only if it surely did not land. */
+  atMostOnce?: boolean;
+  /** In place of the session's own. */
+  timing?: Partial<Timing>;
+  signal?: AbortSignal;
+}
+
+export interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: string;
+}
+
+/** Sends requests to one API server: credentials, connections, the bound on requests in flight, and retries. */
+export class Session {
+  readonly server: string;
+  readonly timing: Timing;
+  /** Whether the server has ever answered. */
+  wasReached = false;
+  private readonly endpoint: Endpoint;
+  private readonly pathPrefix: string;
+  private readonly commonHeaders: OutgoingHttpHeaders;
+  private readonly credentials: Credentials;
+  private readonly limit = createLimiter(maxRequestsInFlight);
+  private readonly closing = new AbortController();
+  /** The newest comes first. The one before it is kept for the requests that it still carries. */
+  private routes: { cert: string | undefined; route: Route }[] = [];
+
+  constructor({ endpoint, login }: ClusterSettings, timing?: Partial<Timing>) {
+    this.endpoint = endpoint;
+    this.pathPrefix = endpoint.server.pathname.replace(/\/+$/, '');
+    this.server = endpoint.server.origin + this.pathPrefix;
+    this.timing = { ...defaultTiming, ...timing };
+    this.credentials = createCredentials(login, this.closed);
+    this.commonHeaders = { 'user-agent': `davit/${version}`, accept: 'application/json' };
+    // The server compresses only large replies. On loopback that costs more than it saves.
+    if (endpoint.compress && (endpoint.proxy || !isLoopback(endpoint.server)))
+      this.commonHeaders['accept-encoding'] = 'gzip';
+  }
+
+  get closed(): AbortSignal {
+    return this.closing.signal;
+  }
+
+  close(): void {
+    this.closing.abort(new DavitError('closed', `the connection to ${this.server} was closed`));
+    for (const { route } of this.routes) route.close();
+  }
+
+  /** Resolves with a reply that is no failure, read to its end. */
+  request(call: Call): Promise<Reply> {
+    return this.retry(call, (credential) =>
+      unlessAborted(
+        this.limit(async () => readReply(await this.send(call, credential))),
+        call.signal,
+      ),
+    );
+  }
+
+  /** Resolves when the reply begins. A stream takes no place among the requests in flight, so it cannot starve them. */
+  async stream(call: Call): Promise<IncomingMessage> {
+    const plain = { ...call, headers: { ...call.headers, 'accept-encoding': 'identity' } };
+    let incoming: IncomingMessage | undefined;
+    await this.retry(call, async (credential) => {
+      incoming = await this.send(plain, credential);
+      return incoming.statusCode === 200 ? { status: 200, headers: incoming.headers, body: '' } : readReply(incoming);
+    });
+    return incoming as IncomingMessage;
+  }
+
+  /** The JSON object in a reply. */
+  parse<T>(text: string, action: string): T {
+    try {
+      const value = parseJson(text);
+      if (isObject(value)) return value as T;
+    } catch {
+      // The parser's message would quote the reply, which may hold a Secret.
+    }
+    throw notKubernetes(this.server, action);
+  }
+
+  /** A client certificate belongs to a connection, so a new one needs new connections. */
+  private routeFor({ cert, key }: Credential): Route {
+    const [newest, older] = this.routes;
+    if (newest && newest.cert === cert) return newest.route;
+    const { server, proxy, ca, serverName, insecure } = this.endpoint;
+    const route = createRoute(server, { proxy, tls: { ca, serverName, insecure, cert, key } });
+    older?.route.close();
+    this.routes = newest ? [{ cert, route }, newest] : [{ cert, route }];
+    return route;
+  }
+
+  private async send(call: Call, credential: Credential): Promise<IncomingMessage> {
+    this.closed.throwIfAborted();
+    const { method, path, body, signal } = call;
+    const headers = { ...this.commonHeaders, ...call.headers };
+    if (credential.authorization) headers.authorization = credential.authorization;
+    const silenceMs = call.timing?.silenceMs ?? this.timing.silenceMs;
+    const request = { method, path: this.pathPrefix + path, headers, body, silenceMs, signal };
+    const incoming = await this.routeFor(credential).send(request);
+    this.wasReached = true;
+    return incoming;
+  }
+
+  private async retry(call: Call, attempt: (credential: Credential) => Promise<Reply>): Promise<Reply> {
+    const { signal } = call;
+    let firstFailureAt: number | undefined;
+    let refused: { credential: Credential; error: ApiError } | undefined;
+    for (let failures = 0; ; failures++) {
+      signal?.throwIfAborted();
+      const pending = this.credentials.current();
+      const credential = pending instanceof Promise ? await unlessAborted(pending, signal) : pending;
+      if (refused && isSameCredential(refused.credential, credential)) throw refused.error;
+      let setback: Setback;
+      try {
+        const reply = await attempt(credential);
+        if (reply.status < 300) return reply;
+        setback = setbackOfReply(call, reply);
+      } catch (error) {
+        signal?.throwIfAborted();
+        this.closed.throwIfAborted();
+        setback = this.setbackOfConnection(call, error);
+      }
+      const { error, share, waitMs = 0 } = setback;
+      if (error instanceof ApiError && error.status === 401 && !refused) {
+        this.credentials.reject(credential);
+        refused = { credential, error };
+        continue;
+      }
+      firstFailureAt ??= performance.now();
+      const delay = waitMs + backoffMs(waitMs > 0 ? 0 : failures);
+      const patience = share * (call.timing?.patienceMs ?? this.timing.patienceMs);
+      if (performance.now() + delay - firstFailureAt > patience) throw error;
+      await pause(delay, this.closed, signal);
+    }
+  }
+
+  private setbackOfConnection(call: Call, cause: unknown): Setback {
+    const error = unreachable(this.server, cause);
+    const { code, syscall } = error.cause as NodeJS.ErrnoException;
+    if (isLasting(error) || (call.atMostOnce && syscall !== 'connect' && syscall !== 'getaddrinfo'))
+      return { error, share: 0 };
+    if (this.wasReached) return { error, share: 1 };
+    // An address that has never answered is most likely the wrong one. One that hangs up is at least there.
+    return { error, share: code === 'ECONNRESET' || code === 'EPIPE' ? 1 / 60 : 0 };
+  }
+}
+
+interface Setback {
+  error: DavitError;
+  /** How much of the session's patience it deserves. */
+  share: number;
+  /** The least wait that the server asks for. */
+  waitMs?: number;
+}
+
+function setbackOfReply(call: Call, reply: Reply): Setback {
+  const failure = failureOf(reply.status, reply.body);
+  const error = new ApiError(call.action, failure);
+  const outlook = outlookOf(failure, call.resource);
+  if (!outlook || (call.atMostOnce && outlook.mayHaveLanded)) return { error, share: 0 };
+  const waitMs =
+    retryAfterMs(reply.headers['retry-after'], Date.now()) ?? (failure.details?.retryAfterSeconds ?? 0) * 1000;
+  // A server that says when to come back expects to be there, and throttling may ask for half a minute at a time.
+  if (waitMs > 0) return { error, share: 4, waitMs };
+  return { error, share: outlook.patience === 'full' ? 1 : 1 / 6 };
+}
+
+async function readReply(incoming: IncomingMessage): Promise<Reply> {
+  return { status: incoming.statusCode as number, headers: incoming.headers, body: await readBody(incoming) };
+}
+
+function isSameCredential(a: Credential, b: Credential): boolean {
+  return a.authorization === b.authorization && a.cert === b.cert;
+}

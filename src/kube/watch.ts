@@ -1,0 +1,82 @@
+import type { IncomingMessage } from 'node:http';
+import { DavitError } from '../base/error.ts';
+import { ApiError, type FailureStatus, hasStatus, isLasting } from './errors.ts';
+import { readLines } from './replies.ts';
+import { backoffMs } from './retry.ts';
+import type { Session } from './session.ts';
+import type { KubeObject, ObjectList, WatchEvent, WatchOptions } from './types.ts';
+import { pause } from './waiting.ts';
+
+/** One selection, as the watch loop needs it. */
+export interface WatchSource {
+  action: string;
+  list(): Promise<ObjectList>;
+  open(resourceVersion: string): Promise<IncomingMessage>;
+  /** Gives an object the selection's `apiVersion` and `kind`. */
+  label(object: KubeObject): KubeObject;
+}
+
+type Step = { type: 'listed'; items: KubeObject[] } | { type: 'event'; event: WatchEvent };
+
+const eventTypes: Record<string, WatchEvent['type']> = { ADDED: 'added', MODIFIED: 'modified', DELETED: 'deleted' };
+
+/** The server no longer has the version to go on from or, after a restore, has not reached it. */
+function needsList(error: unknown): boolean {
+  return (
+    hasStatus(error, 410) ||
+    (error instanceof ApiError && error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge'))
+  );
+}
+
+function mayPass(error: unknown): boolean {
+  if (error instanceof ApiError) return error.status >= 500 || [408, 410, 429].includes(error.status);
+  if (!(error instanceof DavitError)) return true;
+  return error.code === 'unreachable' ? !isLasting(error) : error.code === 'api-unavailable';
+}
+
+/** Everything that happens to a selection, without end. It throws only what trying again cannot mend. */
+async function* follow(session: Session, source: WatchSource, { from, signal }: WatchOptions): AsyncGenerator<Step> {
+  let position = from;
+  for (let failures = 0; ; ) {
+    const startedAt = performance.now();
+    let hasAdvanced = false;
+    try {
+      if (!position) {
+        const { items, resourceVersion } = await source.list();
+        position = resourceVersion;
+        yield { type: 'listed', items };
+      }
+      for await (const lines of readLines(await source.open(position))) {
+        for (const line of lines) {
+          const { type, object } = session.parse<{ type: string; object: KubeObject }>(line, source.action);
+          if (type === 'ERROR') throw new ApiError(source.action, object as unknown as FailureStatus);
+          hasAdvanced ||= position !== object.metadata.resourceVersion;
+          position = object.metadata.resourceVersion;
+          // A bookmark only moves the position.
+          const eventType = eventTypes[type];
+          if (eventType) yield { type: 'event', event: { type: eventType, object: source.label(object) } };
+        }
+      }
+    } catch (error) {
+      if (signal.aborted || !session.wasReached || !mayPass(error)) throw error;
+      if (needsList(error)) position = undefined;
+    }
+    // A server that ends each watch at once, even without an error, must not be asked in a tight loop.
+    if (hasAdvanced || performance.now() - startedAt > session.timing.watchSeconds * 500) failures = 0;
+    await pause(backoffMs(failures++), session.closed, signal);
+  }
+}
+
+/** Runs until the signal aborts or the session closes. An error thrown by a callback ends the watch with that error. */
+export async function runWatch(session: Session, source: WatchSource, options: WatchOptions): Promise<void> {
+  const isOver = (): boolean => options.signal.aborted || session.closed.aborted;
+  try {
+    for await (const step of follow(session, source, options)) {
+      if (isOver()) return;
+      if (step.type === 'listed') options.onList(step.items);
+      else options.onEvent(step.event);
+    }
+  } catch (error) {
+    if (!isOver()) throw error;
+  }
+}
