@@ -34,6 +34,7 @@ export interface ChartMetadata {
   deprecated?: boolean;
   annotations?: Record<string, string>;
   kubeVersion?: string;
+  /** The exception: an empty list is kept, because Helm treats it differently from none. */
   dependencies?: ChartDependency[];
   type?: string;
 }
@@ -84,7 +85,11 @@ export interface RenderOptions {
   apiVersions?: readonly string[];
   /** Answers `lookup`; undefined means not found. Without it every lookup is empty. */
   lookup?: (query: LookupQuery) => JsonObject | undefined;
+  /** What the template function `now` returns. Default: the clock. */
+  now?: Date;
   skipSchemaValidation?: boolean;
+  /** The documents that a values schema refers to by URL. A URL that is not here fails the render. */
+  remoteSchemas?: ReadonlyMap<string, Buffer>;
   /** Also keep the notes of subcharts. */
   subchartNotes?: boolean;
 }

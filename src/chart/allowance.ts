@@ -1,0 +1,25 @@
+import { DavitError } from '../base/error.ts';
+
+const MIB = 1024 * 1024;
+/** Helm's own two limits. */
+const FILE_BYTES = 5 * MIB;
+const CHART_BYTES = 100 * MIB;
+
+/** How much more a chart may unpack to. The archives inside it draw on the same allowance. */
+export class SizeAllowance {
+  left = CHART_BYTES;
+
+  take(bytes: number): void {
+    this.left -= bytes;
+    if (this.left < 0)
+      throw new DavitError('chart-limit', `the chart passed the limit of ${CHART_BYTES / MIB} MiB unpacked`);
+  }
+}
+
+export function checkFileSize(name: string, bytes: number): void {
+  if (bytes > FILE_BYTES) {
+    throw new DavitError('chart-limit', `the chart's file ${name} passed the limit of ${FILE_BYTES / MIB} MiB a file`, {
+      hint: 'If the chart does not need it, list it in .helmignore.',
+    });
+  }
+}

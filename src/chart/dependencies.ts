@@ -1,0 +1,233 @@
+import { DavitError } from '../base/error.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { LimitError } from '../go/budget.ts';
+import { satisfies } from '../go/semver.ts';
+import { type Dict, fromJson, toJson, type Value } from '../go/value.ts';
+import { coalesce, combineDefaults, copyValues, mapAt, shareMissing, type ValuesLayer } from './coalesce.ts';
+import type { Chart, ChartDependency } from './types.ts';
+
+/** A chart as one render uses it: under its alias, without its disabled subcharts, with its imported values. */
+export interface ChartNode extends ValuesLayer {
+  readonly chart: Chart;
+  /** The enabled ones, as Helm rewrites them. */
+  readonly dependencies: readonly ChartDependency[];
+  readonly subcharts: readonly ChartNode[];
+}
+
+export interface ResolvedChart {
+  readonly root: ChartNode;
+  readonly warnings: readonly string[];
+}
+
+/** A node while it is being resolved. Its defaults hold only what a condition or a tag can read. */
+interface Draft extends ValuesLayer {
+  readonly chart: Chart;
+  /** The nulls of this chart's own values, and of the charts above it. */
+  readonly nulls: Dict;
+  dependencies: ChartDependency[];
+  subcharts: Draft[];
+}
+
+const MAX_CHARTS = 10_000;
+const REMEMBERED_TREES = 16;
+
+function subchartNames(chart: Chart, names = new Set<string>()): Set<string> {
+  for (const { alias } of chart.metadata.dependencies ?? []) if (alias) names.add(alias);
+  for (const subchart of chart.subcharts) subchartNames(subchart, names.add(subchart.metadata.name));
+  return names;
+}
+
+/** Every key that lies on the way to a condition or a tag. */
+function switchKeys(chart: Chart, keys = subchartNames(chart, new Set(['tags', 'global']))): Set<string> {
+  for (const { condition = '', tags = [] } of chart.metadata.dependencies ?? [])
+    for (const key of [...condition.trim().split(/[.,]/), ...tags]) keys.add(key);
+  for (const subchart of chart.subcharts) switchKeys(subchart, keys);
+  return keys;
+}
+
+/** The part of some values that can switch a subchart: usually a handful of keys out of thousands. */
+function switchesIn(values: JsonObject, keys: ReadonlySet<string>): Dict {
+  const switches: Dict = new Map();
+  for (const key in values) {
+    if (!keys.has(key)) continue;
+    const value = values[key];
+    if (isObject(value)) switches.set(key, switchesIn(value, keys));
+    else switches.set(key, value === null || typeof value === 'boolean' ? value : '');
+  }
+  return switches;
+}
+
+function nullsIn(values: JsonObject): Dict {
+  const nulls: Dict = new Map();
+  for (const key in values) {
+    const value = values[key];
+    const inside = isObject(value) ? nullsIn(value) : undefined;
+    if (value === null || inside?.size) nulls.set(key, inside ?? null);
+  }
+  return nulls;
+}
+
+function mapUnder(values: Dict, path: readonly string[]): Dict | undefined {
+  return path.reduce<Dict | undefined>(mapAt, values);
+}
+
+function withKeysOf(base: Dict | undefined, over: Dict | undefined): Dict {
+  const merged = copyValues(over ?? new Map());
+  if (base) shareMissing(merged, base);
+  return merged;
+}
+
+class Resolver {
+  readonly warnings: string[] = [];
+  readonly #keys: ReadonlySet<string>;
+  #charts = 0;
+
+  constructor(keys: ReadonlySet<string>) {
+    this.#keys = keys;
+  }
+
+  /** A chart with the subcharts that lie in its `charts/`, each under its own name. */
+  draft(chart: Chart, name: string, parent: Draft | undefined): Draft {
+    if (++this.#charts > MAX_CHARTS) throw new LimitError(`the chart passed the limit of ${MAX_CHARTS} subcharts`);
+    const globalNulls = mapAt(parent?.nulls, 'global');
+    const erased = withKeysOf(globalNulls && new Map([['global', globalNulls]]), mapAt(parent?.nulls, name));
+    const draft: Draft = {
+      chart,
+      name,
+      defaults: switchesIn(chart.values, this.#keys),
+      erased: erased.size > 0 ? erased : undefined,
+      nulls: chart.subcharts.length > 0 ? withKeysOf(nullsIn(chart.values), erased) : erased,
+      dependencies: chart.metadata.dependencies ?? [],
+      subcharts: [],
+    };
+    draft.subcharts = chart.subcharts.map((subchart) => this.draft(subchart, subchart.metadata.name, draft));
+    return draft;
+  }
+
+  /** Undeclared subcharts first, then one copy for each dependency whose version is there. */
+  #applyAliases(parent: Draft): void {
+    const byName = new Map<string, Draft[]>();
+    for (const draft of parent.subcharts) byName.set(draft.name, [...(byName.get(draft.name) ?? []), draft]);
+    const matched = new Set<Draft>();
+    const declared = parent.dependencies.flatMap(({ name, version = '', alias }) => {
+      const matches = byName.get(name)?.filter(({ chart }) => satisfies(chart.metadata.version, version)) ?? [];
+      for (const match of matches) matched.add(match);
+      return matches.slice(0, 1).map((match) => (alias ? this.draft(match.chart, alias, parent) : match));
+    });
+    parent.subcharts = [...parent.subcharts.filter((draft) => !matched.has(draft)), ...declared];
+  }
+
+  #switchAt(values: Dict, path: string[]): boolean | undefined {
+    const value = mapUnder(values, path.slice(0, -1))?.get(path.at(-1) ?? '');
+    if (typeof value === 'boolean') return value;
+    if (value === '') this.warnings.push(`the value ${path.join('.')} is not true or false, so it switches nothing`);
+    return undefined;
+  }
+
+  #isEnabled({ condition = '', tags = [] }: ChartDependency, values: Dict, prefix: string): boolean {
+    for (const path of condition.trim().split(',')) {
+      const decision = path ? this.#switchAt(values, (prefix + path).split('.')) : undefined;
+      if (decision !== undefined) return decision;
+    }
+    const votes = tags.map((tag) => this.#switchAt(values, ['tags', tag]));
+    return votes.includes(true) || !votes.includes(false);
+  }
+
+  /**
+   * Drops the disabled subcharts, from the top down. `values` is the root's map at every level, as in Helm: a
+   * subchart's defaults are laid under it, so its own `tags` count, and its conditions are found under `prefix`.
+   */
+  select(parent: Draft, values: Dict, prefix: string): void {
+    if (!parent.chart.metadata.dependencies) return;
+    this.#applyAliases(parent);
+    coalesce(parent, values);
+    const disabled = new Set<string>();
+    parent.dependencies = parent.dependencies.flatMap((dependency) => {
+      const name = dependency.alias ?? dependency.name;
+      if (this.#isEnabled(dependency, values, prefix)) return [{ ...dependency, name, enabled: true }];
+      disabled.add(name);
+      return [];
+    });
+    parent.subcharts = parent.subcharts.filter(({ name }) => !disabled.has(name));
+    for (const subchart of parent.subcharts) {
+      const inner = `${prefix}${subchart.name}.`;
+      // Only the keys that this subchart can read are copied, or many subcharts would cost quadratic time.
+      const wanted = subchartNames(subchart.chart, new Set(['tags', 'global', inner.slice(0, inner.indexOf('.'))]));
+      const picked = [...wanted].filter((key) => values.has(key)).map((key): [string, Value] => [key, values.get(key)]);
+      this.select(subchart, copyValues(new Map(picked)), inner);
+    }
+  }
+
+  /** Gives each chart its full defaults, from the bottom up. Imports read defaults only, never the user's values. */
+  finish({ chart, name, erased, dependencies, subcharts }: Draft): ChartNode {
+    const node: ChartNode = {
+      chart,
+      name,
+      erased,
+      defaults: fromJson(chart.values),
+      dependencies: dependencies.map(withImportPaths),
+      subcharts: subcharts.map((subchart) => this.finish(subchart)),
+    };
+    if (dependencies.length === 0) return node;
+
+    const combined = combineDefaults(node);
+    const imported: Dict = new Map();
+    for (const dependency of node.dependencies) {
+      for (const { child, parent } of importPaths(dependency)) {
+        const from = `${dependency.name}.${child}`;
+        const source = mapUnder(combined, from.split('.'));
+        const keys = parent === '.' ? [] : parent.split('.');
+        if (source)
+          shareMissing(
+            imported,
+            keys.reduceRight<Dict>((inner, key) => new Map([[key, inner]]), source),
+          );
+        else this.warnings.push(`${name} imports ${from}, which is not a map of values`);
+      }
+    }
+    const defaults = imported.size > 0 ? copyValues(combined) : combined;
+    shareMissing(defaults, imported);
+    return { ...node, defaults };
+  }
+}
+
+function importPaths(dependency: ChartDependency): { child: string; parent: string }[] {
+  return (dependency['import-values'] ?? []).map((entry) =>
+    typeof entry === 'string' ? { child: `exports.${entry}`, parent: '.' } : entry,
+  );
+}
+
+function withImportPaths(dependency: ChartDependency): ChartDependency {
+  return dependency['import-values'] ? { ...dependency, 'import-values': importPaths(dependency) } : dependency;
+}
+
+const remembered = new WeakMap<Chart, { keys: Set<string>; trees: Map<string, ResolvedChart> }>();
+
+/** Applies aliases, tags, conditions and `import-values`. Values that set the same switches share one result. */
+export function resolveChart(chart: Chart, values: JsonObject): ResolvedChart {
+  const { keys, trees } = remembered.get(chart) ?? { keys: switchKeys(chart), trees: new Map<string, ResolvedChart>() };
+  remembered.set(chart, { keys, trees });
+  const switches = switchesIn(values, keys);
+  const signature = JSON.stringify(toJson(switches));
+  let resolved = trees.get(signature);
+  if (!resolved) {
+    const resolver = new Resolver(keys);
+    const root = resolver.draft(chart, chart.metadata.name, undefined);
+    resolver.select(root, switches, '');
+    resolved = { root: resolver.finish(root), warnings: resolver.warnings };
+    if (trees.size === REMEMBERED_TREES) trees.clear();
+    trees.set(signature, resolved);
+  }
+  return resolved;
+}
+
+/** Helm asks this of the outermost chart only, and even of a dependency that is switched off. */
+export function checkDependenciesPresent({ metadata, subcharts }: Chart): void {
+  const present = new Set(subcharts.map((subchart) => subchart.metadata.name));
+  const missing = (metadata.dependencies ?? []).map(({ name }) => name).filter((name) => !present.has(name));
+  if (missing.length > 0) {
+    throw new DavitError('missing-dependency', `${metadata.name} needs ${missing.join(', ')}, not found in charts/`, {
+      hint: 'Give each a repository in Chart.yaml, or copy it into charts/.',
+    });
+  }
+}

@@ -1,0 +1,40 @@
+/** Go's `unicode.IsSpace`, which has U+0085 where JavaScript has U+FEFF. */
+const NOT_SPACE = /[^\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]/;
+/** Go's `\s`. */
+const SEPARATOR_PADDING = ' \t\n\f\r';
+
+/** Go's `strings.TrimSpace`. */
+export function trimSpace(text: string): string {
+  let end = text.length;
+  while (end > 0 && !NOT_SPACE.test(text.charAt(end - 1))) end--;
+  return trimStart(text.slice(0, end));
+}
+
+function trimStart(text: string): string {
+  const start = text.search(NOT_SPACE);
+  return start < 0 ? '' : text.slice(start);
+}
+
+/**
+ * Cuts rendered text into documents as Helm does: at any line that starts with `---`, together with the white space on
+ * both sides. That white space includes the newline that the next separator would need, and the last document keeps
+ * its own.
+ */
+export function splitDocuments(rendered: string): string[] {
+  const text = trimStart(rendered);
+  const skipPadding = (from: number): number => {
+    let place = from;
+    while (place < text.length && SEPARATOR_PADDING.includes(text.charAt(place))) place++;
+    return place;
+  };
+  const documents: string[] = [];
+  let start = text.startsWith('---') ? skipPadding(3) : 0;
+  for (let cut = text.indexOf('\n---', start); cut >= 0; cut = text.indexOf('\n---', start)) {
+    let end = cut;
+    while (end > start && SEPARATOR_PADDING.includes(text.charAt(end - 1))) end--;
+    documents.push(text.slice(start, end));
+    start = skipPadding(cut + 4);
+  }
+  documents.push(text.slice(start));
+  return documents.map(trimStart).filter((document) => document !== '');
+}

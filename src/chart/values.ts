@@ -1,0 +1,78 @@
+import { DavitError } from '../base/error.ts';
+import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/json.ts';
+import { Budget } from '../go/budget.ts';
+import { fromJson, toJson } from '../go/value.ts';
+import { YamlError } from '../go/yaml/error.ts';
+import { readYaml } from '../go/yaml/read.ts';
+import { coalesce } from './coalesce.ts';
+import { resolveChart } from './dependencies.ts';
+import type { Chart } from './types.ts';
+
+const NEWLINE = 0x0a;
+
+function linesBefore(bytes: Buffer, offset: number): number {
+  return bytes.subarray(0, offset).reduce((count, byte) => count + Number(byte === NEWLINE), 0);
+}
+
+/** Helm cuts a values file at every line that starts with `---`, before any YAML is read. */
+function* pieces(bytes: Buffer, file: string): Generator<{ start: number; end: number }> {
+  let start = 0;
+  for (let line = 0; line < bytes.length; ) {
+    if (bytes.toString('latin1', line, line + 3) === '---') {
+      const lineEnd = bytes.indexOf(NEWLINE, line);
+      if (!/^\s*(#|$)/.test(bytes.toString('utf8', line + 3, lineEnd))) {
+        const place = { line: linesBefore(bytes, line) + 1, column: 4 };
+        throw new YamlError('only a comment may follow "---" in a values file', place, file);
+      }
+      yield { start, end: line };
+      start = lineEnd + 1;
+    }
+    line = bytes.indexOf('\n---', line) + 1 || bytes.length;
+  }
+  yield { start, end: bytes.length };
+}
+
+function readPiece(bytes: Buffer, { start, end }: { start: number; end: number }, file: string): Json {
+  try {
+    return readYaml(bytes.subarray(start, end), { file });
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error;
+    throw new YamlError(error.problem, { line: error.line + linesBefore(bytes, start), column: error.column }, file);
+  }
+}
+
+/** A values file as Helm reads it: every document, merged in order. */
+export function readValues(source: Uint8Array, fileName: string): JsonObject {
+  // Helm ends the last line, which a block of text there then keeps.
+  const bytes =
+    source.at(-1) === NEWLINE
+      ? Buffer.from(source.buffer, source.byteOffset, source.length)
+      : Buffer.concat([source, Uint8Array.of(NEWLINE)]);
+  let values: JsonObject | undefined;
+  for (const piece of pieces(bytes, fileName)) {
+    const document = readPiece(bytes, piece, fileName);
+    if (isObject(document)) values = values ? mergeValues(values, document) : document;
+    else if (document !== null) {
+      const found = Array.isArray(document) ? 'a list' : 'a single value';
+      throw new DavitError('invalid-values', `${fileName}: expected a map of values, found ${found}`, {
+        hint: 'Write each value as "key: value", with a space after the colon.',
+      });
+    }
+  }
+  return values ?? {};
+}
+
+/** As `-f base -f over`: maps merge, anything else replaces. Neither input changes; the result shares their parts. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of Object.entries(over)) {
+    const below = valueAt(base, key);
+    setKey(merged, key, isObject(value) && isObject(below) ? mergeValues(below, value) : value);
+  }
+  return merged;
+}
+
+/** What templates see as `.Values`: the user's values over the defaults of the chart and its enabled subcharts. */
+export function coalesceValues(chart: Chart, values: JsonObject): JsonObject {
+  return new Budget().run(() => toJson(coalesce(resolveChart(chart, values).root, fromJson(values))) as JsonObject);
+}
