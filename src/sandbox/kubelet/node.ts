@@ -1,5 +1,6 @@
 import { refOf } from '../../kube/refs.ts';
 import type { Kube } from '../../kube/types.ts';
+import { goArchitecture as architecture } from '../programs/catalogue.ts';
 import { timestamp } from './pod.ts';
 
 export const nodeName = 'sandbox';
@@ -7,7 +8,6 @@ export const nodeAddress = '127.0.0.1';
 
 /** Registers the one node. `port` is where the API server fetches its pods' logs. */
 export async function registerNode(kube: Kube, port: number): Promise<void> {
-  const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
   const labels = {
     'kubernetes.io/hostname': nodeName,
     'kubernetes.io/os': 'linux',

@@ -17,6 +17,8 @@ export interface Program {
   release: ReleaseLocator;
 }
 
+export const goArchitecture = process.arch === 'x64' ? 'amd64' : process.arch;
+
 const kubernetesVersion = '1.34.3';
 const etcdRelease = 'v3.6.5';
 

@@ -4,7 +4,7 @@ import { chmod, mkdir, rename, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../base/error.ts';
-import type { Program } from './catalogue.ts';
+import { goArchitecture, type Program } from './catalogue.ts';
 
 async function get(url: string, signal: AbortSignal | undefined): Promise<Response> {
   const response = await fetch(url, { signal }).catch((error: Error) => {
@@ -24,7 +24,7 @@ function digestOf(file: string, checksums: string): string | undefined {
 
 /** Puts the makers' Linux release of a program into `prefix/bin`, once its checksum has matched. */
 export async function downloadRelease(program: Program, prefix: string, signal?: AbortSignal): Promise<void> {
-  const { url, checksumUrl, member } = program.release(process.arch === 'x64' ? 'amd64' : process.arch);
+  const { url, checksumUrl, member } = program.release(goArchitecture);
   const name = posix.basename(url);
   const expected = digestOf(name, await (await get(checksumUrl, signal)).text());
   if (!expected) throw new Error(`${checksumUrl} has no checksum for ${name}`);
