@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { defaultSandboxDirectory } from '../../sandbox/folder.ts';
 import { kubeletReadyLine, type Sandbox, startSandbox, stopSandbox } from '../../sandbox/sandbox.ts';
+import { shellWord } from '../../sandbox/shell-word.ts';
 import type { Invocation } from '../command.ts';
 
 interface Options {
@@ -11,10 +12,6 @@ interface Options {
 }
 
 const noContainers = 'No container runs in the sandbox: a stand-in kubelet only reports pods as running.';
-
-function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
 
 function describe({ alreadyRunning, server, kubeconfig }: Sandbox): string {
   return [
