@@ -6,17 +6,44 @@ export interface Position {
   column: number;
 }
 
-/** A fault in YAML text. It never quotes the text, which may hold secrets. */
+export interface YamlFault extends Position {
+  problem: string;
+  file: string | undefined;
+  hint?: string | undefined;
+  /** What Helm reports for the same text. Absent for a limit of ours that Helm does not have. */
+  goText: string | undefined;
+}
+
+/** A fault in YAML text. Its message never quotes the text, which may hold secrets. */
 export class YamlError extends DavitError {
   /** What is wrong, without the place. */
   readonly problem: string;
   readonly line: number;
   readonly column: number;
+  // Private, so that logging the error leaves it out: Go's wording may quote the text.
+  readonly #goText: string | undefined;
 
-  constructor(problem: string, { line, column }: Position, file: string | undefined) {
-    super('invalid-yaml', `${file ? `${file}:${line}:${column}` : `line ${line}, column ${column}`}: ${problem}`);
+  constructor({ problem, line, column, file, hint, goText }: YamlFault) {
+    const place = file ? `${file}:${line}:${column}` : `line ${line}, column ${column}`;
+    super('invalid-yaml', `${place}: ${problem}`, { hint });
     this.problem = problem;
     this.line = line;
     this.column = column;
+    this.#goText = goText;
   }
+
+  /** What `fromYaml` hands to the template. */
+  goText(): string | undefined {
+    return this.#goText;
+  }
+}
+
+export function positionAt(text: string, offset: number): Position {
+  let line = 1;
+  let lineStart = 0;
+  for (let end = text.indexOf('\n'); end >= 0 && end < offset; end = text.indexOf('\n', end + 1)) {
+    line++;
+    lineStart = end + 1;
+  }
+  return { line, column: offset - lineStart + 1 };
 }

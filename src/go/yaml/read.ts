@@ -1,9 +1,12 @@
-import { CORE_SCHEMA, loadAll, Type, YAMLException } from 'js-yaml';
-import type { Json } from '../../base/json.ts';
-import { YamlError } from './error.ts';
+import { type Json, type JsonObject, setKey } from '../../base/json.ts';
+import { allocate, COST } from '../budget.ts';
+import type { Value } from '../value.ts';
+import type { Builder, Node } from './composer.ts';
+import { Cursor } from './cursor.ts';
+import { Parser } from './parser.ts';
+import type { YamlSource } from './source.ts';
 
-/** Text, or the bytes of a file: UTF-8, or UTF-16 after a byte order mark. */
-export type YamlSource = string | Uint8Array;
+export type { YamlSource };
 
 export interface ReadOptions {
   /** Named in errors, as `file:line:column: problem`. */
@@ -12,21 +15,69 @@ export interface ReadOptions {
   exactIntegers?: boolean;
   /** For documents that Go decodes into a struct: every integer is a bigint, and only a float is a number. */
   typedNumbers?: boolean;
+  /** Refuses a key written twice in one map, where Helm lets the last win. Overriding a merged key is no repeat. */
+  uniqueKeys?: boolean;
+}
+
+export const jsonBuilder: Builder = {
+  newMap: () => ({}),
+  newList: () => [],
+  set: (map, key, value) => setKey(map as Record<string, Node>, key, value),
+  push: (list, item) => list.push(item),
+  entries: (map) => Object.entries(map as JsonObject),
+  integer: Number,
+};
+
+const typedBuilder: Builder = { ...jsonBuilder, integer: (value) => value };
+
+const exactBuilder: Builder = {
+  ...jsonBuilder,
+  integer: (value) => (Number.isSafeInteger(Number(value)) || value >= 2n ** 63n ? Number(value) : value),
+};
+
+const valueBuilder: Builder = {
+  newMap() {
+    allocate(COST.collection);
+    return new Map();
+  },
+  newList() {
+    allocate(COST.collection);
+    return [];
+  },
+  set(map, key, value) {
+    allocate(COST.entry);
+    (map as Map<string, Node>).set(key, value);
+  },
+  push(list, item) {
+    allocate(COST.item);
+    list.push(item);
+  },
+  entries: (map) => map as Map<string, Node>,
+  integer: Number,
+};
+
+function jsonParser(source: YamlSource, { file, exactIntegers, typedNumbers, uniqueKeys }: ReadOptions): Parser {
+  const builder = typedNumbers ? typedBuilder : exactIntegers ? exactBuilder : jsonBuilder;
+  return new Parser(new Cursor(source, file), builder, uniqueKeys);
+}
+
+/**
+ * The first document, as Helm reads it: YAML 1.1 scalars, string keys, every number a float64. Null if there is none.
+ * As in Helm, whatever follows the document is ignored, even a line that is indented less than the first.
+ */
+export function readYaml(source: YamlSource, options: ReadOptions = {}): Json {
+  return (jsonParser(source, options).nextDocument()?.value ?? null) as Json;
 }
 
 /** Every document of a stream, in order. An empty document is null. */
 export function readYamlDocuments(source: YamlSource, options: ReadOptions = {}): Json[] {
-  const text = typeof source === 'string' ? source : new TextDecoder().decode(source);
-  const merge = new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
-  try {
-    return loadAll(text, null, { schema: CORE_SCHEMA.extend({ implicit: [merge] }), json: true }) as Json[];
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    throw new YamlError(error.reason, { line: error.mark.line + 1, column: error.mark.column + 1 }, options.file);
-  }
+  const parser = jsonParser(source, options);
+  const documents: Json[] = [];
+  for (let next = parser.nextDocument(); next; next = parser.nextDocument()) documents.push(next.value as Json);
+  return documents;
 }
 
-/** The first document, as Helm reads it: YAML 1.1 scalars, string keys, every number a float64. Null if there is none. */
-export function readYaml(source: YamlSource, options: ReadOptions = {}): Json {
-  return readYamlDocuments(source, options)[0] ?? null;
+/** `readYaml` for templates: maps are `Map`s, and the render's budget pays for them. */
+export function readYamlValue(source: YamlSource, file?: string): Value {
+  return (new Parser(new Cursor(source, file), valueBuilder).nextDocument()?.value ?? null) as Value;
 }

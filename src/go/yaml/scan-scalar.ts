@@ -1,0 +1,207 @@
+import {
+  COLON,
+  type Cursor,
+  DASH,
+  DOUBLE_QUOTE,
+  END,
+  HASH,
+  NEWLINE,
+  PIPE,
+  QUESTION,
+  SINGLE_QUOTE,
+  SPACE,
+  TAB,
+} from './cursor.ts';
+
+// Each pattern finds the one character that ends a run. A search needs no backtracking stack, however long the
+// line, and is native code even in a cold process.
+const BLOCK_PLAIN_STOP = /[\n\0]|:(?=[\0- ])|[ \t](?=#)/g;
+const FLOW_PLAIN_STOP = /[\n\0,?[\]{}]|:(?=[\0- ])|[ \t](?=#)/g;
+const SINGLE_QUOTED_STOP = /['\n\0]/g;
+const DOUBLE_QUOTED_STOP = /["\\\n\0]/g;
+const BLOCK_HEADER = /[|>](?:([+-])(\d)?|(\d)([+-])?)?[ \t]*(?:#[^\n\0]*)?/y;
+
+const NEVER_STARTS_PLAIN = new Uint8Array(128);
+for (const character of '\0\t\n ,[]{}#&*!|>\'"%@`') NEVER_STARTS_PLAIN[character.charCodeAt(0)] = 1;
+
+/** What a backslash and one more character stand for between double quotes. */
+export const ESCAPES: Readonly<Record<string, string>> = {
+  0: '\0',
+  a: '\x07',
+  b: '\b',
+  '\t': '\t',
+  t: '\t',
+  n: '\n',
+  v: '\v',
+  f: '\f',
+  r: '\r',
+  e: '\x1b',
+  ' ': ' ',
+  '"': '"',
+  "'": "'",
+  '\\': '\\',
+  N: '\x85',
+  _: '\xa0',
+  L: '\u2028',
+  P: '\u2029',
+};
+const HEX_DIGITS: Readonly<Record<string, number>> = { x: 2, u: 4, U: 8 };
+
+export function atPlainScalar(cursor: Cursor): boolean {
+  const code = cursor.code();
+  if (code === DASH) return !cursor.at(DASH) && !cursor.atDocumentMarker();
+  if (code === QUESTION || code === COLON) return cursor.flowDepth === 0 && !cursor.at(code);
+  return code > 127 || (NEVER_STARTS_PLAIN[code] === 0 && !cursor.atDocumentMarker());
+}
+
+function find(pattern: RegExp, text: string, from: number): number {
+  pattern.lastIndex = from;
+  pattern.test(text);
+  return pattern.lastIndex - 1;
+}
+
+function sliceTrimmed(text: string, start: number, end: number): string {
+  let last = end;
+  while (last > start && text.charCodeAt(last - 1) <= SPACE) last--;
+  return text.slice(start, last);
+}
+
+/** Moves over white space that starts with a line break. Tabs may stand from `tabColumn` on. */
+function skipLineGap(cursor: Cursor, tabColumn: number): void {
+  const { text } = cursor;
+  let offset = cursor.offset;
+  for (let code = text.charCodeAt(offset); code <= SPACE && code !== END; code = text.charCodeAt(++offset)) {
+    if (code === NEWLINE) cursor.lineStart = offset + 1;
+    else if (code === TAB && offset - cursor.lineStart < tabColumn)
+      throw cursor.lexicalError('found a tab character that violates indentation', offset);
+  }
+  cursor.offset = offset;
+}
+
+function breaksSince(cursor: Cursor, start: number): string {
+  return cursor.content.slice(start, cursor.offset).replace(/[ \t]+/g, '');
+}
+
+/** One line break reads as a space; of several, the first is dropped. */
+function fold(breaks: string): string {
+  return breaks.startsWith('\n') ? breaks.slice(1) || ' ' : breaks;
+}
+
+/** Reads a plain scalar and the white space after it. Outside brackets, it goes on while lines are deeper than `indent`. */
+export function scanPlain(cursor: Cursor, indent: number): string {
+  const { text } = cursor;
+  const inFlow = cursor.flowDepth > 0;
+  const pattern = inFlow ? FLOW_PLAIN_STOP : BLOCK_PLAIN_STOP;
+  let stop = find(pattern, text, cursor.offset);
+  let value = sliceTrimmed(text, cursor.offset, stop);
+  for (;;) {
+    cursor.offset = stop;
+    cursor.entryAllowed = text.charCodeAt(stop) === NEWLINE;
+    if (!cursor.entryAllowed) return value;
+    skipLineGap(cursor, indent + 1);
+    if ((!inFlow && cursor.column() <= indent) || cursor.code() === HASH || cursor.atDocumentMarker()) return value;
+    const nextStop = find(pattern, text, cursor.offset);
+    if (nextStop === cursor.offset) return value;
+    value += fold(breaksSince(cursor, stop)) + sliceTrimmed(text, cursor.offset, nextStop);
+    stop = nextStop;
+  }
+}
+
+export function scanQuoted(cursor: Cursor): string {
+  const { text } = cursor;
+  const opening = cursor.offset++;
+  const pattern = text.charCodeAt(opening) === SINGLE_QUOTE ? SINGLE_QUOTED_STOP : DOUBLE_QUOTED_STOP;
+  let value = '';
+  for (;;) {
+    const start = cursor.offset;
+    const stop = find(pattern, text, start);
+    const code = text.charCodeAt(stop);
+    cursor.offset = stop;
+    if (code === END) throw cursor.lexicalError('found unexpected end of stream', opening, stop);
+    if (code === NEWLINE) {
+      value += sliceTrimmed(text, start, stop) + fold(quotedLineGap(cursor));
+    } else if (code === SINGLE_QUOTE && text.charCodeAt(stop + 1) === SINGLE_QUOTE) {
+      value += text.slice(start, stop + 1);
+      cursor.offset += 2;
+    } else if (code === SINGLE_QUOTE || code === DOUBLE_QUOTE) {
+      cursor.offset++;
+      cursor.entryAllowed = false;
+      return value + text.slice(start, stop);
+    } else value += text.slice(start, stop) + scanEscape(cursor);
+  }
+}
+
+function quotedLineGap(cursor: Cursor): string {
+  const start = cursor.offset;
+  skipLineGap(cursor, 0);
+  if (cursor.atDocumentMarker()) throw cursor.lexicalError('found unexpected document indicator');
+  return breaksSince(cursor, start);
+}
+
+function scanEscape(cursor: Cursor): string {
+  const letter = cursor.text.charAt(++cursor.offset);
+  if (letter === '\n') return quotedLineGap(cursor).slice(1);
+  cursor.offset++;
+  const length = HEX_DIGITS[letter];
+  if (length === undefined) {
+    const escaped = ESCAPES[letter];
+    if (escaped === undefined) throw cursor.lexicalError('found unknown escape character', cursor.offset - 2);
+    return escaped;
+  }
+  const digits = cursor.text.slice(cursor.offset, cursor.offset + length);
+  if (!/^[\da-f]+$/i.test(digits)) throw cursor.lexicalError('did not find expected hexdecimal number');
+  const codePoint = Number.parseInt(digits, 16);
+  if ((codePoint >= 0xd800 && codePoint <= 0xdfff) || codePoint > 0x10ffff)
+    throw cursor.lexicalError('found invalid Unicode character escape code');
+  cursor.offset += length;
+  return String.fromCodePoint(codePoint);
+}
+
+/** Reads a `|` or `>` scalar inside a collection at `parentIndent`. A last line without a break gains none. */
+export function scanBlockScalar(cursor: Cursor, parentIndent: number): string {
+  const { text, content } = cursor;
+  const folds = cursor.code() !== PIPE;
+  const { chomping, step } = scanBlockHeader(cursor);
+  let indent = step > 0 ? Math.max(parentIndent, 0) + step : 0;
+  let widestBlank = 0;
+  let value = '';
+  let lastBreak = '';
+  let blankLines = '';
+  let lastWasProse = false;
+  let offset = cursor.offset;
+  while (text.charCodeAt(offset) === NEWLINE) {
+    const lineStart = ++offset;
+    cursor.lineStart = lineStart;
+    const margin = indent === 0 ? text.length : lineStart + indent;
+    while (offset < margin && text.charCodeAt(offset) === SPACE) offset++;
+    const code = text.charCodeAt(offset);
+    if (code === TAB && offset < margin)
+      throw cursor.lexicalError('found a tab character where an indentation space is expected', offset);
+    if (code === NEWLINE) {
+      widestBlank = Math.max(widestBlank, offset - lineStart);
+      blankLines += content.charAt(offset);
+      continue;
+    }
+    indent ||= Math.max(widestBlank, offset - lineStart, parentIndent + 1, 1);
+    if (offset - lineStart < indent || code === END) break;
+    const isProse = folds && code > SPACE;
+    const end = cursor.lineEnd(offset);
+    value +=
+      (isProse && lastWasProse ? fold(lastBreak + blankLines) : lastBreak + blankLines) + text.slice(offset, end);
+    lastBreak = content.charAt(end);
+    blankLines = '';
+    lastWasProse = isProse;
+    offset = end;
+  }
+  cursor.offset = offset;
+  cursor.entryAllowed = true;
+  return chomping === '-' ? value : chomping === '+' ? value + lastBreak + blankLines : value + lastBreak;
+}
+
+function scanBlockHeader(cursor: Cursor): { chomping: string | undefined; step: number } {
+  const header = cursor.match(BLOCK_HEADER) as RegExpExecArray;
+  const step = header[2] ?? header[3];
+  if (step === '0') throw cursor.lexicalError('found an indentation indicator equal to 0');
+  if (cursor.code() > NEWLINE) throw cursor.lexicalError('did not find expected comment or line break');
+  return { chomping: header[1] ?? header[4], step: Number(step ?? 0) };
+}
