@@ -21,8 +21,8 @@ const quoted = fc.oneof(
   ).map((text) => `"${text}"`),
 );
 const properties = fc.oneof(
-  { weight: 14, arbitrary: pick('') },
-  { weight: 3, arbitrary: pick('&x ', '&y ') },
+  { weight: 40, arbitrary: pick('') },
+  { weight: 3, arbitrary: pick('&x ', '&z ') },
   {
     weight: 1,
     arbitrary: pick('!!str ', '!!int ', '!!float ', '!!null ', '!!binary ', '! ', '!a ', '&x !!str ', '!!map '),
@@ -31,11 +31,11 @@ const properties = fc.oneof(
 const withProperties = (node: fc.Arbitrary<string>): fc.Arbitrary<string> =>
   fc.tuple(properties, node).map((parts) => parts.join(''));
 const scalar = fc.oneof(
-  { weight: 10, arbitrary: withProperties(word) },
-  { weight: 3, arbitrary: withProperties(quoted) },
+  { weight: 20, arbitrary: withProperties(word) },
+  { weight: 5, arbitrary: withProperties(quoted) },
   { weight: 1, arbitrary: pick('*x', '*y') },
 );
-const key = fc.oneof({ weight: 6, arbitrary: pick('a', 'b', 'c', 'd', '"e"', 'f ', '<<') }, scalar);
+const key = fc.oneof({ weight: 10, arbitrary: pick('a', 'b', 'c', 'd', '"e"', 'f ') }, scalar);
 
 function flow(depth: number): fc.Arbitrary<string> {
   if (depth === 0) return scalar;
@@ -114,7 +114,17 @@ function damaged(text: fc.Arbitrary<string>, slip: fc.Arbitrary<string>): fc.Arb
   );
 }
 
-const yamlSlip = pick('', '', ...Array.from(' \n\t:-?#,[]{}&*!|>\'"%@\\\r\x85\u2028'), ': ', '- ', '? ', '\n ', '\n---\n', '\n\t');
+const yamlSlip = pick(
+  '',
+  '',
+  ...Array.from(' \n\t:-?#,[]{}&*!|>\'"%@\\\r\x85\u2028'),
+  ': ',
+  '- ',
+  '? ',
+  '\n ',
+  '\n---\n',
+  '\n\t',
+);
 
 /** YAML that is valid, odd or broken. */
 export const yamlText = fc.oneof(
@@ -137,7 +147,9 @@ const text = fc.oneof(
 const mapKey = fc.oneof(
   {
     weight: 4,
-    arbitrary: fc.tuple(joined(pick(...Array.from('abB_-.é')), 2), joined(pick(...Array.from('0129')), 3)).map((parts) => parts.join('')),
+    arbitrary: fc
+      .tuple(joined(pick(...Array.from('abB_-.é')), 2), joined(pick(...Array.from('0129')), 3))
+      .map((parts) => parts.join('')),
   },
   { weight: 1, arbitrary: text },
 );

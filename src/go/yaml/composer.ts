@@ -44,6 +44,8 @@ export class Composer {
   private readonly writtenKeys: WeakMap<object, Set<string>> | undefined;
   /** Go reports a fault of meaning only once the whole document has parsed. */
   private fault: YamlError | undefined;
+  /** What JSON cannot hold comes last of all. */
+  private jsonFault: YamlError | undefined;
   /** What the latest alias gave. `<<` takes a list only if it is written in place. */
   private lastCopy: Node = null;
   private depth = 0;
@@ -59,7 +61,8 @@ export class Composer {
   }
 
   endDocument(): void {
-    if (this.fault) throw this.fault;
+    const fault = this.fault ?? this.jsonFault;
+    if (fault) throw fault;
     this.anchors.clear();
   }
 
@@ -97,16 +100,17 @@ export class Composer {
     if (typeof node === 'bigint') return this.builder.integer(node);
     if (node === MERGE) return '<<';
     if (Number.isFinite(node)) return node;
-    return this.defer('JSON has no infinity or NaN', offset, `json: unsupported value: ${scalarText(node)}`);
+    return this.deferToJson('JSON has no infinity or NaN', offset, `json: unsupported value: ${scalarText(node)}`);
   }
 
   key(node: Node | typeof MERGE, offset: number): string | typeof MERGE {
     this.count(offset);
     if (typeof node === 'string' || node === MERGE) return node;
-    if (node === null) this.defer('a key cannot be null or empty', offset, 'unsupported map key of type: %!s(<nil>)');
+    if (node === null)
+      this.deferToJson('a key cannot be null or empty', offset, 'unsupported map key of type: %!s(<nil>)');
     else if (typeof node === 'object') this.defer('a key cannot be a map or a list', offset, 'yaml: invalid map key');
     else if (typeof node === 'bigint' && node >= 2n ** 63n)
-      this.defer('a number this large needs quotes to be a key', offset, 'unsupported map key of type: uint64');
+      this.deferToJson('a number this large needs quotes to be a key', offset, 'unsupported map key of type: uint64');
     else return yamlFloat(scalarText(node));
     return '';
   }
@@ -193,6 +197,11 @@ export class Composer {
 
   private defer(problem: string, offset: number, goText: string | undefined): null {
     this.fault ??= this.cursor.error(problem, offset, goText);
+    return null;
+  }
+
+  private deferToJson(problem: string, offset: number, goText: string): null {
+    this.jsonFault ??= this.cursor.error(problem, offset, goText);
     return null;
   }
 

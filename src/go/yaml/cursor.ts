@@ -136,7 +136,7 @@ export class Cursor {
   }
 
   error(problem: string, offset: number, goText: string | undefined): YamlError {
-    const hint = this.text.charCodeAt(offset) === TAB ? 'YAML is indented with spaces: replace the tab.' : undefined;
-    return new YamlError({ problem, file: this.file, hint, goText, ...positionAt(this.text, offset) });
+    const advice = this.text.charCodeAt(offset) === TAB ? ': indent with spaces, not a tab' : '';
+    return new YamlError(problem + advice, positionAt(this.text, offset), this.file, goText);
   }
 }

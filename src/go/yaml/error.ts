@@ -6,14 +6,6 @@ export interface Position {
   column: number;
 }
 
-export interface YamlFault extends Position {
-  problem: string;
-  file: string | undefined;
-  hint?: string | undefined;
-  /** What Helm reports for the same text. Absent for a limit of ours that Helm does not have. */
-  goText: string | undefined;
-}
-
 /** A fault in YAML text. Its message never quotes the text, which may hold secrets. */
 export class YamlError extends DavitError {
   /** What is wrong, without the place. */
@@ -23,16 +15,16 @@ export class YamlError extends DavitError {
   // Private, so that logging the error leaves it out: Go's wording may quote the text.
   readonly #goText: string | undefined;
 
-  constructor({ problem, line, column, file, hint, goText }: YamlFault) {
+  constructor(problem: string, { line, column }: Position, file: string | undefined, goText?: string) {
     const place = file ? `${file}:${line}:${column}` : `line ${line}, column ${column}`;
-    super('invalid-yaml', `${place}: ${problem}`, { hint });
+    super('invalid-yaml', `${place}: ${problem}`);
     this.problem = problem;
     this.line = line;
     this.column = column;
     this.#goText = goText;
   }
 
-  /** What `fromYaml` hands to the template. */
+  /** What `fromYaml` hands to the template. Undefined for a rule of ours that Helm does not have. */
   goText(): string | undefined {
     return this.#goText;
   }

@@ -27,8 +27,15 @@ export function lineWithoutKey(cursor: Cursor, start: number, indent: number): Y
   return unexpectedToken(cursor, 'did not find expected key', indent);
 }
 
+/** Throws at a fault in the next tokens, and otherwise leaves the cursor where it is. */
+export function checkAhead(cursor: Cursor, indent: number): void {
+  const { offset, lineStart, entryAllowed, flowDepth } = cursor;
+  lookAhead(cursor, indent);
+  Object.assign(cursor, { offset, lineStart, entryAllowed, flowDepth });
+}
+
 /** Scans the next token or, if that may start a key, until it is known whether it does. Throws at a fault. */
-export function lookAhead(cursor: Cursor, indent: number): void {
+function lookAhead(cursor: Cursor, indent: number): void {
   const { offset: start, flowDepth } = cursor;
   const mayBeKey = cursor.entryAllowed && (atPlainScalar(cursor) || isOneOf(cursor, '[{&*!\'"'));
   const mustBeKey = mayBeKey && flowDepth === 0 && cursor.column() === indent;

@@ -20,7 +20,7 @@ import {
   SINGLE_QUOTE,
   STAR,
 } from './cursor.ts';
-import { lineWithoutKey, lookAhead, unexpectedToken } from './look-ahead.ts';
+import { lineWithoutKey, checkAhead, unexpectedToken } from './look-ahead.ts';
 import { CORE_TAG_PREFIX, resolvePlain } from './resolve.ts';
 import { scanAnchorName, scanDirective, scanTag } from './scan-markup.ts';
 import { atPlainScalar, scanBlockScalar, scanPlain, scanQuoted } from './scan-scalar.ts';
@@ -68,11 +68,7 @@ export class Parser {
     else if (cursor.atBoundary()) throw unexpectedToken(cursor, 'did not find expected node content', -1);
     const { offset } = cursor;
     const value = this.composer.value(this.blockNode(-1, false, undefined), offset);
-    if (cursor.code() !== END) {
-      const { offset, lineStart, entryAllowed } = cursor;
-      lookAhead(cursor, -1);
-      Object.assign(cursor, { offset, lineStart, entryAllowed, flowDepth: 0 });
-    }
+    if (cursor.code() !== END) checkAhead(cursor, -1);
     this.composer.endDocument();
     return { value, offset };
   }
@@ -103,8 +99,12 @@ export class Parser {
     const column = start - cursor.lineStart;
     const code = cursor.code();
     if (column < indent || cursor.atBoundary()) return this.empty(above);
-    if (column === indent && code !== PIPE && code !== GREATER)
-      return inMap && cursor.at(DASH) ? anchored(this.blockList(column, true), above) : this.empty(above);
+    if (column === indent && code !== PIPE && code !== GREATER) {
+      if (cursor.at(DASH)) return inMap ? anchored(this.blockList(column, true), above) : this.empty(above);
+      if (above || (inMap && code !== COMMA && code !== CLOSE_BRACE && code !== CLOSE_BRACKET))
+        return this.empty(above);
+      throw unexpectedToken(cursor, 'did not find expected node content', indent);
+    }
     const { entryAllowed } = cursor;
     if (entryAllowed && (code === DASH || code === QUESTION || code === COLON) && cursor.at(code))
       return anchored(code === DASH ? this.blockList(column, false) : this.blockMap(column, undefined), above);
@@ -170,6 +170,7 @@ export class Parser {
   private implicitKey(indent: number): Parsed {
     const { cursor } = this;
     const start = cursor.offset;
+    if (cursor.code() === OPEN_BRACE || cursor.code() === OPEN_BRACKET) checkAhead(cursor, indent);
     const own = this.properties();
     const content = cursor.lineStart > start ? '' : this.content(indent, own, true);
     if (!cursor.atColonOfKey(start) || cursor.offset === start) throw lineWithoutKey(cursor, start, indent);

@@ -1,5 +1,5 @@
 import { fromBytes, rawByteOf, toBytes } from '../bytes.ts';
-import { positionAt, YamlError } from './error.ts';
+import { type Position, positionAt, YamlError } from './error.ts';
 
 /** Text, or the bytes of a file: UTF-8, or UTF-16 after a byte order mark. */
 export type YamlSource = string | Uint8Array;
@@ -17,29 +17,32 @@ const FORBIDDEN = /[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/
 const UTF16_MARK = /^(?:\udcff\udcfe|\udcfe\udcff)/;
 
 /** The characters of a source, without its byte order mark. */
-export function decodeYaml(source: YamlSource): string {
+function decode(source: YamlSource, file: string | undefined): string {
   const text = typeof source === 'string' ? source : fromBytes(source);
   if (text.startsWith('\ufeff')) return text.slice(1);
   if (!UTF16_MARK.test(text)) return text;
   const bytes = toBytes(text);
-  const units = Buffer.from(bytes.subarray(2, bytes.length & ~1));
-  // Half a code unit at the end becomes a character that YAML forbids.
-  return (bytes[0] === 0xfe ? units.swap16() : units).toString('utf16le') + (bytes.length % 2 ? '\0' : '');
+  if (bytes.length % 2 === 1) throw encodingError('incomplete UTF-16 character', { line: 1, column: 1 }, file);
+  const units = bytes.subarray(2);
+  return (bytes[0] === 0xfe ? units.swap16() : units).toString('utf16le');
 }
 
 export function prepareText(source: YamlSource, file: string | undefined): PreparedText {
-  const decoded = decodeYaml(source);
+  const decoded = decode(source, file);
   if (!UNUSUAL.test(decoded)) return { text: `${decoded}\0`, content: decoded };
   const content = decoded.replace(/\r\n?|\x85/g, '\n');
   const text = content.replace(/[\u2028\u2029]/g, '\n');
   const offset = text.search(FORBIDDEN);
   if (offset < 0) return { text: `${text}\0`, content };
   const isRawByte = rawByteOf(text.charCodeAt(offset)) !== undefined;
-  const problem = isRawByte
-    ? utf8Problem(toBytes(text.slice(offset, offset + 4)))
-    : 'control characters are not allowed';
-  const hint = isRawByte ? 'Save the file as UTF-8.' : undefined;
-  throw new YamlError({ problem, file, hint, goText: `yaml: ${problem}`, ...positionAt(text, offset) });
+  if (isRawByte)
+    throw encodingError(utf8Problem(toBytes(text.slice(offset, offset + 4))), positionAt(text, offset), file);
+  const problem = 'control characters are not allowed';
+  throw new YamlError(problem, positionAt(text, offset), file, `yaml: ${problem}`);
+}
+
+function encodingError(problem: string, position: Position, file: string | undefined): YamlError {
+  return new YamlError(`${problem}: save the file as UTF-8`, position, file, `yaml: ${problem}`);
 }
 
 function utf8Problem(bytes: Buffer): string {
