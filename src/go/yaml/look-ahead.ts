@@ -27,6 +27,14 @@ export function lineWithoutKey(cursor: Cursor, start: number, indent: number): Y
   return unexpectedToken(cursor, 'did not find expected key', indent);
 }
 
+/** Text on the line of a whole document that starts at `start` is not ignored if a colon follows, as in `[a] b: c`. */
+export function checkIsNoKey(cursor: Cursor, start: number): void {
+  const { offset, lineStart, entryAllowed } = cursor;
+  Object.assign(cursor, { offset: start, entryAllowed: true });
+  if (lookAhead(cursor, -1)) throw cursor.grammarError('did not find expected key', offset);
+  Object.assign(cursor, { offset, lineStart, entryAllowed, flowDepth: 0 });
+}
+
 /** Throws at a fault in the next tokens, and otherwise leaves the cursor where it is. */
 export function checkAhead(cursor: Cursor, indent: number): void {
   const { offset, lineStart, entryAllowed, flowDepth } = cursor;
@@ -34,17 +42,17 @@ export function checkAhead(cursor: Cursor, indent: number): void {
   Object.assign(cursor, { offset, lineStart, entryAllowed, flowDepth });
 }
 
-/** Scans the next token or, if that may start a key, until it is known whether it does. Throws at a fault. */
-function lookAhead(cursor: Cursor, indent: number): void {
+/** Scans the next token or, if that may start a key, far enough to tell whether it does. Throws at a fault. */
+function lookAhead(cursor: Cursor, indent: number): boolean {
   const { offset: start, flowDepth } = cursor;
   const mayBeKey = cursor.entryAllowed && (atPlainScalar(cursor) || isOneOf(cursor, '[{&*!\'"'));
   const mustBeKey = mayBeKey && flowDepth === 0 && cursor.column() === indent;
   skipToken(cursor, indent);
-  if (!mayBeKey) return;
+  if (!mayBeKey) return false;
   while (cursor.lineStart <= start && cursor.offset - start <= LONGEST_IMPLICIT_KEY) {
     cursor.skipToToken();
     const isOutermost = cursor.flowDepth === flowDepth;
-    if (isOutermost && cursor.atColonOfKey(start)) return;
+    if (isOutermost && cursor.atColonOfKey(start)) return true;
     const isAtEnd = cursor.offset === cursor.content.length;
     if (isAtEnd && mustBeKey) throw missingColon(cursor, start, cursor.column() > 0 ? 1 : 0);
     const ends = cursor.atBoundary() || (isOutermost && (cursor.lineStart > start || isOneOf(cursor, ']},|>')));
@@ -52,6 +60,7 @@ function lookAhead(cursor: Cursor, indent: number): void {
     if (ends) break;
   }
   if (mustBeKey) throw missingColon(cursor, start, 0);
+  return false;
 }
 
 function missingColon(cursor: Cursor, start: number, linesAhead: number): YamlError {

@@ -20,7 +20,7 @@ import {
   SINGLE_QUOTE,
   STAR,
 } from './cursor.ts';
-import { lineWithoutKey, checkAhead, unexpectedToken } from './look-ahead.ts';
+import { lineWithoutKey, checkAhead, checkIsNoKey, unexpectedToken } from './look-ahead.ts';
 import { CORE_TAG_PREFIX, resolvePlain } from './resolve.ts';
 import { scanAnchorName, scanDirective, scanTag } from './scan-markup.ts';
 import { atPlainScalar, scanBlockScalar, scanPlain, scanQuoted } from './scan-scalar.ts';
@@ -33,6 +33,9 @@ interface Properties {
 
 /** A node before it is known to be a key or a value. */
 type Parsed = Node | typeof MERGE;
+
+/** What a block node stands in. A level list is one whose dashes stand in the column of its key. */
+type Parent = 'map' | 'list' | 'level list';
 
 const DEFAULT_HANDLES: Readonly<Record<string, string>> = { '!': '!', '!!': CORE_TAG_PREFIX };
 
@@ -66,8 +69,10 @@ export class Parser {
     if (cursor.code() === DASH && cursor.atDocumentMarker()) cursor.advance(3, false);
     else if (needsMarker) throw unexpectedToken(cursor, 'did not find expected <document start>', -1);
     else if (cursor.atBoundary()) throw unexpectedToken(cursor, 'did not find expected node content', -1);
-    const { offset } = cursor;
-    const value = this.composer.value(this.blockNode(-1, false, undefined), offset);
+    const { offset, entryAllowed } = cursor;
+    const value = this.composer.value(this.blockNode(-1, 'list', undefined), offset);
+    if (entryAllowed && cursor.lineStart <= offset && !cursor.entryAllowed && cursor.code() !== END)
+      checkIsNoKey(cursor, offset);
     if (cursor.code() !== END) checkAhead(cursor, -1);
     this.composer.endDocument();
     return { value, offset };
@@ -92,25 +97,26 @@ export class Parser {
     return cursor.offset > first;
   }
 
-  /** In a map, a list may stand level with its key. `above` are properties from earlier lines. */
-  private blockNode(indent: number, inMap: boolean, above: Properties | undefined): Parsed {
+  /** `above` are properties from earlier lines. */
+  private blockNode(indent: number, parent: Parent, above: Properties | undefined): Parsed {
     const { cursor } = this;
     const start = cursor.offset;
     const column = start - cursor.lineStart;
     const code = cursor.code();
     if (column < indent || cursor.atBoundary()) return this.empty(above);
     if (column === indent && code !== PIPE && code !== GREATER) {
-      if (cursor.at(DASH)) return inMap ? anchored(this.blockList(column, true), above) : this.empty(above);
-      if (above || (inMap && code !== COMMA && code !== CLOSE_BRACE && code !== CLOSE_BRACKET))
+      if (cursor.at(DASH))
+        return parent === 'map' ? anchored(this.blockList(column, 'level list'), above) : this.empty(above);
+      if (above || (parent !== 'list' && code !== COMMA && code !== CLOSE_BRACE && code !== CLOSE_BRACKET))
         return this.empty(above);
       throw unexpectedToken(cursor, 'did not find expected node content', indent);
     }
     const { entryAllowed } = cursor;
     if (entryAllowed && (code === DASH || code === QUESTION || code === COLON) && cursor.at(code))
-      return anchored(code === DASH ? this.blockList(column, false) : this.blockMap(column, undefined), above);
+      return anchored(code === DASH ? this.blockList(column, 'list') : this.blockMap(column, undefined), above);
 
     const own = this.properties();
-    if (own && cursor.lineStart > start) return this.blockNode(indent, inMap, this.joined(above, own, start));
+    if (own && cursor.lineStart > start) return this.blockNode(indent, parent, this.joined(above, own, start));
     const content = this.content(indent, own, (own ?? above) !== undefined);
     if (entryAllowed && cursor.atColonOfKey(start)) {
       const key = this.composer.key(this.complete(content, own, start), start);
@@ -120,16 +126,16 @@ export class Parser {
     return this.complete(content, own ? this.joined(above, own, start) : above, start);
   }
 
-  private blockList(indent: number, levelWithKey: boolean): Node[] {
+  private blockList(indent: number, kind: Exclude<Parent, 'map'>): Node[] {
     const { cursor, composer, builder } = this;
     composer.enterCollection(cursor.offset);
     const list = builder.newList();
     do {
       cursor.advance(1, true);
       const { offset } = cursor;
-      builder.push(list, composer.value(this.blockNode(indent, false, undefined), offset), offset);
+      builder.push(list, composer.value(this.blockNode(indent, kind, undefined), offset), offset);
     } while (cursor.column() === indent && cursor.entryAllowed && cursor.at(DASH));
-    if (!levelWithKey && cursor.column() >= indent && !cursor.atBoundary())
+    if (kind === 'list' && cursor.column() >= indent && !cursor.atBoundary())
       throw unexpectedToken(cursor, "did not find expected '-' indicator", indent);
     composer.leaveCollection();
     return list;
@@ -153,7 +159,7 @@ export class Parser {
       composer.store(
         map,
         key,
-        composer.value(hasValue ? this.blockNode(indent, true, undefined) : null, offset),
+        composer.value(hasValue ? this.blockNode(indent, 'map', undefined) : null, offset),
         start,
       );
       key = undefined;
@@ -164,7 +170,7 @@ export class Parser {
 
   private explicitKey(indent: number): Parsed {
     this.cursor.advance(1, true);
-    return this.blockNode(indent, true, undefined);
+    return this.blockNode(indent, 'map', undefined);
   }
 
   private implicitKey(indent: number): Parsed {
