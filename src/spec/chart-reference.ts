@@ -22,28 +22,35 @@ const sourcesOfField: Record<string, string[]> = {
   secretRef: ['repository', 'url', 'git'],
 };
 
+const notAMap = 'must be a map, such as {path: ./web} or {repository: https://..., name: web}';
+
 const chartFields = z
-  .strictObject({
-    path: text
-      .optional()
-      .describe('A chart folder or .tgz, relative to the resource file. With `git`, the folder in the repository.'),
-    repository: text.optional().describe('A chart repository: `https://...` or `oci://...`. Needs `name`.'),
-    name: text.optional().describe('The name of the chart in `repository`.'),
-    version: text
-      .optional()
-      .describe('A version, a range such as `^1.2`, or an OCI digest. Default: the newest stable version.'),
-    url: text.optional().describe('The address of a chart archive.'),
-    git: text.optional().describe('The address of a git repository that holds the chart.'),
-    ref: text.optional().describe('The branch, tag or commit of `git`. Default: its default branch.'),
-    secretRef: z
-      .strictObject({ name: objectName.describe('The name of the Secret.') })
-      .optional()
-      .describe("A Secret in the resource's namespace with credentials for the source."),
-    plainHttp: flag(false).describe('Speak HTTP instead of HTTPS to an OCI registry.'),
-    verify: verify
-      .optional()
-      .describe('Refuse the chart unless its provenance is signed by one of these keys. Set `keyring` or `secretRef`.'),
-  })
+  .strictObject(
+    {
+      path: text
+        .optional()
+        .describe('A chart folder or .tgz, relative to the resource file. With `git`, the folder in the repository.'),
+      repository: text.optional().describe('A chart repository: `https://...` or `oci://...`. Needs `name`.'),
+      name: text.optional().describe('The name of the chart in `repository`.'),
+      version: text
+        .optional()
+        .describe('A version, a range such as `^1.2`, or an OCI digest. Default: the newest stable version.'),
+      url: text.optional().describe('The address of a chart archive.'),
+      git: text.optional().describe('The address of a git repository that holds the chart.'),
+      ref: text.optional().describe('The branch, tag or commit of `git`. Default: its default branch.'),
+      secretRef: z
+        .strictObject({ name: objectName.describe('The name of the Secret.') })
+        .optional()
+        .describe("A Secret in the resource's namespace with credentials for the source."),
+      plainHttp: flag(false).describe('Speak HTTP instead of HTTPS to an OCI registry.'),
+      verify: verify
+        .optional()
+        .describe(
+          'Refuse the chart unless its provenance is signed by one of these keys. Set `keyring` or `secretRef`.',
+        ),
+    },
+    { error: ({ input }) => (typeof input === 'string' ? notAMap : undefined) },
+  )
   .check(
     rule((fields, complain) => {
       const sources = fields.git === undefined ? fields : { ...fields, path: undefined };

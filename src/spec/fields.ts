@@ -50,7 +50,12 @@ export const anyMap = z
   })
   .meta({ type: 'object', ...freeForm }) as z.ZodType<JsonObject, JsonObject>;
 
-export type Complain = (message: string, field?: string) => void;
+/** A field of several types. A structural schema cannot say that, so it is free-form there and checked here. */
+export function anyOf<T>(accepts: (value: unknown) => boolean, what: string): z.ZodType<T, T> {
+  return z.unknown().refine(accepts, `must be ${what}`).meta(freeForm) as z.ZodType<T, T>;
+}
+
+type Complain = (message: string, field?: string) => void;
 
 /**
  * A rule that spans an object's fields. It runs even when some of them are invalid, so that one report has every

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { isObject, valueAt } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
 import { chartReference } from './chart-reference.ts';
 import {
   anyMap,
+  anyOf,
   duration,
   exactlyOne,
   flag,
-  freeForm,
   labelPattern,
   longestReleaseName,
   namespaceName,
@@ -20,6 +20,14 @@ import {
 import { postRenderSettings } from './post-render.ts';
 
 const defaultValuesKey = 'values.yaml';
+
+/** A values file holds only float64, but the API server's JSON arrives with a bigint for each integer past 2^53. */
+function withHugeIntegersAsFloats(value: Json): Json {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? value : Number(value);
+  if (Array.isArray(value)) return value.map(withHugeIntegersAsFloats);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withHugeIntegersAsFloats(item)]));
+}
 
 const valuesSource = z
   .strictObject({
@@ -47,12 +55,10 @@ const readinessRule = z
     name: text.optional().describe('The name of one object. Default: every object of the kind.'),
     condition: text.optional().describe('Ready when the status condition of this type is True.'),
     field: text.optional().describe('Ready when this field, such as `status.phase`, holds the value of `equals`.'),
-    equals: z
-      .custom<string | number | boolean>(
-        (value) => ['string', 'number', 'boolean'].includes(typeof value),
-        'must be text, a number, true or false',
-      )
-      .meta(freeForm)
+    equals: anyOf<string | number | boolean>(
+      (value) => ['string', 'number', 'boolean'].includes(typeof value),
+      'text, a number, true or false',
+    )
       .optional()
       .describe('The text, number or boolean that `field` must hold.'),
     ignore: z.literal(true).optional().describe('Do not wait for these objects.'),
@@ -83,6 +89,7 @@ export const releaseFields = {
     .default([])
     .describe('Values kept elsewhere, merged in order. Each entry sets one of `file`, `configMap` and `secret`.'),
   values: anyMap
+    .overwrite((values) => withHugeIntegersAsFloats(values) as JsonObject)
     .default({})
     .describe('Values as in a Helm values file, laid over `valuesFrom`. A `null` removes a default of the chart.'),
   dependsOn: z

@@ -1,0 +1,12 @@
+import type * as z from 'zod';
+import { releaseResource } from './release.ts';
+
+/** Every kind of resource. One entry here gives a kind its validation, its CRD and its reference. */
+export const resourceKinds = [{ kind: 'Release', plural: 'releases', schema: releaseResource }] as const;
+
+type KindSchema = (typeof resourceKinds)[number]['schema'];
+
+/** A valid resource with its defaults filled in. */
+export type Resource = z.output<KindSchema>;
+/** A resource as a user writes it. */
+export type ResourceInput = z.input<KindSchema>;

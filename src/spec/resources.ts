@@ -1,0 +1,144 @@
+import { DavitError } from '../base/error.ts';
+import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
+import { suggest } from '../base/suggest.ts';
+import { type YamlLocator, yamlLocator } from '../go/yaml/locate.ts';
+import { readYamlDocuments, type YamlSource } from '../go/yaml/read.ts';
+import { apiGroup, apiVersion, listWords } from './fields.ts';
+import type { FieldPath } from './json-schema.ts';
+import { type Resource, resourceKinds } from './kinds.ts';
+import { formatPath, type Validated, validate } from './validate.ts';
+
+export type { Resource, ResourceInput } from './kinds.ts';
+
+export interface Origin {
+  readonly file: string;
+  readonly line: number;
+}
+
+export interface DeclaredResource {
+  resource: Resource;
+  origin: Origin;
+}
+
+const kindNames: string[] = resourceKinds.map(({ kind }) => kind);
+
+/** Refuses resources for all their faults at once, one to a line. */
+export class ResourceError extends DavitError {
+  readonly faults: readonly string[];
+
+  constructor(faults: readonly string[]) {
+    const lines = faults.length === 1 ? faults : [`found ${faults.length} faults:`, ...faults];
+    super('invalid-resource', lines.join('\n  '));
+    this.faults = faults;
+  }
+}
+
+/** The value of a top-level field, even if its name is a little misspelt. */
+function roughly(document: JsonObject, field: string): Json | undefined {
+  const isNear = (key: string): boolean => key.length <= field.length + 1 && suggest(key, [field]) !== undefined;
+  return document[field] ?? document[Object.keys(document).find(isNear) ?? field];
+}
+
+function isOurApi(value: Json | undefined): boolean {
+  if (typeof value !== 'string') return false;
+  return suggest(value.split('/')[0] ?? '', [apiGroup]) !== undefined;
+}
+
+function validateResource(input: unknown): Validated<Resource> {
+  const refuse = (path: FieldPath, message: string): Validated<Resource> => ({ faults: [{ path, message }] });
+  if (!isObject(input)) return refuse([], 'is not a map of apiVersion, kind, metadata and spec');
+  const kind = roughly(input, 'kind');
+  const api = roughly(input, 'apiVersion');
+  if (kind === undefined && api === undefined)
+    return refuse([], 'has no apiVersion and kind; if it holds values, name its file under spec.valuesFrom');
+  const known = `${listWords(kindNames, 'or')} of ${apiVersion}`;
+  if (typeof kind !== 'string') return refuse(['kind'], `must be ${known}`);
+  const isForeign = typeof api === 'string' && !isOurApi(api) && !kindNames.includes(kind);
+  const meant = kindNames.includes(kind) ? kind : suggest(kind, kindNames);
+  const schema = resourceKinds.find((entry) => entry.kind === meant)?.schema;
+  if (schema && !isForeign) return validate(schema, input);
+  return refuse(['kind'], `must be ${known}${isForeign ? '; other objects go in a chart, or to kubectl' : ''}`);
+}
+
+function describeFault(path: FieldPath, message: string): string {
+  return `${formatPath(path) || 'the document'} ${message}`;
+}
+
+/** Checks a resource that came from a program or from the API server, and fills in its defaults. */
+export function parseResource(value: unknown): Resource {
+  const result = validateResource(value);
+  if (result.faults) throw new ResourceError(result.faults.map(({ path, message }) => describeFault(path, message)));
+  return result.value;
+}
+
+function isList(document: JsonObject): boolean {
+  return document.kind === 'List' || kindNames.some((kind) => document.kind === `${kind}List`);
+}
+
+/** The resources of a YAML or JSON file, in order. */
+export function parseResources(source: YamlSource, file: string): DeclaredResource[] {
+  const documents = readYamlDocuments(source, { file, uniqueKeys: true });
+  // Finding lines takes a second parse, which a run without faults seldom needs.
+  let locate: YamlLocator | undefined;
+  const originOf = (index: number, path: FieldPath): Origin => ({
+    file,
+    get line() {
+      locate ??= yamlLocator(source);
+      return locate(index, path).line;
+    },
+  });
+
+  const declared: DeclaredResource[] = [];
+  const faults: { origin: Origin; text: string }[] = [];
+  const visit = (input: Json, index: number, place: FieldPath): void => {
+    if (isObject(input) && isList(input)) {
+      if (Array.isArray(input.items)) input.items.forEach((item, at) => visit(item, index, [...place, 'items', at]));
+      else faults.push({ origin: originOf(index, [...place, 'items']), text: 'items must be a list of resources' });
+      return;
+    }
+    const result = validateResource(input);
+    if (result.value) declared.push({ resource: result.value, origin: originOf(index, place) });
+    for (const { path, message } of result.faults ?? [])
+      faults.push({ origin: originOf(index, [...place, ...path]), text: describeFault(path, message) });
+  };
+  documents.forEach((document, index) => document !== null && visit(document, index, []));
+
+  faults.sort((a, b) => a.origin.line - b.origin.line);
+  const lines = [...faults.map(({ origin, text }) => `${formatOrigin(origin)}: ${text}`), ...duplicateFaults(declared)];
+  if (lines.length > 0) throw new ResourceError(lines);
+  if (declared.length === 0) throw new ResourceError([`${file} holds no resources`]);
+  return declared;
+}
+
+export function formatOrigin({ file, line }: Origin): string {
+  return `${file}:${line}`;
+}
+
+/** One fault for each resource that was declared before. `namespace` is the one that resources without their own get. */
+export function duplicateFaults(declared: readonly DeclaredResource[], namespace?: string): string[] {
+  const seen = new Map<string, Origin>();
+  const faults: string[] = [];
+  for (const { resource, origin } of declared) {
+    const home = resource.metadata.namespace ?? namespace;
+    const identity = `${resource.kind} ${home === undefined ? '' : `${home}/`}${resource.metadata.name}`;
+    const first = seen.get(identity);
+    if (first) faults.push(`${formatOrigin(origin)}: ${identity} is already declared at ${formatOrigin(first)}`);
+    else seen.set(identity, origin);
+  }
+  return faults;
+}
+
+/**
+ * Tells a file of resources, however faulty, from the values files, `Chart.yaml` and other tools' settings that lie
+ * beside it. It errs towards yes, since a resource that is passed over is worse than a file that is refused.
+ */
+export function looksLikeResources(source: YamlSource, file: string): boolean {
+  const looksLikeOne = (document: Json): boolean => {
+    if (Array.isArray(document)) return document.some(looksLikeOne);
+    if (!isObject(document)) return false;
+    const [api, kind, metadata, spec] = ['apiVersion', 'kind', 'metadata', 'spec'].map((key) => roughly(document, key));
+    if (isOurApi(api) || isList(document) || (typeof kind === 'string' && kindNames.includes(kind))) return true;
+    return valueAt(metadata, 'name') !== undefined && (api ?? kind ?? spec) !== undefined;
+  };
+  return readYamlDocuments(source, { file }).some(looksLikeOne);
+}
