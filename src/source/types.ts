@@ -1,9 +1,10 @@
+import type { Environment } from '../base/directories.ts';
 import type { Chart } from '../chart/types.ts';
 
 export type ChartSource =
   /** A folder or an archive on disk. */
   | { path: string }
-  /** An HTTP or `oci://` repository. `version` is a version, a range or, for OCI, a digest. */
+  /** An HTTP or `oci://` repository, or `@name` from Helm's list. `version` is a version, a range or, for OCI, a digest. */
   | { repository: string; name: string; version?: string }
   | { url: string }
   | { git: string; ref?: string; path?: string };
@@ -25,10 +26,37 @@ export interface LoadOptions {
   insecureSkipTlsVerify?: boolean;
   /** Check the chart's provenance against these public keys. */
   keyring?: Buffer;
+  /** Also send the credentials to other hosts that the repository's index names. */
+  passCredentials?: boolean;
+  /** Fetch missing dependencies by their ranges, whatever the lock file says. */
+  ignoreLock?: boolean;
   signal?: AbortSignal;
 }
 
 /** Gives charts with their dependencies in place. Loads of one source that overlap share the work and the result. */
 export interface ChartStore {
   load(source: ChartSource, options?: LoadOptions): Promise<Chart>;
+}
+
+/** Makes a store safe for sources that other people wrote: it uses none of its own user's logins, settings or keys. */
+export interface TenantLimits {
+  /** The only folder that `path` sources may read; they are relative to it. Without it they are refused. */
+  chartRoot?: string;
+  /** URL prefixes that sources and dependencies must lie under. Default: any. */
+  allowedSources?: readonly string[];
+}
+
+/** Where Helm keeps the user's settings. Each defaults as in Helm. */
+export interface HelmPaths {
+  repositoryConfig?: string;
+  registryConfig?: string;
+  repositoryCache?: string;
+}
+
+export interface ChartStoreOptions {
+  env: Environment;
+  helmPaths?: HelmPaths;
+  tenants?: TenantLimits;
+  /** How long a loaded chart or index is reused before its source is looked at again. Default: 5 seconds. */
+  freshForMs?: number;
 }

@@ -1,0 +1,135 @@
+import { posix } from 'node:path';
+import { DavitError } from '../base/error.ts';
+import type { Json } from '../base/json.ts';
+import { parseConstraint, parseStrictVersion, parseVersion, tryParse } from '../go/semver.ts';
+import type { Access } from './access.ts';
+import { isDigest, sha256, verifyDigest } from './digest.ts';
+import { bodyOf, maxBytes } from './http.ts';
+import { listAt, parseJson, textAt } from './json-reply.ts';
+import type { ChartPackage } from './provenance.ts';
+import { connectToRegistry, type RegistryClient } from './registry-client.ts';
+import { cacheKey, fetchOnce, rememberingPin, type Session } from './session.ts';
+import { describeUrl, parseUrl } from './url.ts';
+import { pickVersion } from './versions.ts';
+
+/** The digests in one manifest. */
+interface Artifact {
+  manifest: string;
+  chart: string;
+  provenance?: string;
+  version?: string;
+}
+
+const manifestTypes = 'application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json';
+const chartTypes = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
+const provenanceTypes = ['application/vnd.cncf.helm.chart.provenance.v1.prov'];
+const repositoryPath = /^(\/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)+$/;
+const tagPattern = /^\w[\w.+-]{0,127}$/;
+const maxTagPages = 1000;
+const maxTags = 200_000;
+
+/** The chart versions among the tags. A tag cannot hold a `+`, so Helm writes `_` for it. */
+async function listVersions(client: RegistryClient, chart: string): Promise<string[]> {
+  const versions: string[] = [];
+  let url = new URL('tags/list', client.base);
+  for (let page = 0; page < maxTagPages && versions.length < maxTags; page++) {
+    const reply = await client.get(url, maxBytes.document);
+    for (const tag of listAt(parseJson(bodyOf(reply)), 'tags')) {
+      const version = typeof tag === 'string' && tryParse(parseStrictVersion, tag.replaceAll('_', '+'));
+      if (version) versions.push(version.original);
+    }
+    const next = /<([^<>]*)>[^<]*\brel="?next\b/.exec(String(reply.headers.link))?.[1];
+    if (!next) return versions;
+    url = parseUrl(next, ['https', 'http'], reply.url);
+  }
+  throw new DavitError('download-too-large', `the tags of ${chart} do not end`, { hint: 'Give an exact version.' });
+}
+
+function layerDigest(manifest: Json | undefined, types: string[]): string | undefined {
+  const layer = listAt(manifest, 'layers').find((one) => types.includes(textAt(one, 'mediaType') ?? ''));
+  const digest = textAt(layer, 'digest');
+  return digest && isDigest(digest) ? digest : undefined;
+}
+
+async function fetchArtifact(client: RegistryClient, chart: string, reference: string): Promise<Artifact> {
+  const url = new URL(`manifests/${reference.replaceAll('+', '_')}`, client.base);
+  const reply = await client.get(url, maxBytes.document, manifestTypes);
+  if (reply.status === 404) throw new DavitError('version-not-found', `${chart} has no version ${reference}`);
+  const body = bodyOf(reply);
+  const expected = isDigest(reference) ? reference : String(reply.headers['docker-content-digest']);
+  if (isDigest(expected)) verifyDigest(body, expected, `the manifest of ${chart}`);
+  const manifest = parseJson(body);
+  const chartLayer = layerDigest(manifest, chartTypes);
+  if (!chartLayer)
+    throw new DavitError('not-a-chart', `${chart} at ${reference} is not a Helm chart: it has no chart layer`);
+  return {
+    manifest: `sha256:${sha256(body)}`,
+    chart: chartLayer,
+    provenance: layerDigest(manifest, provenanceTypes),
+    version: isDigest(reference) ? undefined : reference.replaceAll('_', '+'),
+  };
+}
+
+/** As in Helm, whatever parses as a version is a tag, even `1.2`. So is a word that is no range, such as `latest`. */
+function isTag(wanted: string): boolean {
+  return (
+    tagPattern.test(wanted) && (tryParse(parseVersion, wanted) !== undefined || !tryParse(parseConstraint, wanted))
+  );
+}
+
+async function resolveArtifact(
+  session: Session,
+  access: Access,
+  client: RegistryClient,
+  wanted: string,
+): Promise<Artifact> {
+  const chart = describeUrl(access.url);
+  const [, tag = '', digest] = /^(?:([^@]*)@)?(sha\d+:.*)$/.exec(wanted) ?? [];
+  if (digest === undefined) {
+    const reference = isTag(wanted) ? wanted : pickVersion(await listVersions(client, chart), wanted, chart);
+    const ask = (): Promise<Artifact> => fetchArtifact(client, chart, reference);
+    return rememberingPin(session.cache, cacheKey(access, 'tag', reference), ask, () => true);
+  }
+  if (!isDigest(digest) || (tag && !tagPattern.test(tag)))
+    throw new DavitError(
+      'invalid-source',
+      `${chart}: ${JSON.stringify(wanted)} is not a digest, or a tag and a digest`,
+    );
+  const data = await fetchOnce(session.cache, cacheKey(access, 'manifest', wanted), async () => {
+    const artifact = await fetchArtifact(client, chart, digest);
+    // A tag beside a digest may be gone, but must not say something else.
+    const tagged = tag && (await fetchArtifact(client, chart, tag).catch(() => undefined));
+    if (tagged && tagged.manifest !== artifact.manifest)
+      throw new DavitError('digest-mismatch', `${chart}:${tag} has the digest ${tagged.manifest}, not ${digest}`);
+    return Buffer.from(JSON.stringify(artifact));
+  });
+  return JSON.parse(data.toString());
+}
+
+/** `access.url` is `oci://host/path/name`. `wanted` is a tag, a range, a digest, `tag@digest`, or empty. */
+export async function pullFromRegistry(
+  session: Session,
+  access: Access,
+  wanted: string,
+  withProvenance: boolean,
+): Promise<ChartPackage & { manifestDigest: string }> {
+  const chart = describeUrl(access.url);
+  if (access.url.pathname.length > 256 || !repositoryPath.test(access.url.pathname))
+    throw new DavitError('invalid-source', `${chart} is not a repository name that a registry accepts`, {
+      hint: 'It may hold lower-case letters, digits, and . _ - / between them. The version goes in a field of its own.',
+    });
+  const client = connectToRegistry(session, access);
+  const artifact = await resolveArtifact(session, access, client, wanted);
+  const blob = (digest: string, limit: number): Promise<Buffer> =>
+    fetchOnce(session.cache, cacheKey(access, 'blob', digest), async () => {
+      const data = bodyOf(await client.get(new URL(`blobs/${digest}`, client.base), limit));
+      verifyDigest(data, digest, `a layer of ${chart}`);
+      return data;
+    });
+  return {
+    archive: await blob(artifact.chart, maxBytes.archive),
+    fileName: artifact.version && `${posix.basename(access.url.pathname)}-${artifact.version}.tgz`,
+    provenance: withProvenance && artifact.provenance ? await blob(artifact.provenance, maxBytes.document) : undefined,
+    manifestDigest: artifact.manifest,
+  };
+}

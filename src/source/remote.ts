@@ -1,0 +1,117 @@
+import { join, normalize } from 'node:path';
+import { cacheDirectory } from '../base/directories.ts';
+import { DavitError } from '../base/error.ts';
+import type { Chart } from '../chart/types.ts';
+import { type Access, accessTo } from './access.ts';
+import { registrySource } from './argument.ts';
+import { openCache } from './cache.ts';
+import { createConnections } from './connections.ts';
+import { openGitFolder, parseGitRemote, resolveCommit } from './git.ts';
+import { createCheckouts } from './git-checkout.ts';
+import {
+  findByAlias,
+  findByUrl,
+  readSavedRepositories,
+  resolveHelmPaths,
+  type SavedRepository,
+} from './helm-settings.ts';
+import { createHttpClient } from './http.ts';
+import { checkAllowed } from './policy.ts';
+import type { ChartPackage } from './provenance.ts';
+import { pullFromRegistry } from './registry.ts';
+import { findRegistryLogin } from './registry-logins.ts';
+import { downloadArchive, pullFromRepository } from './repository.ts';
+import type { Session } from './session.ts';
+import { createSharedWork } from './shared-work.ts';
+import type { ChartSource, ChartStoreOptions, LoadOptions } from './types.ts';
+import { describeUrl, parseUrl } from './url.ts';
+
+export type SourceWith<Field extends string> = Extract<ChartSource, Record<Field, string>>;
+export type Load = LoadOptions & { signal: AbortSignal };
+
+/** A package, and the words for it in messages. */
+export type Pulled = ChartPackage & { label: string };
+
+/** The part of a store that uses the network. */
+export interface Remotes {
+  fromRepository(source: SourceWith<'repository'>, load: Load): Promise<Pulled>;
+  fromUrl(source: SourceWith<'url'>, load: Load): Promise<Pulled>;
+  /** `use` gets the chart's folder, and a way to open that folder and others of the same commit. */
+  inGit(
+    source: SourceWith<'git'>,
+    load: Load,
+    use: (folder: string, open: (folder: string) => Promise<Chart>) => Promise<Chart>,
+  ): Promise<Chart>;
+  resolveAlias(repository: string): Promise<string>;
+}
+
+export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, freshForMs: number): Remotes {
+  const forTenants = tenants !== undefined;
+  const paths = resolveHelmPaths(env, helmPaths);
+  const checkouts = createCheckouts();
+  const shared = {
+    env,
+    forTenants,
+    http: createHttpClient(createConnections(env, forTenants)),
+    // What the user's own logins fetched is kept apart from what tenants may be served.
+    cache: openCache(join(cacheDirectory(env), forTenants ? 'tenant-sources' : 'sources')),
+    indexes: createSharedWork<Buffer>({ freshForMs, maxSize: 16 * 2 ** 20, sizeOf: ({ length }) => length + 1024 }),
+  };
+  const sessionFor = ({ signal }: Load): Session => ({
+    ...shared,
+    signal,
+    findLogin: async (host) => (forTenants ? {} : findRegistryLogin(host, { ...paths, env, signal })),
+  });
+  const savedRepositories = async (): Promise<SavedRepository[]> =>
+    forTenants ? [] : readSavedRepositories(paths.repositoryConfig);
+
+  async function admit(url: URL, load: Load, named?: SavedRepository): Promise<Access> {
+    checkAllowed(url, tenants?.allowedSources);
+    const saved = named ?? (url.protocol === 'oci:' ? undefined : findByUrl(await savedRepositories(), url));
+    return accessTo(url, load, await saved?.readOptions());
+  }
+
+  async function findNamed(repository: string): Promise<SavedRepository | undefined> {
+    return repository.includes('://') ? undefined : findByAlias(await savedRepositories(), repository);
+  }
+
+  async function fromRepository(
+    { repository, name, version = '' }: SourceWith<'repository'>,
+    load: Load,
+  ): Promise<Pulled> {
+    const withProvenance = load.keyring !== undefined;
+    const named = await findNamed(repository);
+    const url = parseUrl(named?.url ?? repository, ['https', 'http', 'oci']);
+    if (url.protocol === 'oci:') {
+      url.pathname = `${url.pathname.replace(/\/$/, '')}/${name}`;
+      const pulled = await pullFromRegistry(sessionFor(load), await admit(url, load, named), version, withProvenance);
+      return { ...pulled, label: describeUrl(url) };
+    }
+    const access = await admit(url, load, named);
+    const helmIndexFile = named && join(paths.repositoryCache, `${named.name}-index.yaml`);
+    const pulled = await pullFromRepository(sessionFor(load), { access, name, version, withProvenance, helmIndexFile });
+    return { ...pulled, label: `${name} from ${describeUrl(url)}` };
+  }
+
+  return {
+    fromRepository,
+    async fromUrl(source, load) {
+      if (source.url.startsWith('oci://')) return fromRepository(registrySource(source.url), load);
+      const access = await admit(parseUrl(source.url, ['https', 'http', 'oci']), load);
+      const request = { access, url: access.url, withProvenance: load.keyring !== undefined };
+      return { ...(await downloadArchive(sessionFor(load), request)), label: describeUrl(access.url) };
+    },
+    async inGit(source, load, use) {
+      if (load.keyring)
+        throw new DavitError('provenance-failed', 'a chart from git cannot be verified: only archives are signed');
+      const session = sessionFor(load);
+      const remote = parseGitRemote(source.git, load, forTenants);
+      checkAllowed(remote.access.url, tenants?.allowedSources);
+      const commit = await resolveCommit(session, remote, source.ref);
+      const lease = checkouts(session, remote, commit);
+      const open = (folder: string): Promise<Chart> => openGitFolder(session, { remote, commit, lease }, folder);
+      return use(normalize(`./${source.path ?? ''}`), open).finally(() => lease.release());
+    },
+    resolveAlias: async (repository) => (await findNamed(repository))?.url ?? repository,
+  };
+}

@@ -1,0 +1,119 @@
+import { stat } from 'node:fs/promises';
+import { basename, resolve } from 'node:path';
+import { DavitError } from '../base/error.ts';
+import { filesFromArchive } from '../chart/archive.ts';
+import { chartFromFiles, naming } from '../chart/load.ts';
+import type { Chart } from '../chart/types.ts';
+import { forOtherService } from './access.ts';
+import { confine } from './confine.ts';
+import { incompleteChart, missingDependencies, withDependencies } from './dependencies.ts';
+import { sha256 } from './digest.ts';
+import { loadLocalChart } from './local.ts';
+import type { Load, Pulled, Remotes } from './remote.ts';
+import { createSharedWork } from './shared-work.ts';
+import type { ChartSource, ChartStore, ChartStoreOptions, LoadOptions } from './types.ts';
+import { isSameService } from './url.ts';
+import { readUserFile, readUserFileIfPresent } from './user-files.ts';
+
+/** The files of the charts that stay in memory add up to at most this. */
+const maxKeptBytes = 48 * 2 ** 20;
+
+function sizeOf(chart: Chart): number {
+  return chart.raw.reduce((sum, { data }) => sum + data.length + 256, 0);
+}
+
+/** As in Helm, an archive must bring its dependencies: a downloaded chart does not get to name hosts and folders. */
+function requireComplete(chart: Chart): Chart {
+  const missing = missingDependencies(chart);
+  if (missing.length === 0) return chart;
+  throw incompleteChart(
+    chart,
+    missing,
+    'The archive was packaged without it. Run "helm dependency build", then package it again.',
+  );
+}
+
+async function unpack(pulled: Pulled, keyring: Buffer | undefined): Promise<Chart> {
+  if (keyring) await (await import('./provenance.ts')).verifyProvenance(pulled, keyring, pulled.label);
+  return requireComplete(naming(pulled.label, () => chartFromFiles(filesFromArchive(pulled.archive))));
+}
+
+/** A chart names its own dependencies, so it must not be able to send the credentials wherever it likes. */
+function optionsForDependency(repository: string, load: Load, parent: string | undefined): LoadOptions {
+  const sameService =
+    parent && URL.canParse(parent) && URL.canParse(repository) && isSameService(new URL(parent), new URL(repository));
+  return sameService ? load : forOtherService(load);
+}
+
+/** Network code is loaded only when a source needs it. */
+export function createChartStore(options: ChartStoreOptions): ChartStore {
+  const { tenants, freshForMs = 5000 } = options;
+  const root = tenants?.chartRoot && resolve(tenants.chartRoot);
+  const charts = createSharedWork<Chart>({ freshForMs, maxSize: maxKeptBytes, sizeOf });
+  let loadedRemotes: Promise<Remotes> | undefined;
+  const remotes = (): Promise<Remotes> =>
+    (loadedRemotes ??= import('./remote.ts').then(({ createRemotes }) => createRemotes(options, freshForMs)));
+
+  async function localPath(path: string): Promise<string> {
+    if (root) return confine(root, path, 'the chart root');
+    if (!tenants) return path;
+    throw new DavitError('source-not-allowed', "charts cannot be read from the controller's disk", {
+      hint: 'Use a repository, a URL or git, or start the controller with --chart-root.',
+    });
+  }
+
+  async function openLocal(path: string): Promise<Chart> {
+    return loadLocalChart(await localPath(path), { root });
+  }
+
+  async function complete(
+    folder: string,
+    open: (folder: string) => Promise<Chart>,
+    load: Load,
+    origin?: string,
+  ): Promise<Chart> {
+    return withDependencies(await open(folder), folder, {
+      open,
+      ignoreLock: Boolean(load.ignoreLock),
+      resolveAlias: async (repository) =>
+        /^$|:\/\//.test(repository) ? repository : (await remotes()).resolveAlias(repository),
+      download: ({ repository, name, version }) =>
+        store.load({ repository, name, version }, optionsForDependency(repository, load, origin)),
+    });
+  }
+
+  async function loadPath(given: string, load: Load): Promise<Chart> {
+    const path = await localPath(given);
+    const isArchive = (await stat(path).catch(() => undefined))?.isFile();
+    if (!load.keyring) return isArchive ? requireComplete(await openLocal(path)) : complete(path, openLocal, load);
+    if (isArchive === false)
+      throw new DavitError('provenance-failed', `cannot verify ${given}: only archives are signed`);
+    const archive = await readUserFile(path, 'the chart');
+    const provenance = await readUserFileIfPresent(await localPath(`${path}.prov`), 'the provenance file');
+    return unpack({ archive, provenance, fileName: basename(path), label: given }, load.keyring);
+  }
+
+  async function loadAnew(source: ChartSource, load: Load): Promise<Chart> {
+    if ('git' in source)
+      return (await remotes()).inGit(source, load, (folder, open) => complete(folder, open, load, source.git));
+    if ('repository' in source) return unpack(await (await remotes()).fromRepository(source, load), load.keyring);
+    if ('url' in source) return unpack(await (await remotes()).fromUrl(source, load), load.keyring);
+    return loadPath(source.path, load);
+  }
+
+  const store: ChartStore = {
+    load(given, { signal, keyring, ...rest } = {}) {
+      const source = Object.fromEntries(
+        Object.entries(given).filter(([, value]) => value !== undefined),
+      ) as ChartSource;
+      const folder = 'path' in source && !root ? process.cwd() : '';
+      const key = sha256(JSON.stringify([source, folder, rest, keyring && sha256(keyring)]));
+      return charts(key, signal, async (shared, previous) => {
+        const chart = await loadAnew(source, { ...rest, keyring, signal: shared });
+        // The same object again keeps what renders have cached for it.
+        return previous?.digest === chart.digest ? previous : chart;
+      });
+    },
+  };
+  return store;
+}
