@@ -2,7 +2,7 @@ import { DavitError } from '../base/error.ts';
 
 const MIB = 1024 * 1024;
 
-/** What one render may use. Work is counted, not timed, so a chart gets the same answer on every machine. */
+/** What one render may use. Work is counted, so a chart gets the same answer on every machine; time is a backstop. */
 export const LIMITS = {
   /** A step is about one action, call or turn of a loop. */
   steps: 40_000_000,
@@ -12,6 +12,10 @@ export const LIMITS = {
   text: 64 * MIB,
   /** Levels of maps and lists in a value, and of blocks and parentheses in a template. */
   nesting: 500,
+  /** Levels of `include`, `template` and `tpl`. */
+  calls: 1002,
+  /** Of processor time, for work whose cost cannot be known beforehand, such as finding a prime. */
+  seconds: 8,
 } as const;
 
 /** Bytes to `allocate` for the parts of a collection. */
@@ -24,34 +28,64 @@ export class LimitError extends DavitError {
   }
 }
 
-// Rendering is synchronous, so one meter serves whichever render is running. Outside of one, nothing is counted.
-const left = { steps: Number.POSITIVE_INFINITY, memory: Number.POSITIVE_INFINITY };
+const STEPS_BETWEEN_CLOCK_READS = 20_000;
+
+function processorMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+interface Meter {
+  steps: number;
+  memory: number;
+  nextClockRead: number;
+  /** Both clocks must run out: a busy machine stretches the first, and other threads add to the second. */
+  deadline: { wall: number; processor: number };
+}
+
+function fullMeter(): Meter {
+  const { steps, memory, seconds } = LIMITS;
+  const deadline = { wall: Date.now() + seconds * 1000, processor: processorMs() + seconds * 1000 };
+  return { steps, memory, nextClockRead: steps - STEPS_BETWEEN_CLOCK_READS, deadline };
+}
+
+// Rendering is synchronous, so the meter of the running render can be ambient. Outside of one, nothing is counted.
+let meter: Meter | undefined;
 
 /** The allowance of one render. Charges made while `run` is active come out of it. */
 export class Budget {
-  #left: typeof left = { steps: LIMITS.steps, memory: LIMITS.memory };
+  readonly #meter = fullMeter();
 
   run<T>(work: () => T): T {
-    const outer = { ...left };
-    Object.assign(left, this.#left);
+    const outer = meter;
+    meter = this.#meter;
     try {
       return work();
     } finally {
-      this.#left = { ...left };
-      Object.assign(left, outer);
+      meter = outer;
     }
   }
 }
 
 export function spend(steps: number): void {
-  left.steps -= steps;
-  if (left.steps < 0) throw new LimitError(`the render passed the limit of ${LIMITS.steps / 1e6} million steps`);
+  if (meter === undefined) return;
+  meter.steps -= steps;
+  if (meter.steps > meter.nextClockRead) return;
+  if (meter.steps < 0) throw new LimitError(`the render passed the limit of ${LIMITS.steps / 1e6} million steps`);
+  meter.nextClockRead = Math.max(meter.steps - STEPS_BETWEEN_CLOCK_READS, 0);
+  checkTime();
+}
+
+export function checkTime(): void {
+  if (meter && Date.now() > meter.deadline.wall && processorMs() > meter.deadline.processor)
+    throw new LimitError(`the render passed the time limit of ${LIMITS.seconds} seconds`);
 }
 
 /** Charges for memory. Call it before making anything large. */
 export function allocate(bytes: number): void {
-  left.memory -= bytes;
-  if (left.memory < 0) throw new LimitError(`the render passed the memory limit of ${LIMITS.memory / MIB} MiB`);
+  if (meter === undefined) return;
+  meter.memory -= bytes;
+  if (meter.memory < 0) throw new LimitError(`the render passed the memory limit of ${LIMITS.memory / MIB} MiB`);
 }
 
 /** Refuses a string of this length, made or about to be. The engine itself charges for each function's result. */

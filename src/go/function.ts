@@ -30,7 +30,7 @@ export interface GoFunction {
   readonly parameters: readonly Parameter[];
   /** The type of any further arguments. The body gets them as one array, after the others. */
   readonly rest: Parameter | undefined;
-  readonly body: (this: Value, ...args: unknown[]) => Value;
+  readonly body: (this: unknown, ...args: unknown[]) => Value;
 }
 
 export type FunctionTable = Readonly<Record<string, GoFunction>>;

@@ -48,6 +48,8 @@ export interface StructType extends GoType {
   readonly fields: readonly StructField[];
   /** For a type that encoders write as one string, such as a time or a version. */
   readonly marshalText?: (value: Struct) => string;
+  /** `String` has a pointer receiver: an action's output uses it, but `fmt`, which gets a copy, does not. */
+  readonly stringOnPointer?: boolean;
 }
 
 /** An integer of any type but plain int64. */
@@ -86,6 +88,48 @@ export class TypedMap extends Map<string, Value> {
   }
 }
 
+/** A named map seen as `map[string]interface {}`. It has no entries of its own, so changes show through both. */
+export class PlainView extends Map<string, Value> {
+  readonly #target: Dict;
+
+  constructor(target: Dict) {
+    super();
+    this.#target = target;
+  }
+
+  override get size(): number {
+    return this.#target.size;
+  }
+  override get(key: string): Value {
+    return this.#target.get(key);
+  }
+  override has(key: string): boolean {
+    return this.#target.has(key);
+  }
+  override set(key: string, value: Value): this {
+    this.#target.set(key, value);
+    return this;
+  }
+  override delete(key: string): boolean {
+    return this.#target.delete(key);
+  }
+  override keys(): MapIterator<string> {
+    return this.#target.keys();
+  }
+  override values(): MapIterator<Value> {
+    return this.#target.values();
+  }
+  override entries(): MapIterator<[string, Value]> {
+    return this.#target.entries();
+  }
+  override forEach(visit: (value: Value, key: string, map: Dict) => void): void {
+    this.#target.forEach(visit);
+  }
+  override [Symbol.iterator](): MapIterator<[string, Value]> {
+    return this.#target.entries();
+  }
+}
+
 /** A struct, or a pointer to one. `fields` has a key for each field of the type; a key may be a getter. */
 export class Struct {
   readonly type: StructType;
@@ -118,6 +162,11 @@ export function stringSlice(items: string[] | null): TypedSlice {
 
 export function isNil(value: Value): value is null | undefined {
   return value === null || value === undefined;
+}
+
+/** A nil map or slice, which unlike a nil interface has a type. */
+export function isNilCollection(value: Value): boolean {
+  return (value instanceof TypedSlice || value instanceof TypedMap) && value.isNil;
 }
 
 /** The number in an integer of any type. */
@@ -218,7 +267,7 @@ export function toJson(value: Value, depth = 0): Json {
   checkNesting(depth);
   if (value instanceof Integer) return value.value;
   if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
-  if ((value instanceof TypedSlice || value instanceof TypedMap) && value.isNil) return null;
+  if (isNilCollection(value)) return null;
   if (Array.isArray(value) || value instanceof TypedSlice) {
     const items = Array.isArray(value) ? value : value.items;
     allocate(COST.collection + items.length * COST.item);

@@ -46,6 +46,7 @@ export function offlineApiVersions(): readonly string[] {
 
 const KUBE_VERSION: StructType = {
   name: 'common.KubeVersion',
+  stringOnPointer: true,
   fields: [{ name: 'Version' }, { name: 'normalizedVersion', hidden: true }, { name: 'Major' }, { name: 'Minor' }],
   methods: {
     String: fn([], function (this: Struct) {

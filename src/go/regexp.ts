@@ -1,0 +1,135 @@
+import { type Matcher, RE2JS } from 're2js';
+import { messageOf } from '../base/error.ts';
+import { allocate, checkTextLength, checkTime, COST, LimitError, spend } from './budget.ts';
+import { hasRawBytes, replaceRawBytes } from './bytes.ts';
+import { TextCache } from './cache.ts';
+
+const LONGEST_PATTERN = 20_000;
+/** In instructions. Counted repeats make a program far larger than its pattern. */
+const LARGEST_PROGRAM = 100_000;
+/** Matching takes at most the program's size times the text's length; this many such units make a step. */
+const WORK_PER_STEP = 4;
+
+export class RegexpSyntaxError extends Error {}
+
+// Each entry may grow a matching automaton of its own, so even a small pattern weighs something.
+const cache = new TextCache<Regexp>(400_000);
+const ENTRY_WEIGHT = 2000;
+
+/** Go's `regexp.Compile`: RE2 syntax, matched in linear time. */
+export function compileRegexp(pattern: string): Regexp {
+  const regexp = cache.get(pattern) ?? new Regexp(pattern);
+  return cache.keep(pattern, regexp, regexp.size + ENTRY_WEIGHT);
+}
+
+function sizeError(): LimitError {
+  return new LimitError(
+    `a regular expression passed the size limit of ${LONGEST_PATTERN} characters or ${LARGEST_PROGRAM} instructions`,
+  );
+}
+
+/** The start and end of the match, then of each group; -1 for a group that took no part. */
+type Match = number[];
+
+export class Regexp {
+  readonly size: number;
+  readonly #compiled: RE2JS;
+
+  constructor(pattern: string) {
+    if (pattern.length > LONGEST_PATTERN) throw sizeError();
+    if (hasRawBytes(pattern)) throw new RegexpSyntaxError('error parsing regexp: invalid UTF-8');
+    spend(200 + pattern.length * 20);
+    checkTime();
+    try {
+      this.#compiled = RE2JS.compile(pattern);
+    } catch (error) {
+      // The library quotes the pattern after its reason, and a pattern may be made from secret values.
+      throw error instanceof RangeError ? error : new RegexpSyntaxError(messageOf(error).replace(/: `[^]*/, ''));
+    }
+    this.size = this.#compiled.programSize();
+    if (this.size > LARGEST_PROGRAM) throw sizeError();
+    spend(this.size * 4);
+  }
+
+  /** The text as Go's matcher sees it, once paid for. Offsets in it are offsets in the original. */
+  #input(text: string): string {
+    spend(Math.ceil(((text.length + 1) * this.size) / WORK_PER_STEP));
+    return replaceRawBytes(text);
+  }
+
+  test(text: string): boolean {
+    return this.#compiled.test(this.#input(text));
+  }
+
+  /** Up to `limit` matches, or all if it is negative. An empty match right after another match does not count. */
+  #matches(text: string, limit: number, withGroups = false): Match[] {
+    const matcher = this.#compiled.matcher(this.#input(text));
+    const matches: Match[] = [];
+    for (let from = 0, lastEnd = -1; matches.length !== limit && from <= text.length && matcher.find(from); ) {
+      const [start, end] = [matcher.start(), matcher.end()];
+      if (end > lastEnd) matches.push(withGroups ? groupOffsets(matcher) : [start, end]);
+      lastEnd = end;
+      from = end > from ? end : from + ((text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1);
+      spend(10);
+      allocate(COST.boxedItem * (withGroups ? matcher.groupCount() + 1 : 1));
+      // Each search may read on to the end of the text, which the charge above does not cover.
+      checkTime();
+    }
+    return matches;
+  }
+
+  findAll(text: string, limit: number): string[] {
+    return this.#matches(text, limit).map(([start, end]) => text.slice(start, end));
+  }
+
+  /** Unless `literal`, the replacement may name groups as `$1`, `${1}` or `${name}`. */
+  replaceAll(text: string, replacement: string, literal: boolean): string {
+    const pieces = literal ? [replacement] : this.#piecesOf(replacement);
+    let result = '';
+    let done = 0;
+    for (const match of this.#matches(text, -1, pieces.length > 1)) {
+      result += text.slice(done, match[0]);
+      allocate(pieces.length * COST.entry);
+      for (const piece of pieces) {
+        result += typeof piece === 'string' ? piece : text.slice(match[2 * piece] ?? 0, match[2 * piece + 1] ?? 0);
+        checkTextLength(result.length);
+      }
+      done = match[1] as number;
+    }
+    return result + text.slice(done);
+  }
+
+  /** Literal text and group numbers. A name takes as many word characters as it can, so `$1x` is the group "1x". */
+  #piecesOf(replacement: string): (string | number)[] {
+    if (!replacement.includes('$')) return [replacement];
+    spend(replacement.length);
+    const names = this.#compiled.namedGroups();
+    return replacement.split(/\$(\$|\{[\p{L}\p{Nd}_]+\}|[\p{L}\p{Nd}_]+)/u).map((piece, index) => {
+      if (index % 2 === 0 || piece === '$') return piece;
+      const name = piece.replace(/[{}]/g, '');
+      if (/^(?:0|[1-9]\d{0,8})$/.test(name)) return Number(name);
+      return Object.hasOwn(names, name) ? (names[name] as number) : '';
+    });
+  }
+
+  /** Null is Go's nil slice. */
+  split(text: string, limit: number): string[] | null {
+    if (limit === 0) return null;
+    if (text === '' && this.#compiled.pattern() !== '') return [''];
+    const parts: string[] = [];
+    let done = 0;
+    let lastStart = 0;
+    for (const [start = 0, end = 0] of this.#matches(text, limit)) {
+      if (parts.length === limit - 1) break;
+      if (end > 0) parts.push(text.slice(done, start));
+      [lastStart, done] = [start, end];
+    }
+    return lastStart === text.length ? parts : [...parts, text.slice(done)];
+  }
+}
+
+function groupOffsets(matcher: Matcher): Match {
+  const offsets: Match = [];
+  for (let group = 0; group <= matcher.groupCount(); group++) offsets.push(matcher.start(group), matcher.end(group));
+  return offsets;
+}

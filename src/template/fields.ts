@@ -1,0 +1,48 @@
+import { isNil, methodOf, Struct, TypedMap, typeName, type Value } from '../go/value.ts';
+import { type CallSite, callMethod, describeArity } from './call.ts';
+import { executionFailure } from './failure.ts';
+
+/** A chain such as `.a.b.c`, and where it stands. */
+export interface FieldPath {
+  names: readonly string[];
+  at: number;
+}
+
+/** Follows the first `count` names. No value at all stays so, but a nil found on the way is an error. */
+export function followFields(start: Value, path: FieldPath, count: number): Value {
+  const { names } = path;
+  let value = start;
+  for (let index = 0; index < count; index++) {
+    const name = names[index] as string;
+    if (value instanceof Map) {
+      const found = value.get(name);
+      if (!(value instanceof TypedMap)) {
+        value = found ?? null;
+        continue;
+      }
+      const { methods, zero } = value.type;
+      if (methods === undefined || !Object.hasOwn(methods, name)) {
+        value = found ?? zero;
+        continue;
+      }
+    }
+    if (value === undefined) return undefined;
+    value = memberOf(value, { name, at: path.at }, names[index - 1]);
+  }
+  return value;
+}
+
+function memberOf(receiver: Value, site: CallSite, reachedBy: string | undefined): Value {
+  const { name, at } = site;
+  const method = methodOf(receiver, name);
+  if (method) {
+    const fault = describeArity(method, name, 0);
+    if (fault) throw executionFailure(fault, at);
+    return callMethod(method, receiver, [], site);
+  }
+  if (receiver instanceof Struct && receiver.type.fields.some((field) => field.name === name && !field.hidden))
+    return receiver.fields[name];
+  if (!isNil(receiver)) throw executionFailure(`can't evaluate field ${name} in type ${typeName(receiver)}`, at);
+  const subject = reachedBy === undefined ? 'the value' : `.${reachedBy}`;
+  throw executionFailure(`nil pointer evaluating .${name}: ${subject} is missing or null`, at);
+}

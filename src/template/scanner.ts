@@ -1,0 +1,205 @@
+import { fitsInt64, parseFloat64, parseIntegerLiteral, unquote, unquoteRune } from '../go/strconv.ts';
+import { parseFailure } from './failure.ts';
+import type { NumberLiteral } from './syntax.ts';
+
+const DASH = 0x2d;
+const DOT = 0x2e;
+const CLOSE_BRACE = 0x7d;
+
+const WORD = /\w*/y;
+const FIELDS = /(?:\.[A-Za-z_]\w*){1,100}/y;
+const STRING = /"[^"\\\n\ud800-\udfff]*"/y;
+const REAL = String.raw`[+-]?(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?(?:[pP][+-]?[\d_]*)?|0[oO][0-7_]*|0[bB][01_]*|[\d_]*(?:\.[\d_]*)?(?:[eE][+-]?[\d_]*)?)`;
+const NUMBER = new RegExp(`${REAL}(?:i|(?=[+-])${REAL}i)?`, 'y');
+
+function isSpace(code: number): boolean {
+  return code === 0x20 || code === 0x0a || code === 0x09 || code === 0x0d;
+}
+
+export function isDigit(code: number): boolean {
+  return code >= 0x30 && code <= 0x39;
+}
+
+/** Reads the words and literals of a template. The parser drives it, so no tokens are made. */
+export class Scanner {
+  readonly text: string;
+  at = 0;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  /** The code of the next character; NaN at the end. */
+  peek(ahead = 0): number {
+    return this.text.charCodeAt(this.at + ahead);
+  }
+
+  take(expected: string): boolean {
+    if (!this.text.startsWith(expected, this.at)) return false;
+    this.at += expected.length;
+    return true;
+  }
+
+  fail(message: string, at = this.at): never {
+    throw parseFailure(message, at);
+  }
+
+  unexpected(where: string): never {
+    if (this.at >= this.text.length) this.fail('unclosed action: "}}" is missing', this.text.lastIndexOf('{{'));
+    const found = this.atClose() ? '}}' : String.fromCodePoint(this.text.codePointAt(this.at) as number);
+    this.fail(`unexpected ${JSON.stringify(found)} ${where}`);
+  }
+
+  /** The text up to the next action, trimmed if that action asks for it. */
+  readText(): string {
+    const { text, at: start } = this;
+    const open = text.indexOf('{{', start);
+    this.at = open < 0 ? text.length : open;
+    let end = this.at;
+    if (this.#opensWithTrim()) while (end > start && isSpace(text.charCodeAt(end - 1))) end--;
+    return text.slice(start, end);
+  }
+
+  #opensWithTrim(): boolean {
+    return this.peek(2) === DASH && isSpace(this.peek(3));
+  }
+
+  /** Steps into the action that starts here. A comment is skipped whole, and gives false. */
+  open(): boolean {
+    const start = this.at;
+    this.at += this.#opensWithTrim() ? 4 : 2;
+    if (this.peek() !== 0x2f || !this.take('/*')) return true;
+    const end = this.text.indexOf('*/', this.at);
+    if (end < 0) this.fail('unclosed comment', start);
+    this.at = end + 2;
+    if (!this.atClose()) this.fail('a comment must end right at "}}" or " -}}"');
+    this.close('after a comment');
+    return false;
+  }
+
+  atClose(): boolean {
+    const code = this.peek();
+    if (code === CLOSE_BRACE) return this.peek(1) === CLOSE_BRACE;
+    return isSpace(code) && this.text.startsWith('-}}', this.at + 1);
+  }
+
+  close(where: string): void {
+    this.skipSpace();
+    if (!this.atClose()) this.unexpected(where);
+    const trims = this.peek() !== CLOSE_BRACE;
+    let at = this.at + (trims ? 4 : 2);
+    if (trims) while (isSpace(this.text.charCodeAt(at))) at++;
+    this.at = at;
+  }
+
+  /** Returns whether there was any. The space of a closing ` -}}` stays. */
+  skipSpace(): boolean {
+    const { text, at: start } = this;
+    let at = start;
+    while (isSpace(text.charCodeAt(at))) at++;
+    if (at > start && text.charCodeAt(at) === DASH && text.startsWith('-}}', at)) at--;
+    this.at = at;
+    return at > start;
+  }
+
+  #match(pattern: RegExp): string | undefined {
+    pattern.lastIndex = this.at;
+    if (!pattern.test(this.text)) return undefined;
+    const found = this.text.slice(this.at, pattern.lastIndex);
+    this.at = pattern.lastIndex;
+    return found;
+  }
+
+  /** Letters, digits and underscores; perhaps none. */
+  readWord(): string {
+    const word = this.#match(WORD) ?? '';
+    return this.peek() > 0x7f ? word + (this.#match(/[\p{L}\p{Nd}_]*/uy) ?? '') : word;
+  }
+
+  /** Go refuses a name that runs straight into anything else, such as the `-` of `.Values.my-key`. */
+  endName(): void {
+    const code = this.peek();
+    if (isSpace(code) || this.at >= this.text.length || '.,|:()'.includes(this.text.charAt(this.at))) return;
+    if (this.atClose()) return;
+    this.unexpected(
+      code === DASH ? 'in a name; to reach a key with a dash, write (index .Values "my-key")' : 'in a name',
+    );
+  }
+
+  /** The names of `.a.b.c`, if that is what follows. */
+  readFields(): string[] | undefined {
+    if (this.peek() !== DOT) return undefined;
+    const names = this.#match(FIELDS)?.slice(1).split('.') ?? [];
+    if (names.length > 0 && this.peek() > 0x7f) names.push(names.pop() + this.readWord());
+    while (this.peek() === DOT && !isDigit(this.peek(1))) {
+      this.at++;
+      const name = this.readWord();
+      if (name === '') {
+        this.at--;
+        break;
+      }
+      names.push(name);
+    }
+    if (names.length === 0) return undefined;
+    this.endName();
+    return names;
+  }
+
+  /** The inside of the quoted literal that starts here. */
+  #readQuoted(mark: string): string {
+    const { text, at: start } = this;
+    for (let at = start + 1; at < text.length && text[at] !== '\n'; at++) {
+      if (text[at] === mark) {
+        this.at = at + 1;
+        return text.slice(start + 1, at);
+      }
+      if (text[at] === '\\' && text[at + 1] !== '\n') at++;
+    }
+    this.fail('unterminated quoted string');
+  }
+
+  readString(): string {
+    const start = this.at;
+    if (this.take('`')) {
+      const end = this.text.indexOf('`', this.at);
+      if (end < 0) this.fail('unterminated raw quoted string', start);
+      this.at = end + 1;
+      return this.text.slice(start + 1, end).replaceAll('\r', '');
+    }
+    return (
+      this.#match(STRING)?.slice(1, -1) ??
+      unquote(this.#readQuoted('"')) ??
+      this.fail('invalid escape in a quoted string; double the backslash, or use `backquotes`', start)
+    );
+  }
+
+  readCharacter(): NumberLiteral {
+    const start = this.at;
+    const code = unquoteRune(this.#readQuoted("'")) ?? this.fail('single quotes hold one character; use "', start);
+    return { whole: BigInt(code), float: code, natural: 'int' };
+  }
+
+  readNumber(): NumberLiteral {
+    const start = this.at;
+    const text = this.#match(NUMBER) ?? '';
+    return (this.readWord() === '' ? numberLiteral(text) : undefined) ?? this.fail('bad number syntax', start);
+  }
+}
+
+function numberLiteral(text: string): NumberLiteral | undefined {
+  if (text.endsWith('i')) {
+    const parts = text.slice(0, -1).split(/(?<=[^eEpP])(?=[+-])/);
+    return parts.every((part) => parseFloat64(part) !== undefined)
+      ? { whole: undefined, float: Number.NaN, natural: 'complex128' }
+      : undefined;
+  }
+  const looksFloat = /[.eEpP]/.test(text);
+  const whole = parseIntegerLiteral(text);
+  if (whole !== undefined && (fitsInt64(whole) || (/^\d/.test(text) && whole < 2n ** 64n))) {
+    // Go mistakes the digit e of a signed hexadecimal number for an exponent.
+    return { whole, float: Number(whole), natural: looksFloat && /^[+-]/.test(text) ? 'float64' : 'int' };
+  }
+  const float = looksFloat ? parseFloat64(text) : undefined;
+  if (float === undefined) return undefined;
+  return { whole: Number.isInteger(float) ? BigInt(float) : undefined, float, natural: 'float64' };
+}
