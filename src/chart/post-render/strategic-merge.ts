@@ -60,7 +60,6 @@ function mergeList(original: Json[], patch: Json[], path: Path, ruleAt: RuleAt):
     return entries;
   }
 
-  // As in kustomize, the patch's entries come first, in its order, and the untouched ones follow.
   const touched = new Map<string, Json | undefined>();
   const existing = directive === 'replace' ? [] : original;
   for (const entry of entries) {
@@ -68,8 +67,20 @@ function mergeList(original: Json[], patch: Json[], path: Path, ruleAt: RuleAt):
     const current = touched.has(key) ? touched.get(key) : existing.findLast((other) => entryKey(rule, other) === key);
     touched.set(key, mergeValue(current, entry, path, ruleAt));
   }
-  const untouched = existing.filter((entry) => !touched.has(entryKey(rule, entry)));
-  return [...touched.values(), ...untouched].filter((entry) => entry !== undefined);
+
+  // kustomize's order, since another would restart pods when Davit takes over: the patch's entries go first, except
+  // that in a list that makes use of a second key, those that were there keep their places.
+  const [, secondKey] = rule.keys;
+  const inPlace = secondKey && [...existing, ...entries].some((entry) => valueAt(entry, secondKey) !== undefined);
+  const rest = existing.map((entry) => {
+    const key = entryKey(rule, entry);
+    if (!touched.has(key)) return entry;
+    if (!inPlace) return undefined;
+    const merged = touched.get(key);
+    touched.set(key, undefined);
+    return merged;
+  });
+  return [...touched.values(), ...rest].filter((entry) => entry !== undefined);
 }
 
 /** An entry may leave out a second key, such as a port's protocol, where the first key is enough to find its match. */
