@@ -100,7 +100,8 @@ describe('objects', () => {
   test('lists come in pages', async () => {
     const maps = await Promise.all([1, 2, 3].map(() => kube.create(configMap({}, { labels: { set: 'paged' } }))));
     const pages = [];
-    for await (const page of kube.pages({ ...labelled('paged'), metadataOnly: true }, { pageSize: 2 })) pages.push(page);
+    for await (const page of kube.pages({ ...labelled('paged'), metadataOnly: true }, { pageSize: 2 }))
+      pages.push(page);
     expect(pages.flatMap((page) => names(page.items))).toEqual(names(maps).sort());
     expect(Math.max(...pages.map((page) => page.items.length))).toBeLessThan(3);
     const { items } = await kube.list(labelled('paged'));

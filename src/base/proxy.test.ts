@@ -43,6 +43,7 @@ describe('choosing a proxy', () => {
 });
 
 const ca = certificateFor('api.test');
+const startServer = (answer) => startStubApi(answer, 'HTTP/1.1');
 
 function routeTo(origin, options) {
   const route = createRoute(new URL(origin), options);
@@ -64,7 +65,7 @@ async function startTunnellingProxy(server, port, status = '200 OK') {
 
 describe('a route', () => {
   test.each(['http', 'https'])('tunnels through an %s proxy, which alone sees its login', async (scheme) => {
-    const api = await startStubApi(() => 'hello');
+    const api = await startServer(() => 'hello');
     const server = scheme === 'http' ? createHttpServer() : createHttpsServer({ key, cert: ca });
     const { port, asked } = await startTunnellingProxy(server, api.port);
     const get = routeTo('https://api.test', { proxy: new URL(`${scheme}://me:p%40ss@127.0.0.1:${port}`), tls: { ca } });
@@ -74,14 +75,14 @@ describe('a route', () => {
   });
 
   test('checks the certificate at the far end of a tunnel', async () => {
-    const api = await startStubApi(() => 'hello');
+    const api = await startServer(() => 'hello');
     const { port } = await startTunnellingProxy(createHttpServer(), api.port);
     const get = routeTo('https://other.test', { proxy: new URL(`http://127.0.0.1:${port}`), tls: { ca } });
     await expect(get()).rejects.toMatchObject({ code: 'ERR_TLS_CERT_ALTNAME_INVALID' });
   });
 
   test("reports a proxy's refusal without the password", async () => {
-    const api = await startStubApi(() => 'hello');
+    const api = await startServer(() => 'hello');
     const { port } = await startTunnellingProxy(createHttpServer(), api.port, '407 Who');
     const get = routeTo('https://api.test', { proxy: new URL(`http://me:hunter2@127.0.0.1:${port}`), tls: { ca } });
     await expect(get()).rejects.toThrow(`the proxy at 127.0.0.1:${port} answered HTTP 407 when asked for api.test:443`);
@@ -94,7 +95,7 @@ describe('a route', () => {
   });
 
   test('logs in to a SOCKS5 proxy that answers in pieces, and lets it resolve the name', async () => {
-    const api = await startStubApi(() => 'hello');
+    const api = await startServer(() => 'hello');
     const heard = [];
     const converse = async (socket) => {
       for (const answer of [
@@ -129,12 +130,12 @@ describe('a route', () => {
   });
 
   test('gives up on a reply that stops halfway', async () => {
-    const api = await startStubApi((_, response) => void response.write('half'));
+    const api = await startServer((_, response) => void response.write('half'));
     await expect(routeTo(api.url, { tls: { ca } })({ silenceMs: 100 })).rejects.toThrow('no answer for 0.1s');
   });
 
   test('resumes its TLS session on a new connection', async () => {
-    const api = await startStubApi((_, response) => {
+    const api = await startServer((_, response) => {
       response.setHeader('connection', 'close');
       return response.socket.isSessionReused();
     });

@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events';
+import { type EventEmitter, once, setMaxListeners } from 'node:events';
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import * as tls from 'node:tls';
@@ -58,7 +58,13 @@ function isForwarded(origin: URL, proxy: URL | undefined): proxy is URL {
   return origin.protocol === 'http:' && proxy?.protocol.startsWith('http') === true;
 }
 
-function createDialer(origin: URL, options: RouteOptions, closed: AbortSignal): () => Promise<Socket> {
+/** Each call opens a connection to the origin, through the proxy and TLS. `protocols` are offered by ALPN. */
+export function createDialer(
+  origin: URL,
+  options: RouteOptions,
+  closed: AbortSignal,
+  protocols?: string[],
+): () => Promise<Socket> {
   const { proxy, lookup, tls: { ca, cert, key, serverName, insecure } = {} } = options;
   const target = addressOf(origin);
   // One context and one session serve every connection, which spares parsing the keys and most of each handshake.
@@ -88,7 +94,12 @@ function createDialer(origin: URL, options: RouteOptions, closed: AbortSignal): 
       if (origin.protocol === 'https:') {
         // Go trusts any certificate that it is given as an authority, not only a root.
         secureContext ??= tls.createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined });
-        socket = secure(socket, serverName || target.host, { secureContext, session, rejectUnauthorized: !insecure });
+        socket = secure(socket, serverName || target.host, {
+          secureContext,
+          session,
+          ALPNProtocols: protocols,
+          rejectUnauthorized: !insecure,
+        });
         socket.on('session', (ticket: Buffer) => {
           session = ticket;
         });
@@ -104,6 +115,20 @@ function createDialer(origin: URL, options: RouteOptions, closed: AbortSignal): 
       closed.removeEventListener('abort', onClosed);
     }
   };
+}
+
+/** Calls `fail` if an exchange falls silent, or is aborted, before it closes. */
+export function supervise(
+  exchange: EventEmitter & { setTimeout(ms: number, listener: () => void): unknown },
+  { silenceMs, signal }: Pick<RouteRequest, 'silenceMs' | 'signal'>,
+  fail: (error: Error) => void,
+): void {
+  exchange.setTimeout(silenceMs, () => fail(timedOut(`no answer for ${silenceMs / 1000}s`)));
+  if (!signal) return;
+  const onAbort = (): void => fail(signal.reason);
+  setMaxListeners(0, signal);
+  signal.addEventListener('abort', onAbort);
+  exchange.on('close', () => signal.removeEventListener('abort', onAbort));
 }
 
 /** The way to an origin: direct, or through an HTTP, HTTPS or SOCKS5 proxy. It follows no redirects. */
@@ -140,13 +165,7 @@ export function createRoute(origin: URL, options: RouteOptions = {}): Route {
           reply = incoming;
           resolve(incoming);
         });
-        outgoing.setTimeout(silenceMs, () => fail(timedOut(`no answer for ${silenceMs / 1000}s`)));
-        if (signal) {
-          const onAbort = (): void => fail(signal.reason);
-          setMaxListeners(0, signal);
-          signal.addEventListener('abort', onAbort);
-          outgoing.on('close', () => signal.removeEventListener('abort', onAbort));
-        }
+        supervise(outgoing, { silenceMs, signal }, fail);
         outgoing.end(body);
       }),
     close() {

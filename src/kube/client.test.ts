@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { fail, secret, secretRef, startStubApi } from '../../test/support/stub-api.ts';
+import { fail, protocols, secret, secretRef, startStubApi } from '../../test/support/stub-api.ts';
 import { stringifyJson } from '../base/json.ts';
 import { objectPath } from './paths.ts';
 import { parseJson, warningsOf } from './replies.ts';
@@ -11,13 +12,14 @@ const secrets = { apiVersion: 'v1', kind: 'Secret', namespace: 'shop' };
 
 describe('paths', () => {
   test('a name is refused, or stays one segment of the path', () => {
-    const name = fc.string({ unit: fc.constantFrom(...'a./%2e?#\\: \n\u00e9', '\ud800'), maxLength: 4 });
+    const name = fc.string({ unit: fc.constantFrom(...'a./%2e?#\\: \n\u00e9\ud800'.split('')), maxLength: 4 });
     const property = fc.property(name, name.filter(Boolean), (name, namespace) => {
       let path;
       try {
         path = objectPath({ apiVersion: 'v1', plural: 'secrets', namespaced: true }, namespace, name);
       } catch (error) {
-        return void expect(error.code).toBe('invalid-name');
+        expect(error.code).toBe('invalid-name');
+        return;
       }
       const segments = decodeURIComponent(new URL(path, 'http://host').pathname).split('/');
       expect(segments).toEqual(['', 'api', 'v1', 'namespaces', namespace, 'secrets', name]);
@@ -157,12 +159,12 @@ describe('discovery', () => {
   });
 });
 
-describe('a watch', () => {
+describe.each(protocols)('a watch over %s', (protocol) => {
   const line = (type, object) => `${JSON.stringify({ type, object })}\n`;
 
   /** Each step of the script answers one request. */
   async function watchScript(script, handlers = {}) {
-    const api = await startStubApi(({ index }, response) => script[index]?.(response));
+    const api = await startStubApi(({ index }, response) => script[index]?.(response), protocol);
     const kube = await api.connect({ timing: { watchSeconds: 1, patienceMs: 0 } });
     const abort = new AbortController();
     const seen = [];
@@ -184,7 +186,10 @@ describe('a watch', () => {
     const { api, abort, seen, done } = await watchScript([
       list('1', 'a'),
       (response) => void response.write(bytes.subarray(0, middle), () => response.end(bytes.subarray(middle))),
-      (response) => void response.write(`${line('BOOKMARK', item('', '3'))}{"type":"ADD`, () => response.socket.end()),
+      (response) =>
+        void response.write(`${line('BOOKMARK', item('', '3'))}{"type":"ADD`, () =>
+          setTimeout(() => api.sockets.at(-1).destroy(), 20),
+        ),
       (response) => fail(response, 503),
       (response) => void response.write(line('MODIFIED', item('a', '4'))),
       (response) => void response.end(line('ERROR', { kind: 'Status', code: 410, message: 'too old' })),
@@ -217,13 +222,13 @@ describe('a watch', () => {
     const onEvent = () => {
       throw new Error('mine');
     };
-    const { api, done } = await watchScript(
-      [list('1'), (response) => void response.write(line('ADDED', item('a', '2')))],
-      {
-        onEvent,
-      },
-    );
+    let hangUp: Promise<unknown> | undefined;
+    const stream = (response) => {
+      hangUp = once(response, 'close');
+      response.write(line('ADDED', item('a', '2')));
+    };
+    const { done } = await watchScript([list('1'), stream], { onEvent });
     await expect(done).rejects.toThrow('mine');
-    await vi.waitFor(() => expect(api.sockets.every((socket) => socket.destroyed)).toBe(true), 30_000);
+    await hangUp;
   });
 });

@@ -99,7 +99,7 @@ cat "$(grep -c '' runs)"
   const burst = (kube) => Promise.all(Array.from({ length: 5 }, () => kube.get(secretRef)));
 
   test('runs once for many requests, and again on expiry and on a 401', async () => {
-    let revoked;
+    let revoked = '';
     const api = await startStubApi(({ headers }, response) =>
       headers.authorization === revoked ? fail(response, 401) : secret,
     );
@@ -116,7 +116,8 @@ cat "$(grep -c '' runs)"
     await burst(kube);
     expect(runs()).toHaveLength(3);
     const sent = ['one', 'one', 'two', 'two', 'three'].flatMap((token) => Array(5).fill(`Bearer ${token}`));
-    expect(authorizations(api).sort()).toEqual(sent.sort());
+    const byText = (a, b) => a.localeCompare(b);
+    expect(authorizations(api).sort(byText)).toEqual(sent.sort(byText));
   });
 
   test('a new certificate gets a new connection', async () => {

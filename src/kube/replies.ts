@@ -1,12 +1,15 @@
-import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { DavitError } from '../base/error.ts';
+import { hungUp, type Incoming } from './connections.ts';
 
-export function readBody(reply: IncomingMessage): Promise<string> {
+export function readBody(reply: Incoming): Promise<string> {
   return new Promise((resolve, reject) => {
+    if (reply.destroyed) return reject(reply.errored ?? hungUp());
     const chunks: Buffer[] = [];
     reply.on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject);
+    reply.on('close', () => reply.readableEnded || reject(hungUp()));
     reply.on('end', () => {
+      if (reply.rstCode) return reject(hungUp());
       const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
       resolve(reply.headers['content-encoding'] === 'gzip' && bytes.length > 0 ? gunzip(bytes) : bytes.toString());
     });
@@ -19,7 +22,7 @@ async function gunzip(bytes: Buffer): Promise<string> {
 }
 
 /** The lines of a streamed reply, a batch for each chunk. An unfinished last line is dropped. */
-export async function* readLines(reply: IncomingMessage): AsyncGenerator<string[]> {
+export async function* readLines(reply: Incoming): AsyncGenerator<string[]> {
   let rest = '';
   for await (const chunk of reply.setEncoding('utf8') as AsyncIterable<string>) {
     const lines = chunk.split('\n');

@@ -1,8 +1,16 @@
 import { createServer } from 'node:http';
-import { connect as connectSocket } from 'node:net';
+import { connect as connectSocket, createServer as createTcpServer } from 'node:net';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
-import { certificateFor, fail, listen, secret, secretRef, startStubApi } from '../../test/support/stub-api.ts';
+import {
+  certificateFor,
+  fail,
+  listen,
+  protocols,
+  secret,
+  secretRef,
+  startStubApi,
+} from '../../test/support/stub-api.ts';
 import { describeError } from '../base/error.ts';
 import { retryAfterMs } from './retry.ts';
 
@@ -63,21 +71,28 @@ describe('retries', () => {
     await expect(kube.get(secretRef)).rejects.toThrow('cannot read Secret shop/db: HTTP 503: no healthy upstream');
     expect(api.requests.length).toBeGreaterThan(1);
   });
+});
+
+describe.each(protocols)('over %s', (protocol) => {
+  const startApi = (answer) => startStubApi(answer, protocol);
+  // With this much patience, a test that retried would time out.
+  const timing = { patienceMs: 3_600_000 };
 
   test('a dropped, a cut-off and a silent reply are each tried again', async () => {
-    const api = await startStubApi(({ index }, response) => {
+    const api = await startApi(({ index }, response) => {
       if (index === 0) response.destroy();
-      if (index === 1) response.write('{"metadata":', () => response.destroy());
+      if (index === 1) response.write('{"metadata":', () => setImmediate(() => api.sockets.at(-1).destroy()));
       return index > 2 ? secret : undefined;
     });
     expect(await (await api.connect({ timing: { silenceMs: 300 } })).get(secretRef)).toEqual(secret);
   });
 
   test('a restart of the server is waited out', async () => {
-    const api = await startStubApi(() => secret);
+    const api = await startApi(() => secret);
     const kube = await api.connect();
     await kube.get(secretRef);
-    api.server.close().closeAllConnections();
+    api.server.close();
+    for (const socket of api.sockets) socket.destroy();
     setTimeout(() => api.server.listen(api.port, '127.0.0.1'), 200);
     expect(await kube.get(secretRef)).toEqual(secret);
   });
@@ -86,20 +101,13 @@ describe('retries', () => {
     ['a generated name', (kube) => kube.create({ ...secret, metadata: { generateName: 'db-' } })],
     ['an addition to a list', (kube) => kube.patch(secretRef, 'json', [{ op: 'add', path: '/a/-', value: 1 }])],
   ])('%s is sent again only if it surely did not land', async (_, write) => {
-    const api = await startStubApi(({ index }, response) =>
-      index === 0 ? fail(response, 429) : void response.destroy(),
-    );
+    const api = await startApi(({ index }, response) => (index === 0 ? fail(response, 429) : void response.destroy()));
     await expect(write(await api.connect())).rejects.toMatchObject({ code: 'unreachable' });
     expect(api.requests).toHaveLength(2);
   });
-});
-
-describe('connections', () => {
-  // With this much patience, a test that retried would time out.
-  const timing = { patienceMs: 3_600_000 };
 
   test('a cluster that never answered fails at once, for a watch too', async () => {
-    const api = await startStubApi(() => secret);
+    const api = await startApi(() => secret);
     const kube = await api.connect({ timing });
     api.server.close();
     const error = await kube.get(secretRef).catch(describeError);
@@ -114,21 +122,21 @@ describe('connections', () => {
     [{ 'tls-server-name': 'other.test' }, 'Use a name that the certificate holds'],
     [{ 'tls-server-name': '127.0.0.2' }, 'Use a name that the certificate holds'],
   ])('a certificate that does not check out gets no request: case %#', async (cluster, hint) => {
-    const api = await startStubApi(() => secret);
+    const api = await startApi(() => secret);
     expect(await (await api.connect({ cluster, timing })).get(secretRef).catch(describeError)).toContain(hint);
     expect(api.requests).toEqual([]);
   });
 
   test('a port that speaks no TLS is explained', async () => {
     const { port } = await listen(createServer());
-    const kube = await (await startStubApi(() => secret)).connect({ server: `https://127.0.0.1:${port}` });
+    const kube = await (await startApi(() => secret)).connect({ server: `https://127.0.0.1:${port}` });
     expect(await kube.get(secretRef).catch(describeError)).toMatch(
       /: wrong version number\nThat port does not speak TLS/,
     );
   });
 
   test('tls-server-name, a path prefix and insecure-skip-tls-verify are honoured', async () => {
-    const api = await startStubApi((_, response) => ({ metadata: { name: response.socket.servername } }));
+    const api = await startApi((_, response) => ({ metadata: { name: response.socket.servername } }));
     const named = await api.connect({ cluster: { server: `${api.url}/k8s/c-1/`, 'tls-server-name': 'api.test' } });
     expect((await named.get(secretRef)).metadata.name).toBe('api.test');
     expect(api.requests[0].path).toBe('/k8s/c-1/api/v1/namespaces/shop/secrets/db');
@@ -137,15 +145,15 @@ describe('connections', () => {
   });
 
   test('a redirect is not followed', async () => {
-    const elsewhere = await startStubApi(() => secret);
-    const api = await startStubApi((_, response) => void response.writeHead(307, { location: elsewhere.url }).end());
+    const elsewhere = await startApi(() => secret);
+    const api = await startApi((_, response) => void response.writeHead(307, { location: elsewhere.url }).end());
     const error = await (await api.connect({ user: { token: 't' } })).get(secretRef).catch(describeError);
     expect(error).toContain('HTTP 307\nRedirects are not followed');
     expect(elsewhere.sockets).toEqual([]);
   });
 
   test('replies are compressed through a proxy, and not on loopback', async () => {
-    const api = await startStubApi(({ headers }, response) => {
+    const api = await startApi(({ headers }, response) => {
       if (headers['accept-encoding'] !== 'gzip') return secret;
       response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(JSON.stringify(secret)));
     });
@@ -160,17 +168,71 @@ describe('connections', () => {
   });
 
   test('a burst shares a bounded number of connections, and watches take none of its places', async () => {
-    const api = await startStubApi(({ query }, response) =>
-      query.has('watch') ? void response.flushHeaders() : secret,
-    );
+    const api = await startApi(({ query }, response) => (query.has('watch') ? void response.write('\n') : secret));
     const kube = await api.connect();
     const options = { signal: new AbortController().signal, from: '1', onList() {}, onEvent() {} };
-    const watches = Array.from({ length: 70 }, () => kube.watch(secretRef, options));
-    await vi.waitFor(() => expect(api.requests).toHaveLength(70), 30_000);
+    const watches = Array.from({ length: 120 }, () => kube.watch(secretRef, options));
+    await vi.waitFor(() => expect(api.requests).toHaveLength(120), 30_000);
     await Promise.all(Array.from({ length: 200 }, () => kube.get(secretRef, options)));
-    expect(api.sockets.length).toBeLessThanOrEqual(70 + 64);
+    expect(api.sockets.length).toBeLessThanOrEqual(protocol === 'HTTP/2' ? 2 : 1 + 120 + 64);
     kube.close();
     await Promise.all(watches);
     await expect(kube.get(secretRef)).rejects.toMatchObject({ code: 'closed' });
+  });
+
+  test('many large bodies go side by side, there and back', async () => {
+    const api = await startApi(({ body }, response) => void response.end(body));
+    const kube = await api.connect({ timing: { patienceMs: 0 } });
+    const large = { ...secret, data: { a: 'x'.repeat(1_000_000) } };
+    const replies = await Promise.all(Array.from({ length: 16 }, () => kube.apply(large)));
+    expect(replies.map(({ object }) => object.data.a.length)).toEqual(Array(16).fill(1_000_000));
+  });
+
+  test('a request and a watch end on abort, though the server is silent', async () => {
+    const api = await startApi(() => undefined);
+    const kube = await api.connect();
+    const abort = new AbortController();
+    const options = { signal: abort.signal, from: '1', onList() {}, onEvent() {} };
+    const outcomes = Promise.all([kube.get(secretRef, options).catch(describeError), kube.watch(secretRef, options)]);
+    await vi.waitFor(() => expect(api.requests).toHaveLength(2), 30_000);
+    abort.abort();
+    expect(await outcomes).toEqual([abort.signal.reason.message, undefined]);
+  });
+});
+
+describe('an HTTP/2 connection', () => {
+  test('is left after a GOAWAY, with its running requests finished and none failed', async () => {
+    const api = await startStubApi(({ index }, response) => {
+      if (index % 40 === 0) response.stream.session.close();
+      return secret;
+    });
+    const kube = await api.connect();
+    const replies = await Promise.all(Array.from({ length: 150 }, () => kube.get(secretRef)));
+    expect(replies).toEqual(Array(150).fill(secret));
+    expect(api.sockets.length).toBeGreaterThan(1);
+  });
+
+  test('is replaced when it dies in silence, long before the watch on it would time out', async () => {
+    const api = await startStubApi((_, response) => void response.write('\n'));
+    const pairs = [];
+    const relay = createTcpServer((socket) => {
+      const onward = connectSocket(api.port, '127.0.0.1').on('error', () => {});
+      pairs.push([socket, socket.pipe(onward)]);
+      onward.pipe(socket);
+    });
+    const server = `https://127.0.0.1:${(await listen(relay)).port}`;
+    const kube = await api.connect({ server, timing: { silenceMs: 700, watchSeconds: 3600 } });
+    const watching = kube.watch(secretRef, {
+      signal: new AbortController().signal,
+      from: '1',
+      onList() {},
+      onEvent() {},
+    });
+    await vi.waitFor(() => expect(api.requests.length).toBeGreaterThan(0), 30_000);
+    const before = api.requests.length;
+    for (const ends of pairs) for (const end of ends) end.unpipe();
+    await vi.waitFor(() => expect(api.requests.length).toBeGreaterThan(before), 30_000);
+    kube.close();
+    await watching;
   });
 });

@@ -1,10 +1,10 @@
-import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
 import { createLimiter } from '../base/limit.ts';
-import { createRoute, type Route } from '../base/proxy.ts';
 import { isLoopback } from '../base/proxy-choice.ts';
 import { version } from '../base/version.ts';
+import { Connections, type Incoming } from './connections.ts';
 import { type Credential, type Credentials, createCredentials } from './credentials.ts';
 import { ApiError, failureOf, isLasting, unreachable } from './errors.ts';
 import { notKubernetes, parseJson, readBody } from './replies.ts';
@@ -59,7 +59,7 @@ export class Session {
   private readonly limit = createLimiter(maxRequestsInFlight);
   private readonly closing = new AbortController();
   /** The newest comes first. The one before it is kept for the requests that it still carries. */
-  private routes: { cert: string | undefined; route: Route }[] = [];
+  private routes: { cert: string | undefined; route: Connections }[] = [];
 
   constructor({ endpoint, login }: ClusterSettings, timing?: Partial<Timing>) {
     this.endpoint = endpoint;
@@ -93,14 +93,14 @@ export class Session {
   }
 
   /** Resolves when the reply begins. A stream takes no place among the requests in flight, so it cannot starve them. */
-  async stream(call: Call): Promise<IncomingMessage> {
+  async stream(call: Call): Promise<Incoming> {
     const plain = { ...call, headers: { ...call.headers, 'accept-encoding': 'identity' } };
-    let incoming: IncomingMessage | undefined;
+    let incoming: Incoming | undefined;
     await this.retry(call, async (credential) => {
       incoming = await this.send(plain, credential);
       return incoming.statusCode === 200 ? { status: 200, headers: incoming.headers, body: '' } : readReply(incoming);
     });
-    return incoming as IncomingMessage;
+    return incoming as Incoming;
   }
 
   /** The JSON object in a reply. */
@@ -115,17 +115,18 @@ export class Session {
   }
 
   /** A client certificate belongs to a connection, so a new one needs new connections. */
-  private routeFor({ cert, key }: Credential): Route {
+  private routeFor({ cert, key }: Credential): Connections {
     const [newest, older] = this.routes;
     if (newest && newest.cert === cert) return newest.route;
     const { server, proxy, ca, serverName, insecure } = this.endpoint;
-    const route = createRoute(server, { proxy, tls: { ca, serverName, insecure, cert, key } });
+    const tls = { ca, serverName, insecure, cert, key };
+    const route = new Connections(server, { proxy, tls }, this.timing.silenceMs / 7);
     older?.route.close();
     this.routes = newest ? [{ cert, route }, newest] : [{ cert, route }];
     return route;
   }
 
-  private async send(call: Call, credential: Credential): Promise<IncomingMessage> {
+  private async send(call: Call, credential: Credential): Promise<Incoming> {
     this.closed.throwIfAborted();
     const { method, path, body, signal } = call;
     const headers = { ...this.commonHeaders, ...call.headers };
@@ -201,7 +202,7 @@ function setbackOfReply(call: Call, reply: Reply): Setback {
   return { error, share: outlook.patience === 'full' ? 1 : 1 / 6 };
 }
 
-async function readReply(incoming: IncomingMessage): Promise<Reply> {
+async function readReply(incoming: Incoming): Promise<Reply> {
   return { status: incoming.statusCode as number, headers: incoming.headers, body: await readBody(incoming) };
 }
 

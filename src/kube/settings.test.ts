@@ -172,7 +172,7 @@ contexts:
     [{}, { exec: { ...exec, apiVersion: 'client.authentication.k8s.io/v1alpha1' } }, 'apiVersion must be'],
     [{}, { exec: { ...exec, interactiveMode: undefined } }, 'interactiveMode must be'],
     [{}, { exec: { ...exec, command: '' } }, 'it has no command'],
-  ])('refuses %j %j', (cluster, user, message) => {
+  ])('refuses bad entry %#', (cluster, user, message) => {
     const error = errorOf(() => settingsOf(kubeconfigOf({ server, ...cluster }, user)));
     expect(error).toContain(message);
     expect(error).not.toContain('hunter2');

@@ -1,5 +1,5 @@
-import type { IncomingMessage } from 'node:http';
 import { DavitError } from '../base/error.ts';
+import type { Incoming } from './connections.ts';
 import { ApiError, type FailureStatus, hasStatus, isLasting } from './errors.ts';
 import { readLines } from './replies.ts';
 import { backoffMs } from './retry.ts';
@@ -11,7 +11,7 @@ import { pause } from './waiting.ts';
 export interface WatchSource {
   action: string;
   list(): Promise<ObjectList>;
-  open(resourceVersion: string): Promise<IncomingMessage>;
+  open(resourceVersion: string): Promise<Incoming>;
   /** Gives an object the selection's `apiVersion` and `kind`. */
   label(object: KubeObject): KubeObject;
 }

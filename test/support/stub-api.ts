@@ -2,6 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createSecureServer } from 'node:http2';
 import { createServer } from 'node:https';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -96,14 +97,24 @@ export function fail(response: ServerResponse, code: number, fields: object = {}
   response.writeHead(code, headers).end(JSON.stringify({ kind: 'Status', code, message: 'refused', ...fields }));
 }
 
+export const protocols = ['HTTP/2', 'HTTP/1.1'] as const;
+type Protocol = (typeof protocols)[number];
+
 /**
  * A scripted TLS server, for what a real API server cannot be made to do. What `answer` returns is sent as JSON;
  * if it returns nothing, the response is its own business.
  */
-export async function startStubApi(answer: (request: StubRequest, response: ServerResponse) => unknown) {
+export async function startStubApi(
+  answer: (request: StubRequest, response: ServerResponse) => unknown,
+  protocol: Protocol = 'HTTP/2',
+) {
   const requests: StubRequest[] = [];
   const cert = certificateFor('api.test');
-  const server = createServer({ key, cert, requestCert: true, rejectUnauthorized: false });
+  const tls = { key, cert, requestCert: true, rejectUnauthorized: false };
+  const server: Server =
+    protocol === 'HTTP/2'
+      ? createSecureServer({ ...tls, maxSessionMemory: 1024, settings: { maxConcurrentStreams: 100 } })
+      : createServer(tls);
   const handle = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
     const [path = '', query] = (incoming.url ?? '').split('?');
     const client = (incoming.socket as TLSSocket).getPeerCertificate().subject?.CN as string | undefined;
@@ -114,7 +125,7 @@ export async function startStubApi(answer: (request: StubRequest, response: Serv
     const reply = await answer(request, response);
     if (reply !== undefined) response.end(JSON.stringify(reply));
   };
-  server.on('request', (incoming, response) => void handle(incoming, response));
+  server.on('request', (incoming, response) => void handle(incoming, response).catch(() => response.destroy()));
   const { port, sockets } = await listen(server);
   const url = `https://127.0.0.1:${port}`;
   return {
