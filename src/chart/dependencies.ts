@@ -77,6 +77,16 @@ function withKeysOf(base: Dict | undefined, over: Dict | undefined): Dict {
   return merged;
 }
 
+/** A chart's defaults hold a copy of its globals for each subchart, so a null over a global must reach those too. */
+function withErasedGlobals(erased: Dict, subcharts: readonly Draft[]): Dict {
+  const globals = mapAt(erased, 'global');
+  if (!globals) return erased;
+  const copies = subcharts.map(
+    (draft) => [draft.name, withErasedGlobals(new Map([['global', globals]]), draft.subcharts)] as const,
+  );
+  return withKeysOf(new Map(copies), erased);
+}
+
 class Resolver {
   readonly warnings: string[] = [];
   readonly #keys: ReadonlySet<string>;
@@ -163,7 +173,7 @@ class Resolver {
     const node: ChartNode = {
       chart,
       name,
-      erased,
+      erased: erased && withErasedGlobals(erased, subcharts),
       defaults: fromJson(chart.values),
       dependencies: dependencies.map(withImportPaths),
       subcharts: subcharts.map((subchart) => this.finish(subchart)),
@@ -222,12 +232,13 @@ export function resolveChart(chart: Chart, values: JsonObject): ResolvedChart {
 }
 
 /** Helm asks this of the outermost chart only, and even of a dependency that is switched off. */
-export function checkDependenciesPresent({ metadata, subcharts }: Chart): void {
-  const present = new Set(subcharts.map((subchart) => subchart.metadata.name));
-  const missing = (metadata.dependencies ?? []).map(({ name }) => name).filter((name) => !present.has(name));
-  if (missing.length > 0) {
-    throw new DavitError('missing-dependency', `${metadata.name} needs ${missing.join(', ')}, not found in charts/`, {
-      hint: 'Give each a repository in Chart.yaml, or copy it into charts/.',
-    });
-  }
+export function missingDependencies(chart: Chart, wanted = chart.metadata.dependencies ?? []): ChartDependency[] {
+  const present = new Set(chart.subcharts.map(({ metadata }) => metadata.name));
+  return wanted.filter(({ name }) => !present.has(name));
+}
+
+export function incompleteChart(chart: Chart, missing: ChartDependency[], hint: string): DavitError {
+  const names = missing.map(({ name }) => name).join(', ');
+  const message = `chart ${chart.metadata.name}: found in Chart.yaml, but missing in charts/ directory: ${names}`;
+  return new DavitError('dependency-missing', message, { hint });
 }

@@ -1,7 +1,8 @@
 import { DavitError } from '../base/error.ts';
+import { trimSpace } from '../go/unicode.ts';
 import { pathPattern } from './glob.ts';
 import { joinManifest } from './manifest.ts';
-import { splitDocuments, trimSpace } from './split.ts';
+import { splitDocuments } from './split.ts';
 import type { Rendered } from './types.ts';
 
 /** The flags of `helm template` that choose what is printed. */

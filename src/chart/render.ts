@@ -1,14 +1,14 @@
 import { DavitError } from '../base/error.ts';
 import { Budget } from '../go/budget.ts';
-import { type Dict, fromJson, int, TypedMap, type Value } from '../go/value.ts';
+import { type Dict, fromJson, int, PlainView, TypedMap, type Value } from '../go/value.ts';
 import { TemplateSet } from '../template/template-set.ts';
 import { coalesce, mapAt } from './coalesce.ts';
-import { type ChartNode, checkDependenciesPresent, resolveChart } from './dependencies.ts';
+import { type ChartNode, incompleteChart, missingDependencies, resolveChart } from './dependencies.ts';
 import { layoutOf, type TemplateFile } from './layout.ts';
 import { Capabilities } from './objects/capabilities.ts';
 import { filesObject } from './objects/files.ts';
 import { dict, metadataObject } from './objects/metadata.ts';
-import { PlainView, VALUES } from './objects/values.ts';
+import { VALUES } from './objects/values.ts';
 import { checkReleaseName } from './release-name.ts';
 import { checkSchemas } from './schema/check.ts';
 import { arrangeOutputs } from './sort.ts';
@@ -84,7 +84,8 @@ function checkInstallable(chart: Chart): void {
       hint: 'Use it as a dependency of an application chart.',
     });
   }
-  checkDependenciesPresent(chart);
+  const missing = missingDependencies(chart);
+  if (missing.length > 0) throw incompleteChart(chart, missing, 'Put it in charts/.');
 }
 
 /** Renders a chart as Helm does. Neither the chart nor the options change. */

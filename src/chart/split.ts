@@ -1,14 +1,8 @@
-/** Go's `unicode.IsSpace`, which has U+0085 where JavaScript has U+FEFF. */
-const NOT_SPACE = /[^\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]/;
+import { SPACES } from '../go/unicode.ts';
+
+const NOT_SPACE = new RegExp(`[^${SPACES}]`);
 /** Go's `\s`. */
 const SEPARATOR_PADDING = ' \t\n\f\r';
-
-/** Go's `strings.TrimSpace`. */
-export function trimSpace(text: string): string {
-  let end = text.length;
-  while (end > 0 && !NOT_SPACE.test(text.charAt(end - 1))) end--;
-  return trimStart(text.slice(0, end));
-}
 
 function trimStart(text: string): string {
   const start = text.search(NOT_SPACE);

@@ -40,8 +40,13 @@ export async function inTemporaryFolder<T>(task: (folder: string) => Promise<T>)
 }
 
 /** Runs a program with `home` as its home and working folder, so it sees none of the user's settings or clusters. */
-export function runIsolated(program: string, words: readonly string[], home: string): Promise<Outcome> {
-  const options = { cwd: home, env: { HOME: home, PATH: process.env.PATH, TZ: 'UTC' }, maxBuffer: 1 << 29 };
+export function runIsolated(
+  program: string,
+  words: readonly string[],
+  home: string,
+  encoding: 'utf8' | 'latin1' = 'utf8',
+): Promise<Outcome> {
+  const options = { cwd: home, env: { HOME: home, PATH: process.env.PATH, TZ: 'UTC' }, maxBuffer: 1 << 29, encoding };
   return new Promise((resolve, reject) => {
     execFile(program, words, options, (failure, output, errors) => {
       if (failure && typeof failure.code !== 'number') reject(failure);

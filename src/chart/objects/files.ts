@@ -2,7 +2,7 @@ import { allocate, COST, spend } from '../../go/budget.ts';
 import { fromBytes } from '../../go/bytes.ts';
 import { fn } from '../../go/function.ts';
 import { type MapType, stringSlice, TypedMap } from '../../go/value.ts';
-import { stringifyJson as writeYaml } from '../../base/json.ts';
+import { encodeYaml } from '../../go/yaml/write.ts';
 import { filePattern } from '../glob.ts';
 import type { ChartFile } from '../types.ts';
 
@@ -11,11 +11,11 @@ type Files = Map<string, Buffer>;
 const NO_BYTES = new Uint8Array();
 
 function byBaseName(files: Files, encode: (data: Buffer) => string): string {
-  const entries = [...files].map(([name, data]) => {
+  const entries = [...files].map(([name, data]): [string, string] => {
     allocate(COST.entry + data.length);
     return [name.slice(name.lastIndexOf('/') + 1), encode(data)];
   });
-  return writeYaml(Object.fromEntries(entries)).replace(/\n$/, '');
+  return encodeYaml(new Map(entries)).replace(/\n$/, '');
 }
 
 const FILES: MapType = {

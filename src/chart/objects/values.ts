@@ -1,57 +1,6 @@
 import { fn } from '../../go/function.ts';
-import { type Dict, type MapType, TypedMap, toJson, type Value } from '../../go/value.ts';
-import { stringifyJson as writeYaml } from '../../base/json.ts';
-
-/** The same entries as another map, seen as a plain `map[string]interface {}`. A change to either shows in both. */
-export class PlainView extends Map<string, Value> {
-  readonly #entries: Dict;
-
-  constructor(entries: Dict) {
-    super();
-    this.#entries = entries;
-  }
-
-  override get size(): number {
-    return this.#entries.size;
-  }
-
-  override get(key: string): Value {
-    return this.#entries.get(key);
-  }
-
-  override has(key: string): boolean {
-    return this.#entries.has(key);
-  }
-
-  override set(key: string, value: Value): this {
-    this.#entries.set(key, value);
-    return this;
-  }
-
-  override delete(key: string): boolean {
-    return this.#entries.delete(key);
-  }
-
-  override forEach(visit: (value: Value, key: string, map: Dict) => void): void {
-    this.#entries.forEach(visit);
-  }
-
-  override keys(): MapIterator<string> {
-    return this.#entries.keys();
-  }
-
-  override values(): MapIterator<Value> {
-    return this.#entries.values();
-  }
-
-  override entries(): MapIterator<[string, Value]> {
-    return this.#entries.entries();
-  }
-
-  override [Symbol.iterator](): MapIterator<[string, Value]> {
-    return this.#entries.entries();
-  }
-}
+import { type Dict, type MapType, PlainView, TypedMap, type Value } from '../../go/value.ts';
+import { encodeYaml } from '../../go/yaml/write.ts';
 
 function valueUnder(values: Dict, path: string): Value {
   return path.split('.').reduce<Value>((value, key) => (value instanceof Map ? value.get(key) : undefined), values);
@@ -66,7 +15,7 @@ export const VALUES: MapType = {
       return this.size === 0 ? new Map() : new PlainView(this);
     }),
     YAML: fn([], function (this: Dict) {
-      return writeYaml(toJson(this));
+      return encodeYaml(this);
     }),
     Table: fn(['string'], function (this: Dict, path) {
       const table = valueUnder(this, path);

@@ -1,0 +1,75 @@
+import { chartYaml, printedFor, under } from '../test/support/chart-builder.ts';
+import type { Files } from '../test/support/helm-oracle.ts';
+import { median, millisecondsOf } from './timing.ts';
+
+const RUNS = 7;
+
+const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
+
+/** A definition, an `include` and a `tpl`. `id` makes the text new, so that nothing parsed earlier serves it. */
+function configMap(id: string): string {
+  return `{{ define "name-${id}" }}{{ .Release.Name }}-${id}{{ end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "name-${id}" . }}
+  namespace: {{ tpl "{{ .Release.Namespace }}" . }}
+data:
+  {{- toYaml .Values.data | nindent 2 }}
+`;
+}
+
+function dataValues(count: number): string {
+  return `enabled: true\ndata:\n${times(count, (index) => `  key${index}: value ${index}\n`).join('')}`;
+}
+
+function subchart(name: string, id: string): Files {
+  return under(`charts/${name}`, {
+    'Chart.yaml': chartYaml(name, { dependencies: [{ name: 'common', version: '*' }] }),
+    'values.yaml': dataValues(5),
+    'templates/map.yaml': configMap(id),
+    'charts/common/Chart.yaml': chartYaml('common', { type: 'library' }),
+  });
+}
+
+const shapes: { grown: string; size: number; files: (size: number, run: string) => Files }[] = [
+  {
+    grown: 'templates',
+    size: 200,
+    files: (size, run) => ({
+      'values.yaml': dataValues(5),
+      ...Object.fromEntries(times(size, (index) => [`templates/map${index}.yaml`, configMap(`${run}-${index}`)])),
+    }),
+  },
+  {
+    grown: 'values',
+    size: 4000,
+    files: (size, run) => ({ 'values.yaml': dataValues(size), 'templates/map.yaml': configMap(run) }),
+  },
+  {
+    grown: 'subcharts',
+    size: 50,
+    files(size, run) {
+      const names = times(size, (index) => `sub${index}`);
+      const dependencies = names.map((name) => ({ name, version: '*', condition: `${name}.enabled` }));
+      const parent = { 'Chart.yaml': chartYaml('parent', { dependencies }) };
+      return Object.assign(parent, ...names.map((name) => subchart(name, `${run}-${name}`)));
+    },
+  },
+];
+
+/** The milliseconds to load and render a generated chart, and the same chart with one dimension ten times as large. */
+export function scalingRatios(): { grown: string; small: number; large: number }[] {
+  return shapes.map(({ grown, size, files }) => {
+    const time = (count: number, run: number): number => {
+      const chart = files(count, `${grown}-${count}-${run}`);
+      return millisecondsOf(() => printedFor(chart));
+    };
+    const pairs = times(RUNS, (run) => ({ large: time(size * 10, run), small: time(size, run) }));
+    return {
+      grown: `${grown} (${size} to ${size * 10})`,
+      small: median(pairs.map(({ small }) => small)),
+      large: median(pairs.map(({ large }) => large)),
+    };
+  });
+}
