@@ -48,7 +48,7 @@ export function addChartFlags(command: Command): Command {
   return command;
 }
 
-function readKeyring(file: string | undefined, env: Environment): Promise<Buffer> {
+function readKeyring(file: string | undefined, env: Environment): Buffer {
   return readUserFile(file ?? join(env.GNUPGHOME || join(homeDirectory(env), '.gnupg'), 'pubring.gpg'), 'the keyring');
 }
 
@@ -58,8 +58,8 @@ export async function loadChartArgument(argument: string, options: ChartFlags, i
   const version = options.version || (options.devel ? '>0.0.0-0' : undefined);
   const source = sourceFromArgument(argument, { repository: options.repo, version });
   return createChartStore({ env, helmPaths: options }).load(source, {
-    credentials: { username, password, ...(await readTlsFiles(options)) },
-    keyring: options.verify ? await readKeyring(options.keyring, env) : undefined,
+    credentials: { username, password, ...readTlsFiles(options) },
+    keyring: options.verify ? readKeyring(options.keyring, env) : undefined,
     ignoreLock: options.dependencyUpdate,
     insecureSkipTlsVerify,
     passCredentials,

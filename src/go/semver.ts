@@ -1,4 +1,5 @@
 import { DavitError } from '../base/error.ts';
+import { quote } from './strconv.ts';
 
 /** A version as Masterminds/semver 3.5 reads it. The numbers are Go's uint64. */
 export interface Version {
@@ -208,7 +209,7 @@ function termTest(op: string, { version: bound, given }: Bound): Constraint {
 
 /** Terms that must all hold. Prereleases are candidates only if one of the terms names a prerelease. */
 function parseAlternative(text: string): Constraint {
-  if (!termList.test(text)) throw badConstraint(`improper constraint: ${JSON.stringify(text)}`);
+  if (!termList.test(text)) throw badConstraint(`improper constraint: ${quote(text)}`);
   const terms = [...text.matchAll(termParts)].map(([, op = '', version = '']) => ({ op, bound: parseBound(version) }));
   const takesPrereleases = terms.some(({ bound }) => bound.version.prerelease !== '');
   const tests = terms.map(({ op, bound }) => termTest(op, bound));

@@ -1,5 +1,4 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { sha256 } from './digest.ts';
 import type { LoadOptions, SourceCredentials } from './types.ts';
 
 /** A remote source and how to get into it. */
@@ -40,11 +39,6 @@ export function accessTo(source: URL, options: AccessOptions, saved: LoadOptions
 export function forOtherService(options: AccessOptions, identified = options.passCredentials): AccessOptions {
   const { ca, ...identity } = options.credentials ?? {};
   return { ...options, credentials: identified ? identity : {}, extraCa: ca ?? options.extraCa };
-}
-
-/** Part of every cache key, so what one login fetched is never served to another. */
-export function fingerprint(access: Access): string {
-  return sha256(JSON.stringify(access));
 }
 
 export function authorizationHeader({ username = '', password = '', token }: SourceCredentials): string | undefined {

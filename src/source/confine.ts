@@ -1,4 +1,4 @@
-import { realpath } from 'node:fs/promises';
+import { existsSync, realpathSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import { DavitError } from '../base/error.ts';
 
@@ -7,9 +7,9 @@ function isInside(root: string, path: string): boolean {
 }
 
 /** Resolves `path` against `root`, and refuses it if it, or a link on the way, leads outside. */
-export async function confine(root: string, path: string, rootName: string): Promise<string> {
+export function confine(root: string, path: string, rootName: string): string {
   const full = resolve(root, path);
-  const real = isInside(root, full) ? await realpath(full).catch(() => full) : undefined;
-  if (real && (real === full || isInside(await realpath(root), real))) return full;
+  // The spelling is judged first, so the answer does not tell what exists outside.
+  if (isInside(root, full) && (!existsSync(full) || isInside(realpathSync(root), realpathSync(full)))) return full;
   throw new DavitError('source-not-allowed', `${path} leads outside ${rootName}`);
 }

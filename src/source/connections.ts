@@ -20,12 +20,12 @@ const maxIdleRoutes = 32;
 const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
 /** Helm trusts what the operating system trusts, a company's own authority included. Node alone would not. */
-async function readSystemAuthorities(env: Environment): Promise<string> {
-  const files = new Set([env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : systemBundles].flat());
+function readSystemAuthorities(env: Environment): string {
+  const files = new Set(env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : systemBundles);
   let bundle: Buffer | undefined;
-  for (const file of files) bundle ??= await readUserFileIfPresent(file, 'the CA bundle');
+  for (const file of files) bundle ??= readUserFileIfPresent(file, 'the CA bundle');
   const extra = env.NODE_EXTRA_CA_CERTS && !files.has(env.NODE_EXTRA_CA_CERTS) ? env.NODE_EXTRA_CA_CERTS : undefined;
-  const added = extra && (await readUserFileIfPresent(extra, 'the CA bundle'));
+  const added = extra && readUserFileIfPresent(extra, 'the CA bundle');
   return `${bundle?.toString() ?? rootCertificates.join('\n')}\n${added?.toString() ?? ''}`;
 }
 
@@ -52,7 +52,7 @@ export function createConnections(env: Environment, refusesLinkLocal: boolean): 
     const secure = url.protocol === 'https:' || proxy?.protocol === 'https:';
     // As in Helm, a given authority alone vouches for the source. The hosts that it points to may be public ones.
     const usesSystem = secure && !(ca && url.host === access.url.host);
-    if (usesSystem) systemAuthorities ??= await readSystemAuthorities(env);
+    if (usesSystem) systemAuthorities ??= readSystemAuthorities(env);
     const settings = { ca: ownAuthority, insecure: access.insecureSkipTlsVerify, ...(identified && { cert, key }) };
     const id = sha256(JSON.stringify([url.origin, settings, usesSystem]));
     const entry = routes.get(id) ?? {

@@ -4,7 +4,6 @@ import { mapLimited } from '../base/limit.ts';
 import { chartFromFiles } from '../chart/load.ts';
 import type { Chart, ChartDependency } from '../chart/types.ts';
 import { satisfies } from '../go/semver.ts';
-import { lockedDependencies } from './lock.ts';
 
 /** Where the dependencies of a chart in a folder, on disk or in a git repository, can be had. */
 export interface DependencySources {
@@ -33,7 +32,8 @@ async function wantedDependencies(chart: Chart, sources: DependencySources): Pro
   const declared: ChartDependency[] = [];
   for (const dependency of chart.metadata.dependencies ?? [])
     declared.push({ ...dependency, repository: await sources.resolveAlias(dependency.repository) });
-  return (!sources.ignoreLock && lockedDependencies(chart, declared)) || declared;
+  if (sources.ignoreLock) return declared;
+  return (await import('./lock.ts')).lockedDependencies(chart, declared) ?? declared;
 }
 
 /** The chart as `helm dependency build` would leave it, made in memory. */

@@ -21,7 +21,7 @@ export interface ScratchRepository {
   folder: string;
   /** Runs a command that talks to the remote: `git ...options -- address ...refs`. */
   remote(options: string[], refs: string[], signal: AbortSignal): Promise<string>;
-  /** Runs a command with nobody's settings, so that no filter, hook or line-ending rule touches the files. */
+  /** Runs a command with nobody's settings, so that no filter, hook or `autocrlf` touches the files. */
   local(words: string[], signal: AbortSignal): Promise<string>;
   remove(): Promise<void>;
 }

@@ -11,12 +11,12 @@ import {
   testFolder,
   testKeyPair,
   testStore,
+  versionOf,
 } from '../../test/support/chart-servers.ts';
 import { writeFiles } from '../../test/support/helm-oracle.ts';
 import { startProcess, succeed } from '../../test/support/process.ts';
 import { parseGitRemote } from './git.ts';
 
-const versionOf = async (load) => (await load).metadata.version;
 const credentials = { username: 'ann', password: 'pw' };
 
 async function createRepository() {

@@ -71,7 +71,7 @@ export async function openGitFolder(
   const packed = await fetchOnce(session.cache, key, async () => {
     const root = await lease.folder();
     try {
-      const { raw } = await loadLocalChart(await confine(root, path, 'the git repository'), { root });
+      const { raw } = await loadLocalChart(confine(root, path, 'the git repository'), { root });
       return Buffer.from(JSON.stringify(raw.map(({ name, data }) => ({ name, data: data.toString('base64') }))));
     } catch (cause) {
       if (!(cause instanceof DavitError)) throw cause;

@@ -12,7 +12,7 @@ import { readTlsFiles, readUserFileIfPresent } from './user-files.ts';
 export interface SavedRepository {
   name: string;
   url: string;
-  readOptions(): Promise<LoadOptions>;
+  readOptions(): LoadOptions;
 }
 
 export function resolveHelmPaths(env: Environment, given: HelmPaths = {}): Required<HelmPaths> {
@@ -29,19 +29,19 @@ export function resolveHelmPaths(env: Environment, given: HelmPaths = {}): Requi
   };
 }
 
-export async function readSavedRepositories(file: string): Promise<SavedRepository[]> {
-  const data = await readUserFileIfPresent(file, "Helm's repository list");
+export function readSavedRepositories(file: string): SavedRepository[] {
+  const data = readUserFileIfPresent(file, "Helm's repository list");
   const entries = data && valueAt(readYaml(data, { file, exactIntegers: true }), 'repositories');
   return (Array.isArray(entries) ? entries : []).map((entry) => {
     const text = (key: string): string | undefined => fieldText(valueAt(entry, key));
     return {
       name: text('name') ?? '',
       url: text('url') ?? '',
-      readOptions: async () => ({
+      readOptions: () => ({
         credentials: {
           username: text('username'),
           password: text('password'),
-          ...(await readTlsFiles({ caFile: text('caFile'), certFile: text('certFile'), keyFile: text('keyFile') })),
+          ...readTlsFiles({ caFile: text('caFile'), certFile: text('certFile'), keyFile: text('keyFile') }),
         },
         insecureSkipTlsVerify: valueAt(entry, 'insecure_skip_tls_verify') === true,
         passCredentials: valueAt(entry, 'pass_credentials_all') === true,

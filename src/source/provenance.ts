@@ -14,17 +14,18 @@ export interface ChartPackage {
 
 async function signedText(provenance: Buffer, keyring: Buffer): Promise<string> {
   const openpgp = await import('openpgp');
-  const armored = keyring.includes('-----BEGIN PGP');
-  const verificationKeys = await openpgp
-    .readKeys(armored ? { armoredKeys: keyring.toString() } : ({ binaryKeys: keyring } as never))
-    .catch((cause: unknown) => {
-      throw new DavitError('invalid-keyring', 'the keyring holds no OpenPGP keys', {
-        hint: 'Write one with "gpg --export > pubring.gpg": GnuPG\'s own pubring.kbx has another format.',
-        cause,
-      });
+  const armored = keyring.toString('latin1').match(/-----BEGIN PGP [^]*?-----END PGP [^-]*-----/g);
+  const reads = armored?.map((armoredKeys) => openpgp.readKeys({ armoredKeys })) ?? [
+    openpgp.readKeys({ binaryKeys: keyring }),
+  ];
+  const keys = await Promise.all(reads).catch((cause: unknown) => {
+    throw new DavitError('invalid-keyring', 'the keyring holds no OpenPGP keys', {
+      hint: 'Write one with "gpg --export > pubring.gpg": GnuPG\'s own pubring.kbx has another format.',
+      cause,
     });
+  });
   const message = await openpgp.readCleartextMessage({ cleartextMessage: provenance.toString() });
-  return (await openpgp.verify({ message, verificationKeys, expectSigned: true })).data;
+  return (await openpgp.verify({ message, verificationKeys: keys.flat(), expectSigned: true })).data;
 }
 
 /** Throws unless a key of the keyring signed this very archive, under this name. */

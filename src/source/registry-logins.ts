@@ -62,7 +62,7 @@ export async function findRegistryLogin(
   const server = host === dockerHubHost ? 'https://index.docker.io/v1/' : host;
   const dockerConfig = join(env.DOCKER_CONFIG || join(homeDirectory(env), '.docker'), 'config.json');
   for (const file of [settings.registryConfig, dockerConfig]) {
-    const data = await readUserFileIfPresent(file, 'the registry logins in');
+    const data = readUserFileIfPresent(file, 'the registry logins in');
     if (!data?.toString().trim()) continue;
     const config = parseJson(data);
     if (!isObject(config))

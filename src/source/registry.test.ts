@@ -12,6 +12,7 @@ import {
   testFolder,
   testKeyPair,
   testStore,
+  versionOf,
 } from '../../test/support/chart-servers.ts';
 import { writeFiles } from '../../test/support/helm-oracle.ts';
 import { sha256 } from './digest.ts';
@@ -21,7 +22,6 @@ import { parseChallenges } from './registry-client.ts';
 const plainHttp = true;
 const credentials = { username: 'ann', password: 'p:w' };
 const authorization = basic('ann', 'p:w');
-const versionOf = async (load) => (await load).metadata.version;
 
 async function startRegistry(options) {
   const server = await startServer(options);

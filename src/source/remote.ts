@@ -42,7 +42,7 @@ export interface Remotes {
     load: Load,
     use: (folder: string, open: (folder: string) => Promise<Chart>) => Promise<Chart>,
   ): Promise<Chart>;
-  resolveAlias(repository: string): Promise<string>;
+  resolveAlias(repository: string): string;
 }
 
 export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, freshForMs: number): Remotes {
@@ -62,17 +62,16 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
     signal,
     findLogin: async (host) => (forTenants ? {} : findRegistryLogin(host, { ...paths, env, signal })),
   });
-  const savedRepositories = async (): Promise<SavedRepository[]> =>
-    forTenants ? [] : readSavedRepositories(paths.repositoryConfig);
+  const savedRepositories = (): SavedRepository[] => (forTenants ? [] : readSavedRepositories(paths.repositoryConfig));
 
-  async function admit(url: URL, load: Load, named?: SavedRepository): Promise<Access> {
+  function admit(url: URL, load: Load, named?: SavedRepository): Access {
     checkAllowed(url, tenants?.allowedSources);
-    const saved = named ?? (url.protocol === 'oci:' ? undefined : findByUrl(await savedRepositories(), url));
-    return accessTo(url, load, await saved?.readOptions());
+    const saved = named ?? (url.protocol === 'oci:' ? undefined : findByUrl(savedRepositories(), url));
+    return accessTo(url, load, saved?.readOptions());
   }
 
-  async function findNamed(repository: string): Promise<SavedRepository | undefined> {
-    return repository.includes('://') ? undefined : findByAlias(await savedRepositories(), repository);
+  function findNamed(repository: string): SavedRepository | undefined {
+    return repository.includes('://') ? undefined : findByAlias(savedRepositories(), repository);
   }
 
   async function fromRepository(
@@ -80,14 +79,14 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
     load: Load,
   ): Promise<Pulled> {
     const withProvenance = load.keyring !== undefined;
-    const named = await findNamed(repository);
+    const named = findNamed(repository);
     const url = parseUrl(named?.url ?? repository, ['https', 'http', 'oci']);
     if (url.protocol === 'oci:') {
       url.pathname = `${url.pathname.replace(/\/$/, '')}/${name}`;
-      const pulled = await pullFromRegistry(sessionFor(load), await admit(url, load, named), version, withProvenance);
+      const pulled = await pullFromRegistry(sessionFor(load), admit(url, load, named), version, withProvenance);
       return { ...pulled, label: describeUrl(url) };
     }
-    const access = await admit(url, load, named);
+    const access = admit(url, load, named);
     const helmIndexFile = named && join(paths.repositoryCache, `${named.name}-index.yaml`);
     const pulled = await pullFromRepository(sessionFor(load), { access, name, version, withProvenance, helmIndexFile });
     return { ...pulled, label: `${name} from ${describeUrl(url)}` };
@@ -97,7 +96,7 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
     fromRepository,
     async fromUrl(source, load) {
       if (source.url.startsWith('oci://')) return fromRepository(registrySource(source.url), load);
-      const access = await admit(parseUrl(source.url, ['https', 'http', 'oci']), load);
+      const access = admit(parseUrl(source.url, ['https', 'http', 'oci']), load);
       const request = { access, url: access.url, withProvenance: load.keyring !== undefined };
       return { ...(await downloadArchive(sessionFor(load), request)), label: describeUrl(access.url) };
     },
@@ -112,6 +111,6 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
       const open = (folder: string): Promise<Chart> => openGitFolder(session, { remote, commit, lease }, folder);
       return use(normalize(`./${source.path ?? ''}`), open).finally(() => lease.release());
     },
-    resolveAlias: async (repository) => (await findNamed(repository))?.url ?? repository,
+    resolveAlias: (repository) => findNamed(repository)?.url ?? repository,
   };
 }

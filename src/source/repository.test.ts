@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { readKey } from 'openpgp';
 import { describe, expect, test } from 'vitest';
 import {
   basic,
@@ -14,13 +15,15 @@ import {
   testFolder,
   testKeyPair,
   testStore,
+  versionOf,
 } from '../../test/support/chart-servers.ts';
 import { writeFiles } from '../../test/support/helm-oracle.ts';
 import { sourceFromArgument } from './argument.ts';
+import { openCache } from './cache.ts';
 import { sha256 } from './digest.ts';
+import { summarizeIndex } from './index-summary.ts';
 
 const web = (server, version) => ({ repository: server.url, name: 'web', version });
-const versionOf = async (load) => (await load).metadata.version;
 const traffic = (server) => server.requests.splice(0).map(({ url, response }) => `${url} ${response.statusCode}`);
 const credentials = { username: 'ann', password: 's3cret/@' };
 const authorization = basic('ann', 's3cret/@');
@@ -100,6 +103,21 @@ describe('the cache', () => {
     expect(traffic(server).sort()).toEqual(['/db-1.0.0.tgz 200', '/index.yaml 200', '/web-1.0.0.tgz 200']);
     await loadAll(testStore(home, { freshForMs: 600_000 }));
     expect(traffic(server)).toEqual(['/index.yaml 304']);
+  });
+
+  test('an index with a known digest is not parsed again, whatever its address', async () => {
+    const server = await withWeb();
+    const home = testFolder();
+    // It cannot be parsed, so only the summary that is stored for its digest can answer.
+    const index = 'a: [';
+    const summary = await summarizeIndex(
+      Buffer.from(server.paths.get('/index.yaml')),
+      '',
+      new AbortController().signal,
+    );
+    await openCache(join(home, '.cache/davit/sources')).write(['index summary', sha256(index)], summary);
+    server.paths.set('/index.yaml', index);
+    expect(await versionOf(testStore(home).load(web(server)))).toBe('1.0.0');
   });
 
   test('serves a pinned version and an archive URL offline, and never a range', async () => {
@@ -219,6 +237,10 @@ test('provenance: only the archive that Helm signed, under its name, with that k
     expect(await versionOf(store.load(source, { keyring }))).toBe('1.0.0');
     expect(await reason(source, stranger.keyring)).toContain('cannot verify');
   }
+  const armored = await Promise.all(
+    [stranger.keyring, keyring].map(async (binaryKey) => (await readKey({ binaryKey })).armor()),
+  );
+  expect(await versionOf(store.load({ url }, { keyring: Buffer.from(armored.join('\n')) }))).toBe('1.0.0');
   expect(await reason({ url }, Buffer.from('no keys'))).toContain('no OpenPGP keys');
   expect(await reason({ path: join(home, 'web') })).toContain('only archives are signed');
 

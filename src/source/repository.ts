@@ -46,7 +46,7 @@ function liveIndex(session: Session, access: Access): Promise<Buffer> {
 
 function helmIndex(session: Session, file: string): Promise<Buffer> {
   return session.indexes(file, session.signal, async (signal) => {
-    const index = await readUserFileIfPresent(file, "Helm's copy of the index,");
+    const index = readUserFileIfPresent(file, "Helm's copy of the index,");
     return index ? summaryOf({ ...session, signal }, index, file) : Buffer.alloc(0);
   });
 }

@@ -1,7 +1,8 @@
 import type { Environment } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
-import { type Access, fingerprint } from './access.ts';
+import type { Access } from './access.ts';
 import type { Cache, CacheEntry, CacheKey } from './cache.ts';
+import { sha256 } from './digest.ts';
 import { bodyOf, type HttpClient, type HttpRequest } from './http.ts';
 import type { RegistryLogin } from './registry-logins.ts';
 import type { SharedWork } from './shared-work.ts';
@@ -20,7 +21,7 @@ export interface Session {
 
 /** What was fetched with some credentials can be found again only with the same. */
 export function cacheKey(access: Access, ...parts: string[]): CacheKey {
-  return [fingerprint(access), ...parts];
+  return [sha256(JSON.stringify(access)), ...parts];
 }
 
 /** Whether the source gave no answer at all. A refusal is an answer, and the cache must not overrule it. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { createSharedWork } from './shared-work.ts';
 
-const create = () => createSharedWork({ freshForMs: 600_000, maxSize: 2, sizeOf: () => 1 });
+const create = () => createSharedWork({ freshForMs: 600_000, maxSize: 4, sizeOf: () => 1 });
 
 test('work goes on for those who still wait, and is aborted after the last', async () => {
   const share = create();

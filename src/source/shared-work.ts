@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 interface Running<T> {
   result: Promise<T>;
   controller: AbortController;
@@ -12,7 +14,7 @@ interface Finished<T> {
 
 export interface SharedWorkOptions<T> {
   freshForMs: number;
-  /** The least recently used results go once their sizes add up to more than this. */
+  /** The least recently used results go once their sizes and their keys' lengths add up to more than this. */
   maxSize: number;
   sizeOf(value: T): number;
 }
@@ -20,6 +22,11 @@ export interface SharedWorkOptions<T> {
 /** `previous` is the last result for the key, now too old to reuse unseen. */
 export type Work<T> = (signal: AbortSignal, previous: T | undefined) => Promise<T>;
 export type SharedWork<T> = (key: string, signal: AbortSignal | undefined, work: Work<T>) => Promise<T>;
+
+/** Monotonic, like `performance.now`, which would load a dozen modules at start-up. */
+function nowMs(): number {
+  return process.uptime() * 1000;
+}
 
 /**
  * Runs the work for a key once for all who ask while it runs or is fresh. A caller's signal ends only that caller's
@@ -49,7 +56,7 @@ export function createSharedWork<T>(options: SharedWorkOptions<T>): SharedWork<T
     const controller = new AbortController();
     const result = work(controller.signal, finished.get(key)?.value)
       .then((value) => {
-        keep(key, { value, size: options.sizeOf(value), at: performance.now() });
+        keep(key, { value, size: key.length + options.sizeOf(value), at: nowMs() });
         return value;
       })
       .finally(() => {
@@ -63,12 +70,14 @@ export function createSharedWork<T>(options: SharedWorkOptions<T>): SharedWork<T
   return async (key, signal, work) => {
     signal?.throwIfAborted();
     const known = finished.get(key);
-    if (known && performance.now() - known.at < options.freshForMs) {
+    if (known && nowMs() - known.at < options.freshForMs) {
       keep(key, known);
       return known.value;
     }
     const run = running.get(key) ?? start(key, work);
     run.waiters++;
+    // Any number of loads may wait on one signal; Node would call the eleventh a leak.
+    if (signal) setMaxListeners(0, signal);
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         reject(signal?.reason);

@@ -1,4 +1,4 @@
-import { stat } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { DavitError } from '../base/error.ts';
 import { filesFromArchive } from '../chart/archive.ts';
@@ -7,7 +7,6 @@ import type { Chart } from '../chart/types.ts';
 import { forOtherService } from './access.ts';
 import { confine } from './confine.ts';
 import { incompleteChart, missingDependencies, withDependencies } from './dependencies.ts';
-import { sha256 } from './digest.ts';
 import { loadLocalChart } from './local.ts';
 import type { Load, Pulled, Remotes } from './remote.ts';
 import { createSharedWork } from './shared-work.ts';
@@ -19,7 +18,9 @@ import { readUserFile, readUserFileIfPresent } from './user-files.ts';
 const maxKeptBytes = 48 * 2 ** 20;
 
 function sizeOf(chart: Chart): number {
-  return chart.raw.reduce((sum, { data }) => sum + data.length + 256, 0);
+  const own = chart.raw.reduce((sum, { data }) => sum + data.length + 256, 0);
+  // `raw` holds an archived subchart only in its compressed form.
+  return chart.subcharts.reduce((sum, subchart) => sum + sizeOf(subchart), own);
 }
 
 /** As in Helm, an archive must bring its dependencies: a downloaded chart does not get to name hosts and folders. */
@@ -45,7 +46,7 @@ function optionsForDependency(repository: string, load: Load, parent: string | u
   return sameService ? load : forOtherService(load);
 }
 
-/** Network code is loaded only when a source needs it. */
+/** A complete local chart loads no network or hashing code, and its digest is not worked out: that is start-up time. */
 export function createChartStore(options: ChartStoreOptions): ChartStore {
   const { tenants, freshForMs = 5000 } = options;
   const root = tenants?.chartRoot && resolve(tenants.chartRoot);
@@ -54,7 +55,7 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   const remotes = (): Promise<Remotes> =>
     (loadedRemotes ??= import('./remote.ts').then(({ createRemotes }) => createRemotes(options, freshForMs)));
 
-  async function localPath(path: string): Promise<string> {
+  function localPath(path: string): string {
     if (root) return confine(root, path, 'the chart root');
     if (!tenants) return path;
     throw new DavitError('source-not-allowed', "charts cannot be read from the controller's disk", {
@@ -63,7 +64,7 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   }
 
   async function openLocal(path: string): Promise<Chart> {
-    return loadLocalChart(await localPath(path), { root });
+    return loadLocalChart(localPath(path), { root });
   }
 
   async function complete(
@@ -83,13 +84,13 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   }
 
   async function loadPath(given: string, load: Load): Promise<Chart> {
-    const path = await localPath(given);
-    const isArchive = (await stat(path).catch(() => undefined))?.isFile();
+    const path = localPath(given);
+    const isArchive = existsSync(path) ? statSync(path).isFile() : undefined;
     if (!load.keyring) return isArchive ? requireComplete(await openLocal(path)) : complete(path, openLocal, load);
     if (isArchive === false)
       throw new DavitError('provenance-failed', `cannot verify ${given}: only archives are signed`);
-    const archive = await readUserFile(path, 'the chart');
-    const provenance = await readUserFileIfPresent(await localPath(`${path}.prov`), 'the provenance file');
+    const archive = readUserFile(path, 'the chart');
+    const provenance = readUserFileIfPresent(localPath(`${path}.prov`), 'the provenance file');
     return unpack({ archive, provenance, fileName: basename(path), label: given }, load.keyring);
   }
 
@@ -107,11 +108,11 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
         Object.entries(given).filter(([, value]) => value !== undefined),
       ) as ChartSource;
       const folder = 'path' in source && !root ? process.cwd() : '';
-      const key = sha256(JSON.stringify([source, folder, rest, keyring && sha256(keyring)]));
+      const key = JSON.stringify([source, folder, rest, keyring?.toString('base64')]);
       return charts(key, signal, async (shared, previous) => {
         const chart = await loadAnew(source, { ...rest, keyring, signal: shared });
         // The same object again keeps what renders have cached for it.
-        return previous?.digest === chart.digest ? previous : chart;
+        return previous && previous.digest === chart.digest ? previous : chart;
       });
     },
   };

@@ -1,23 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { existsSync, readFileSync } from 'node:fs';
 import { DavitError, messageOf } from '../base/error.ts';
-
-/** `what` names the file's role, for the message. */
-export async function readUserFile(file: string, what: string): Promise<Buffer> {
-  try {
-    return await readFile(file);
-  } catch (cause) {
-    throw new DavitError('unreadable-file', `cannot read ${what} ${file}: ${messageOf(cause).split(',')[0]}`, {
-      cause,
-    });
-  }
-}
-
-export async function readUserFileIfPresent(file: string, what: string): Promise<Buffer | undefined> {
-  return readUserFile(file, what).catch((error: Error) => {
-    if (['ENOENT', 'ENOTDIR'].includes((error.cause as NodeJS.ErrnoException).code ?? '')) return undefined;
-    throw error;
-  });
-}
 
 export interface TlsFiles {
   caFile?: string;
@@ -25,12 +7,27 @@ export interface TlsFiles {
   keyFile?: string;
 }
 
-export async function readTlsFiles(files: TlsFiles): Promise<{ ca?: string; cert?: string; key?: string }> {
-  const read = async (file: string | undefined, what: string): Promise<string | undefined> =>
-    file ? (await readUserFile(file, what)).toString() : undefined;
+/** `what` names the file's role, for the message. */
+export function readUserFile(file: string, what: string): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (cause) {
+    const reason = messageOf(cause).replace(/^\w+: |, .*/gs, '');
+    throw new DavitError('unreadable-file', `cannot read ${what} ${file}: ${reason}`, { cause });
+  }
+}
+
+/** A file that this user cannot even see, as under another user's home, counts as absent. */
+export function readUserFileIfPresent(file: string, what: string): Buffer | undefined {
+  return existsSync(file) ? readUserFile(file, what) : undefined;
+}
+
+export function readTlsFiles({ caFile, certFile, keyFile }: TlsFiles): { ca?: string; cert?: string; key?: string } {
+  const read = (file: string | undefined, what: string): string | undefined =>
+    file ? readUserFile(file, what).toString() : undefined;
   return {
-    ca: await read(files.caFile, 'the CA file'),
-    cert: await read(files.certFile, 'the certificate file'),
-    key: await read(files.keyFile, 'the key file'),
+    ca: read(caFile, 'the CA file'),
+    cert: read(certFile, 'the certificate file'),
+    key: read(keyFile, 'the key file'),
   };
 }

@@ -14,13 +14,13 @@ import {
   testFolder,
   testKeyPair,
   testStore,
+  versionOf,
 } from '../support/chart-servers.ts';
 import { writeFiles } from '../support/helm-oracle.ts';
 import { startProcess } from '../support/process.ts';
 
 const credentials = { username: 'ann', password: 'pw' };
 const loginFlags = ['--username', 'ann', '--password', 'pw'];
-const versionOf = async (load) => (await load).metadata.version;
 
 /** Needs `docker-registry` on the PATH, as Debian's and Ubuntu's package of that name puts it. */
 async function startRegistry(home, { auth, tls } = {}) {

@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 import { create } from 'tar';
 import { onTestFinished } from 'vitest';
 import { DavitError } from '../../src/base/error.ts';
+import type { Chart } from '../../src/chart/types.ts';
 import { ensureCredentials } from '../../src/sandbox/credentials.ts';
 import { sandboxFolder } from '../../src/sandbox/folder.ts';
 import { sha256 } from '../../src/source/digest.ts';
@@ -35,6 +36,10 @@ export async function failureOf(load: Promise<unknown>): Promise<DavitError> {
   );
   if (outcome instanceof DavitError) return outcome;
   throw outcome;
+}
+
+export async function versionOf(load: Promise<Chart>): Promise<string> {
+  return (await load).metadata.version;
 }
 
 export async function helmIn(home: string, ...words: string[]): Promise<string> {
