@@ -40,7 +40,7 @@ export function formatValue(value: Value, directive: Directive): string {
 }
 
 function addressError(value: Value): Error {
-  return new Error(`Helm would print the memory address or private state of a ${typeName(value)} here`);
+  return new Error(`printing the memory address or private state of a ${typeName(value)} is not supported`);
 }
 
 function complaint(value: Value, directive: Directive): string {

@@ -43,8 +43,12 @@ export class Regexp {
     try {
       this.#compiled = RE2JS.compile(pattern);
     } catch (error) {
+      if (error instanceof RangeError) throw error;
       // The library quotes the pattern after its reason, and a pattern may be made from secret values.
-      throw error instanceof RangeError ? error : new RegexpSyntaxError(messageOf(error).replace(/: `[^]*/, ''));
+      const reason = messageOf(error).replace(/: `[^]*/, '');
+      // Go takes such a pattern, so this must not pass for a syntax error, which `regexMatch` swallows.
+      if (reason.includes('duplicate')) throw new Error('two groups of one name are not supported');
+      throw new RegexpSyntaxError(reason);
     }
     this.size = this.#compiled.programSize();
     if (this.size > LARGEST_PROGRAM) throw sizeError();

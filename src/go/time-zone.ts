@@ -56,7 +56,7 @@ function abbreviationIn(timeZone: string | undefined, seconds: number): string {
   const name = zoneNameAt(timeZone, 'long', seconds).replace(/ Time$/, '');
   if (NAMED_BY_INITIALS.test(name)) return `${name.replace(/[^A-Z]/g, '')}T`;
   if (Object.hasOwn(ABBREVIATIONS, name)) return ABBREVIATIONS[name] as string;
-  throw new Error('the abbreviation of this time zone is not known; use a layout with -0700 instead of MST');
+  throw new Error('the abbreviation of this time zone is not supported; use a layout with -0700 instead of MST');
 }
 
 /** The zone of this process. */

@@ -1,6 +1,7 @@
 import { floorDivide, type FullReading, type Moment, momentOf, MONTHS, readMoment, WEEKDAYS } from './calendar.ts';
 import { durationValue, MICROSECOND, MILLISECOND, SECOND } from './duration.ts';
 import { fn, type GoFunction } from './function.ts';
+import { EncodingError } from './text-sink.ts';
 import { formatMoment } from './time-layout.ts';
 import { LOCAL, UTC, type Zone } from './time-zone.ts';
 import { int, Integer, type IntegerType, Struct, type StructType, type Value } from './value.ts';
@@ -63,20 +64,14 @@ function namedInteger(name: string, names: string[], first: number): IntegerType
 const MONTH = namedInteger('Month', MONTHS, 1);
 const WEEKDAY = namedInteger('Weekday', WEEKDAYS, 0);
 
-const LOCATION: StructType = {
-  name: '*time.Location',
-  fields: [],
-  methods: {
-    String: fn([], function (this: Struct) {
-      return this.fields.name;
-    }),
-  },
-};
-
 const TIME: StructType = {
   name: 'time.Time',
   fields: [],
-  marshalText: (time) => formatMoment(time as Time, '2006-01-02T15:04:05.999999999Z07:00'),
+  marshalText: (time) => {
+    const text = formatMoment(time as Time, '2006-01-02T15:04:05.999999999Z07:00');
+    if (!/^\d{4}-/.test(text)) throw new EncodingError('year outside of range [0,9999]');
+    return text;
+  },
   methods: {
     String: getter((time) => formatMoment(time, '2006-01-02 15:04:05.999999999 -0700 MST')),
     Format: fn(['string'], function (this: Time, layout) {
@@ -97,7 +92,6 @@ const TIME: StructType = {
     UnixNano: since1970(1n),
     UTC: getter(({ nanos }) => new Time({ nanos, zone: UTC })),
     Local: getter(({ nanos }) => new Time({ nanos, zone: LOCAL })),
-    Location: getter(({ zone }) => new Struct(LOCATION, { name: zone.name })),
     IsZero: getter(({ nanos }) => nanos === ZERO_MOMENT.nanos),
     Before: comparison((difference) => difference < 0n),
     After: comparison((difference) => difference > 0n),

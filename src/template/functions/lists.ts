@@ -57,7 +57,7 @@ function slice(list: Value, bounds: Value[]): Value {
 
 function chunk(size: number, list: Value): Value {
   const items = toCopy(list);
-  if (size < 1) throw new Error('the size of a chunk must be at least 1');
+  if (size < 1) throw new Error('a size below 1 is not supported');
   const length = Math.ceil(items.length / size);
   allocate(length * COST.collection);
   return new TypedSlice(

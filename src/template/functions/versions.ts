@@ -24,11 +24,8 @@ function comparison(read: (order: number) => Value): GoFunction {
   });
 }
 
-/** A changed version keeps the `v` of its original. */
 function changed(version: Version, changes: Partial<Version>): VersionValue {
-  const next = { ...version, ...changes };
-  const prefix = version.original.startsWith('v') ? 'v' : '';
-  return new VersionValue(VERSION, parseVersion(prefix + formatVersion(next)));
+  return new VersionValue(VERSION, parseVersion(formatVersion({ ...version, ...changes })));
 }
 
 function increment(changesOf: (version: Version) => Partial<Version>): GoFunction {
@@ -48,7 +45,6 @@ const VERSION: StructType = {
   marshalText: (value) => formatVersion((value as VersionValue).version),
   methods: {
     String: getter(formatVersion),
-    Original: getter(({ original }) => original),
     Major: getter(({ major }) => new Integer(UINT64, major)),
     Minor: getter(({ minor }) => new Integer(UINT64, minor)),
     Patch: getter(({ patch }) => new Integer(UINT64, patch)),
@@ -62,12 +58,13 @@ const VERSION: StructType = {
   },
 };
 
-/** What `semver` returns. Only the pointer has the comparing methods. */
+/** What `semver` returns. Some methods belong to the pointer alone. */
 const VERSION_POINTER: StructType = {
   ...VERSION,
   name: '*semver.Version',
   methods: {
     ...VERSION.methods,
+    Original: getter(({ original }) => original),
     Compare: comparison(int),
     Equal: comparison((order) => order === 0),
     LessThan: comparison((order) => order < 0),
