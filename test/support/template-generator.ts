@@ -139,7 +139,7 @@ function callOf(name: string): Text {
 
 const calls = shown(fc.oneof(...[...allFunctions().keys()].filter((name) => !NOT_GENERATED.test(name)).map(callOf)));
 
-const directive = shape`%${run(pick('+', '-', '#', '0', ' '), 2)}${pick('', '', '', '', '1', '8', '14', '*', '[1]', '[2]*', '[9]', '[x')}${pick('', '', '', '.', '.0', '.2', '.20', '.*')}${pick(...'vvvvssddqqxXffegGEFbcoOUtTw%!é')}`;
+const directive = shape`%${run(pick('+', '-', '#', '0', ' '), 2)}${pick('', '', '', '', '1', '8', '14', '*', '[1]', '[2]*', '[9]', '[x')}${pick('', '', '', '.', '.0', '.2', '.20', '.*')}${words('v v v v s s d d q q x X f f e g G E F b c o O U t T w % ! é')}`;
 const printf = fc.oneof(
   shape`{{ printf "${directive}" ${fc.oneof(value, float, integer)} }}`,
   shape`{{ printf "${run(fc.oneof(directive, pick('a', '%', '%s', '%[1]v')), 3)}" ${run(fc.oneof(value, integer), 3, ' ')} }}`,
