@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { describeError } from '../src/base/error.ts';
 import { connect } from '../src/kube/connect.ts';
@@ -13,6 +15,7 @@ import {
   succeed,
   tenantKubeconfig,
   uniqueName,
+  writeFolder,
 } from './support/cluster.ts';
 import { startFaultProxy } from './support/fault-proxy.ts';
 
@@ -89,6 +92,14 @@ describe('objects', () => {
     const { object } = await kube.apply({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata });
     expect([object.metadata.name, object.metadata.namespace]).toEqual([metadata.name, undefined]);
     expect(await kube.delete({ ...refOf(object), namespace })).toBe('deleted');
+  });
+
+  test('writes right behind a new quota wait for it to be counted', async () => {
+    const name = await newNamespace('kube');
+    const spec = { hard: { configmaps: '100' } };
+    await kube.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'q', namespace: name }, spec });
+    const results = await Promise.all(Array.from({ length: 20 }, () => kube.apply(configMap({}, { namespace: name }))));
+    expect(results.map((result) => result.created)).toEqual(Array(20).fill(true));
   });
 
   test('warnings reach the caller', async () => {
@@ -172,6 +183,18 @@ describe('rights', () => {
     );
   });
 
+  test('a client certificate names the user, and a wrong token is explained', async () => {
+    const config = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+    const listAs = async (user) => {
+      const folder = writeFolder({ config: JSON.stringify({ ...config, users: [{ ...config.users[0], user }] }) });
+      return (await clientFor(join(folder, 'config'))).list(labelled('a')).catch(describeError);
+    };
+    const data = join(dirname(kubeconfig), 'data');
+    const pair = { 'client-certificate': join(data, 'certificate.pem'), 'client-key': join(data, 'key.pem') };
+    expect(await listAs(pair)).toContain('User "davit-sandbox" cannot list');
+    expect(await listAs({ token: 'expired' })).toContain('Unauthorized\nThe credentials are missing, wrong or expired');
+  });
+
   test('every kind of request is impersonated', async () => {
     const nobody = kube.impersonate('nobody');
     const map = configMap();
@@ -210,8 +233,11 @@ describe('through a faulty connection', () => {
   test("the server's verdict on a body is not retried, and a dry run is no write", async () => {
     const { proxy, client } = await throughProxy();
     await expect(client.apply(configMap({ a: 1 }), { dryRun: true })).rejects.toThrow('expected string');
+    await expect(client.apply(configMap({}, { creationTimestamp: 'x' }), { dryRun: true })).rejects.toThrow(
+      'parsing time',
+    );
     await client.delete(refOf(configMap()), { dryRun: true });
-    expect(proxy.requests.map((request) => request.isDryRun)).toEqual([true, true]);
+    expect(proxy.requests.map((request) => request.isDryRun)).toEqual([true, true, true]);
     expect(proxy.writes()).toEqual([]);
   });
 

@@ -61,6 +61,14 @@ describe('replies', () => {
     await expect(kube.list(secrets)).rejects.toMatchObject({ code: 'bad-reply' });
   });
 
+  test('a log is returned as text', async () => {
+    const api = await startStubApi((_, response) => void response.end('not {json\n'));
+    const kube = await api.connect();
+    expect(await kube.logs('shop', 'web', { container: 'a&b', tailLines: 0, previous: false })).toBe('not {json\n');
+    const [{ path, query }] = api.requests;
+    expect(`${path}?${query}`).toBe('/api/v1/namespaces/shop/pods/web/log?container=a%26b&tailLines=0');
+  });
+
   test('an empty reply to a deletion is fine', async () => {
     const api = await startStubApi((_, response) => void response.writeHead(204).end());
     expect(await (await api.connect()).delete(secretRef)).toBe('deleted');
