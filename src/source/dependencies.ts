@@ -1,6 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
+import { incompleteChart, missingDependencies } from '../chart/dependencies.ts';
 import { chartFromFiles } from '../chart/load.ts';
 import type { Chart, ChartDependency } from '../chart/types.ts';
 import { satisfies } from '../go/semver.ts';
@@ -16,17 +17,6 @@ export interface DependencySources {
 }
 
 const maxFolders = 200;
-
-/** As in Helm, any subchart of the right name counts, whatever its version. */
-export function missingDependencies(chart: Chart, wanted = chart.metadata.dependencies ?? []): ChartDependency[] {
-  return wanted.filter(({ name }) => !chart.subcharts.some(({ metadata }) => metadata.name === name));
-}
-
-export function incompleteChart(chart: Chart, missing: ChartDependency[], hint: string): DavitError {
-  const names = missing.map(({ name }) => name).join(', ');
-  const message = `chart ${chart.metadata.name}: found in Chart.yaml, but missing in charts/ directory: ${names}`;
-  return new DavitError('dependency-missing', message, { hint });
-}
 
 async function wantedDependencies(chart: Chart, sources: DependencySources): Promise<ChartDependency[]> {
   const declared: ChartDependency[] = [];
