@@ -26,7 +26,7 @@ Every resource has \`apiVersion: ${apiVersion}\`, a \`kind\`, \`metadata\` and a
 | \`-\`, or a pipe | The same as a file. | The working folder |
 
 An unknown field, a repeated key and a resource that is declared twice are errors. All faults are reported together, each
-with its file, line and field. A field with nothing after its colon counts as absent.
+with its file, line and field. A list or map with nothing after its colon counts as absent; any other field needs a value.
 
 Files are YAML 1.1, as for Helm and kubectl: \`1.10\` is the number 1.1, and \`no\`, \`on\` and \`y\` are booleans. Where a field
 takes text, such a value is refused until it is quoted. Under \`values\` it means what it means in a Helm values file.

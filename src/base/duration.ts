@@ -1,34 +1,44 @@
 import { DavitError } from './error.ts';
 
-const unitMs: Record<string, number> = {
-  ns: 1e-6,
-  us: 1e-3,
-  '\u00b5s': 1e-3,
-  '\u03bcs': 1e-3,
-  ms: 1,
-  s: 1000,
-  m: 60_000,
-  h: 3_600_000,
+const unitNanoseconds: Record<string, number> = {
+  ns: 1,
+  us: 1e3,
+  '\u00b5s': 1e3,
+  '\u03bcs': 1e3,
+  ms: 1e6,
+  s: 1e9,
+  m: 60e9,
+  h: 3600e9,
 };
-const term = /(\d+(?:\.\d*)?|\.\d+)(ns|[u\u00b5\u03bcm]s|[smh])/gy;
-/** Go counts nanoseconds in an int64. */
-const longestMs = 2 ** 63 / 1e6;
+const term = /(?=\.?\d)(\d*)(?:\.(\d*))?(ns|[u\u00b5\u03bcm]s|[smh])/gy;
 
-/** The milliseconds of a Go duration such as `90s`, `1.5h` or `-1m30s`; undefined if the text is none. */
-export function tryParseDuration(text: string): number | undefined {
+/** Go's `time.ParseDuration`, for text such as `90s`, `1.5h` or `-1m30s`; undefined where Go refuses it. */
+export function parseNanoseconds(text: string): bigint | undefined {
   const unsigned = text.replace(/^[-+]/, '');
-  if (unsigned === '0') return 0;
-  let total = 0;
+  if (unsigned === '0') return 0n;
+  let total = 0n;
   let read = 0;
-  for (const [whole, amount, unit = ''] of unsigned.matchAll(term)) {
-    total += Number(amount) * (unitMs[unit] ?? 0);
-    read += whole.length;
+  for (const [matched, whole = '', fraction = '', name = ''] of unsigned.matchAll(term)) {
+    if (Number(whole) > 2 ** 63) return undefined;
+    const unit = unitNanoseconds[name] ?? 0;
+    // Go works out the fraction in floating point.
+    const digits = fraction.slice(0, 18);
+    total += BigInt(whole) * BigInt(unit) + BigInt(Math.trunc(Number(digits) * (unit / 10 ** digits.length)));
+    read += matched.length;
   }
-  if (read === 0 || read < unsigned.length || total > longestMs) return undefined;
-  const ms = Math.round(total * 1e6) / 1e6;
-  return text.startsWith('-') && ms > 0 ? -ms : ms;
+  const signed = text.startsWith('-') ? -total : total;
+  return read > 0 && read === unsigned.length && BigInt.asIntN(64, signed) === signed ? signed : undefined;
 }
 
+/** In milliseconds. */
+export function tryParseDuration(text: string): number | undefined {
+  const nanoseconds = parseNanoseconds(text);
+  return nanoseconds === undefined
+    ? undefined
+    : Number(nanoseconds / 1_000_000n) + Number(nanoseconds % 1_000_000n) / 1e6;
+}
+
+/** In milliseconds. */
 export function parseDuration(text: string): number {
   const ms = tryParseDuration(text);
   if (ms !== undefined) return ms;

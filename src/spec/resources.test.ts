@@ -59,11 +59,10 @@ describe('a valid file', () => {
     );
   });
 
-  test('treats empty fields as absent, and still keeps the nulls of values and patches', () => {
+  test('treats empty lists and maps as absent, and still keeps the nulls of values and patches', () => {
     const spec = specOf(
       release(
         'dependsOn:',
-        'timeout:',
         'values: {gone: }',
         'postRender:',
         '  images:',
@@ -72,7 +71,7 @@ describe('a valid file', () => {
         '    patch: {spec: {replicas: }}',
       ),
     );
-    expect(spec).toMatchObject({ dependsOn: [], timeout: '5m', values: { gone: null } });
+    expect(spec).toMatchObject({ dependsOn: [], values: { gone: null } });
     expect(spec.postRender.patches[0].patch).toEqual({ spec: { replicas: null } });
   });
 
@@ -106,6 +105,12 @@ describe('a valid file', () => {
   });
 });
 
+test('a JSON file may escape its characters as JSON does', () => {
+  const spec = String.raw`{"chart": {"path": "a\/b"}, "values": {"a": "\ud83d\ude00 \\ud83d\\ude00"}}`;
+  const text = `{"apiVersion": "davit.dev/v1alpha1", "kind": "Release", "metadata": {"name": "a"}, "spec": ${spec}}`;
+  expect(specOf(Buffer.from(text))).toMatchObject(JSON.parse(spec));
+});
+
 describe('an invalid file', () => {
   test.each([
     [release('timout: 1m'), '6: spec.timout is not a field; did you mean timeout?'],
@@ -127,6 +132,8 @@ describe('an invalid file', () => {
     ['kind: List\nitem: []\n', '1: items must be a list of resources'],
     [withChart('{repository: x, name: web, version: 1.10}'), 'version must be text, but YAML reads it as a number'],
     [named('{name: no}'), '3: metadata.name must be text, but YAML reads y, n, yes, no'],
+    [withChart('{repository: x, name: web, version: }'), '5: spec.chart.version must be text, but has no value'],
+    [release('historyLimit: all'), '6: spec.historyLimit must be a number, not text'],
     [release('timeout: 300'), '6: spec.timeout must be a duration with a unit, such as 90s'],
     [release('timeout: 1d'), '6: spec.timeout must be a duration with a unit'],
     [release('timeout: 0s'), '6: spec.timeout must be longer than 0s'],

@@ -5,6 +5,7 @@ import { type YamlLocator, yamlLocator } from '../go/yaml/locate.ts';
 import { readYamlDocuments, type YamlSource } from '../go/yaml/read.ts';
 import { apiGroup, apiVersion, listWords } from './fields.ts';
 import type { FieldPath } from './json-schema.ts';
+import { jsonAsYaml } from './json-source.ts';
 import { type Resource, resourceKinds } from './kinds.ts';
 import { formatPath, type Validated, validate } from './validate.ts';
 
@@ -76,7 +77,8 @@ function isList(document: JsonObject): boolean {
 }
 
 /** The resources of a YAML or JSON file, in order. */
-export function parseResources(source: YamlSource, file: string): DeclaredResource[] {
+export function parseResources(content: YamlSource, file: string): DeclaredResource[] {
+  const source = jsonAsYaml(content);
   const documents = readYamlDocuments(source, { file, uniqueKeys: true });
   // Finding lines takes a second parse, which a run without faults seldom needs.
   let locate: YamlLocator | undefined;
@@ -140,5 +142,5 @@ export function looksLikeResources(source: YamlSource, file: string): boolean {
     if (isOurApi(api) || isList(document) || (typeof kind === 'string' && kindNames.includes(kind))) return true;
     return valueAt(metadata, 'name') !== undefined && (api ?? kind ?? spec) !== undefined;
   };
-  return readYamlDocuments(source, { file }).some(looksLikeOne);
+  return readYamlDocuments(jsonAsYaml(source), { file }).some(looksLikeOne);
 }

@@ -20,14 +20,18 @@ export function validate<T>(schema: z.ZodType<T>, input: unknown): Validated<T> 
   return second.success ? { value: second.data } : { faults: faultsOf(second.error.issues, root) };
 }
 
-/** As in Kubernetes, a field with nothing after its colon counts as absent. Free-form content keeps its nulls. */
+/**
+ * A list or map with nothing in it, as when its entries are commented out, counts as absent. An empty plain field stays
+ * a fault: `version:` after an unset variable must not mean the newest version. Free-form content keeps its nulls.
+ */
 function withoutEmptyFields(input: unknown, schema: JsonSchema | undefined): unknown {
   if (Array.isArray(input) && schema?.items) return input.map((item) => withoutEmptyFields(item, schema.items));
   if (!isObject(input) || !schema?.properties) return input;
   const kept: Record<string, unknown> = {};
   for (const [key, value] of Object.entries(input)) {
     const field = fieldAt(schema, [key]);
-    if (value !== null || !field) setKey(kept, key, withoutEmptyFields(value, field));
+    const isEmpty = value === null && (field?.type === 'array' || field?.type === 'object');
+    if (!isEmpty) setKey(kept, key, withoutEmptyFields(value, field));
   }
   return kept;
 }
@@ -44,6 +48,8 @@ const typeNames: Record<string, string> = {
   record: 'a map',
 };
 
+const quotedForms: Record<string, RegExp> = { boolean: /^(true|false)$/i, number: /^\d+$/ };
+
 function explainType(expected: string, input: unknown): string {
   if (input === undefined) return required;
   const wanted = `must be ${typeNames[expected] ?? expected}`;
@@ -53,7 +59,7 @@ function explainType(expected: string, input: unknown): string {
     return `${wanted}, but YAML reads it as a number, so that 1.10 would become 1.1; put it in quotes`;
   if (expected === 'string' && found === 'boolean')
     return `${wanted}, but YAML reads y, n, yes, no, on, off, true and false as booleans; put it in quotes`;
-  if (found === 'string' && (expected === 'boolean' || expected === 'number')) return `${wanted}, without quotes`;
+  if (typeof input === 'string' && quotedForms[expected]?.test(input)) return `${wanted}, without quotes`;
   if (expected === 'array') return `${wanted}; start each entry with "- "`;
   return expected === 'int' ? wanted : `${wanted}, not ${typeNames[found] ?? found}`;
 }

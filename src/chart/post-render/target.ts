@@ -1,5 +1,5 @@
-import { RE2JS } from 're2js';
 import { type JsonObject, valueAt } from '../../base/json.ts';
+import { compileRegexp, RegexpSyntaxError } from '../../go/regexp.ts';
 import { splitApiVersion } from '../list-keys.ts';
 import { patchError, within } from './error.ts';
 import { parseSelector } from './selector.ts';
@@ -44,9 +44,10 @@ export type LiveSubject = Subject & { current: JsonObject };
 export function fullMatcher(pattern: string): (text: string) => boolean {
   if (/^[\w/:-]*$/.test(pattern)) return (text) => text === pattern;
   try {
-    const compiled = RE2JS.compile(pattern);
-    return (text) => compiled.matches(text);
-  } catch {
+    const compiled = compileRegexp(`^(?:${pattern})$`);
+    return (text) => compiled.test(text);
+  } catch (error) {
+    if (!(error instanceof RegexpSyntaxError)) throw error;
     throw patchError('is not a regular expression; write .* for any text');
   }
 }
