@@ -1,4 +1,6 @@
 import { LIMITS } from '../budget.ts';
+import { compareBytes } from '../bytes.ts';
+import { quote } from '../strconv.ts';
 import type { Cursor } from './cursor.ts';
 import type { YamlError } from './error.ts';
 import {
@@ -12,7 +14,13 @@ import {
 } from './resolve.ts';
 
 /** What one text may hold, with its aliases expanded. */
-export const YAML_LIMITS = { collections: 2_000_000, nodes: 16_000_000, aliasedText: 64 * 1024 * 1024 } as const;
+const YAML_LIMITS = {
+  collections: 2_000_000,
+  nodes: 8_000_000,
+  mergedKeys: 2_000_000,
+  anchors: 500_000,
+  aliasedText: 64 * 1024 * 1024,
+} as const;
 
 /** A map is whatever the builder makes. */
 export type Node = Scalar | Node[] | object;
@@ -35,6 +43,9 @@ export interface Anchor {
 /** The `<<` key. */
 export const MERGE = Symbol('merge');
 
+/** Stands for a key that JSON cannot have. No YAML text can spell it. */
+const UNENCODABLE_KEY = '\ud800';
+
 /** Gives meaning to what the parser finds: types, keys, merges and aliases, within limits. */
 export class Composer {
   private readonly builder: Builder;
@@ -44,13 +55,14 @@ export class Composer {
   private readonly writtenKeys: WeakMap<object, Set<string>> | undefined;
   /** Go reports a fault of meaning only once the whole document has parsed. */
   private fault: YamlError | undefined;
-  /** What JSON cannot hold comes last of all. */
+  /** What JSON cannot hold comes last of all, and is no fault if a repeated key replaces it. */
   private jsonFault: YamlError | undefined;
   /** What the latest alias gave. `<<` takes a list only if it is written in place. */
   private lastCopy: Node = null;
   private depth = 0;
   private collections = 0;
   private nodes = 0;
+  private mergedKeys = 0;
   private aliasedNodes = 0;
   private aliasedText = 0;
 
@@ -60,10 +72,11 @@ export class Composer {
     this.builder = builder;
   }
 
-  endDocument(): void {
-    const fault = this.fault ?? this.jsonFault;
-    if (fault) throw fault;
-    this.anchors.clear();
+  endDocument(document: Node): void {
+    if (this.fault) throw this.fault;
+    if (this.jsonFault && this.holdsUnencodable(document)) throw this.jsonFault;
+    this.jsonFault = undefined;
+    if (this.anchors.size > 0) this.anchors.clear();
   }
 
   enterCollection(offset: number): void {
@@ -77,6 +90,8 @@ export class Composer {
   }
 
   declareAnchor(name: string): Anchor {
+    if (this.anchors.size >= YAML_LIMITS.anchors)
+      throw this.limit(`the limit of ${YAML_LIMITS.anchors} anchors`, this.cursor.offset);
     const anchor = { value: undefined };
     this.anchors.set(name, anchor);
     return anchor;
@@ -100,7 +115,8 @@ export class Composer {
     if (typeof node === 'bigint') return this.builder.integer(node);
     if (node === MERGE) return '<<';
     if (Number.isFinite(node)) return node;
-    return this.deferToJson('JSON has no infinity or NaN', offset, `json: unsupported value: ${scalarText(node)}`);
+    this.deferToJson('JSON has no infinity or NaN', offset, `json: unsupported value: ${scalarText(node)}`);
+    return node;
   }
 
   key(node: Node | typeof MERGE, offset: number): string | typeof MERGE {
@@ -108,11 +124,16 @@ export class Composer {
     if (typeof node === 'string' || node === MERGE) return node;
     if (node === null)
       this.deferToJson('a key cannot be null or empty', offset, 'unsupported map key of type: %!s(<nil>)');
-    else if (typeof node === 'object') this.defer('a key cannot be a map or a list', offset, 'yaml: invalid map key');
+    else if (typeof node === 'object')
+      this.fault ??= this.cursor.error(
+        'a key cannot be a map or a list: text that starts with { or [ needs quotes',
+        offset,
+        `yaml: invalid map key: ${this.goSyntax(node)}`,
+      );
     else if (typeof node === 'bigint' && node >= 2n ** 63n)
       this.deferToJson('a number this large needs quotes to be a key', offset, 'unsupported map key of type: uint64');
     else return yamlFloat(scalarText(node));
-    return '';
+    return UNENCODABLE_KEY;
   }
 
   store(map: object, key: string | typeof MERGE, value: Node, offset: number): void {
@@ -136,7 +157,11 @@ export class Composer {
         const problem = 'map merge requires map or sequence of maps as the value';
         this.defer(problem, offset, `yaml: ${problem}`);
       } else {
-        for (const [key, item] of this.builder.entries(source)) this.builder.set(target, key, item, offset);
+        for (const [key, item] of this.builder.entries(source)) {
+          if (++this.mergedKeys > YAML_LIMITS.mergedKeys)
+            throw this.limit(`the limit of ${YAML_LIMITS.mergedKeys / 1e6} million merged keys`, offset);
+          this.builder.set(target, key, item, offset);
+        }
       }
     }
   }
@@ -200,9 +225,25 @@ export class Composer {
     return null;
   }
 
-  private deferToJson(problem: string, offset: number, goText: string): null {
+  private deferToJson(problem: string, offset: number, goText: string): void {
     this.jsonFault ??= this.cursor.error(problem, offset, goText);
-    return null;
+  }
+
+  private holdsUnencodable(node: Node): boolean {
+    if (typeof node !== 'object' || node === null) return typeof node === 'number' && !Number.isFinite(node);
+    if (Array.isArray(node)) return node.some((item) => this.holdsUnencodable(item));
+    return [...this.builder.entries(node)].some(
+      ([key, item]) => key === UNENCODABLE_KEY || this.holdsUnencodable(item),
+    );
+  }
+
+  /** Go's `%#v` of a key, which is what an unrendered `{{ … }}` leads to. */
+  private goSyntax(node: Node): string {
+    if (node === null) return 'interface {}(nil)';
+    if (typeof node !== 'object') return typeof node === 'string' ? quote(node) : String(node);
+    if (Array.isArray(node)) return `[]interface {}{${node.map((item) => this.goSyntax(item)).join(', ')}}`;
+    const entries = [...this.builder.entries(node)].sort(([a], [b]) => compareBytes(a, b));
+    return `map[interface {}]interface {}{${entries.map(([key, item]) => `${quote(key)}:${this.goSyntax(item)}`).join(', ')}}`;
   }
 
   private limit(name: string, offset: number): YamlError {

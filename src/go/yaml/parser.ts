@@ -74,7 +74,7 @@ export class Parser {
     if (entryAllowed && cursor.lineStart <= offset && !cursor.entryAllowed && cursor.code() !== END)
       checkIsNoKey(cursor, offset);
     if (cursor.code() !== END) checkAhead(cursor, -1);
-    this.composer.endDocument();
+    this.composer.endDocument(value);
     return { value, offset };
   }
 

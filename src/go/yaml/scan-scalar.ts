@@ -1,3 +1,4 @@
+import { TextSink } from '../text-sink.ts';
 import {
   COLON,
   type Cursor,
@@ -78,8 +79,10 @@ function skipLineGap(cursor: Cursor, tabColumn: number): void {
   cursor.offset = offset;
 }
 
-function breaksSince(cursor: Cursor, start: number): string {
-  return cursor.content.slice(start, cursor.offset).replace(/[ \t]+/g, '');
+/** The line breaks in white space that starts with one. */
+function breaksIn({ text, content }: Cursor, start: number, end: number): string {
+  if (text.lastIndexOf('\n', end - 1) === start) return content.charAt(start);
+  return content.slice(start, end).replace(/[ \t]+/g, '');
 }
 
 /** One line break reads as a space; of several, the first is dropped. */
@@ -93,41 +96,42 @@ export function scanPlain(cursor: Cursor, indent: number): string {
   const inFlow = cursor.flowDepth > 0;
   const pattern = inFlow ? FLOW_PLAIN_STOP : BLOCK_PLAIN_STOP;
   let stop = find(pattern, text, cursor.offset);
-  let value = sliceTrimmed(text, cursor.offset, stop);
+  const firstLine = sliceTrimmed(text, cursor.offset, stop);
+  let rest: TextSink | undefined;
   for (;;) {
     cursor.offset = stop;
     cursor.entryAllowed = text.charCodeAt(stop) === NEWLINE;
-    if (!cursor.entryAllowed) return value;
+    if (!cursor.entryAllowed) break;
     skipLineGap(cursor, indent + 1);
-    if ((!inFlow && cursor.column() <= indent) || cursor.code() === HASH || cursor.atDocumentMarker()) return value;
+    if ((!inFlow && cursor.column() <= indent) || cursor.code() === HASH || cursor.atDocumentMarker()) break;
     const nextStop = find(pattern, text, cursor.offset);
-    if (nextStop === cursor.offset) return value;
-    value += fold(breaksSince(cursor, stop)) + sliceTrimmed(text, cursor.offset, nextStop);
+    if (nextStop === cursor.offset) break;
+    rest ??= new TextSink();
+    rest.write(fold(breaksIn(cursor, stop, cursor.offset)) + sliceTrimmed(text, cursor.offset, nextStop));
     stop = nextStop;
   }
+  return rest ? firstLine + rest.text() : firstLine;
 }
 
 export function scanQuoted(cursor: Cursor): string {
   const { text } = cursor;
   const opening = cursor.offset++;
   const pattern = text.charCodeAt(opening) === SINGLE_QUOTE ? SINGLE_QUOTED_STOP : DOUBLE_QUOTED_STOP;
-  let value = '';
+  let before: TextSink | undefined;
   for (;;) {
     const start = cursor.offset;
     const stop = find(pattern, text, start);
     const code = text.charCodeAt(stop);
-    cursor.offset = stop;
-    if (code === END) throw cursor.lexicalError('found unexpected end of stream', opening, stop);
-    if (code === NEWLINE) {
-      value += sliceTrimmed(text, start, stop) + fold(quotedLineGap(cursor));
-    } else if (code === SINGLE_QUOTE && text.charCodeAt(stop + 1) === SINGLE_QUOTE) {
-      value += text.slice(start, stop + 1);
-      cursor.offset += 2;
-    } else if (code === SINGLE_QUOTE || code === DOUBLE_QUOTE) {
-      cursor.offset++;
+    if (code === DOUBLE_QUOTE || (code === SINGLE_QUOTE && text.charCodeAt(stop + 1) !== SINGLE_QUOTE)) {
+      cursor.offset = stop + 1;
       cursor.entryAllowed = false;
-      return value + text.slice(start, stop);
-    } else value += text.slice(start, stop) + scanEscape(cursor);
+      return before ? before.text() + text.slice(start, stop) : text.slice(start, stop);
+    }
+    if (code === END) throw cursor.lexicalError('found unexpected end of stream', opening, stop);
+    before ??= new TextSink();
+    cursor.offset = code === SINGLE_QUOTE ? stop + 2 : stop;
+    if (code === NEWLINE) before.write(sliceTrimmed(text, start, stop) + fold(quotedLineGap(cursor)));
+    else before.write(text.slice(start, stop) + (code === SINGLE_QUOTE ? "'" : scanEscape(cursor)));
   }
 }
 
@@ -135,7 +139,7 @@ function quotedLineGap(cursor: Cursor): string {
   const start = cursor.offset;
   skipLineGap(cursor, 0);
   if (cursor.atDocumentMarker()) throw cursor.lexicalError('found unexpected document indicator');
-  return breaksSince(cursor, start);
+  return breaksIn(cursor, start, cursor.offset);
 }
 
 function scanEscape(cursor: Cursor): string {
@@ -159,16 +163,17 @@ function scanEscape(cursor: Cursor): string {
 
 /** Reads a `|` or `>` scalar inside a collection at `parentIndent`. A last line without a break gains none. */
 export function scanBlockScalar(cursor: Cursor, parentIndent: number): string {
-  const { text, content } = cursor;
+  const { text } = cursor;
   const folds = cursor.code() !== PIPE;
   const { chomping, step } = scanBlockHeader(cursor);
+  const lines = new TextSink();
   let indent = step > 0 ? Math.max(parentIndent, 0) + step : 0;
-  let widestBlank = 0;
-  let value = '';
-  let lastBreak = '';
-  let blankLines = '';
+  let widest = 0;
   let lastWasProse = false;
   let offset = cursor.offset;
+  let lastEnd = offset;
+  // The break that ends the header is not part of the text.
+  const breaksUpTo = (end: number): string => breaksIn(cursor, lastEnd, end).slice(lines.length === 0 ? 1 : 0);
   while (text.charCodeAt(offset) === NEWLINE) {
     const lineStart = ++offset;
     cursor.lineStart = lineStart;
@@ -177,25 +182,21 @@ export function scanBlockScalar(cursor: Cursor, parentIndent: number): string {
     const code = text.charCodeAt(offset);
     if (code === TAB && offset < margin)
       throw cursor.lexicalError('found a tab character where an indentation space is expected', offset);
-    if (code === NEWLINE) {
-      widestBlank = Math.max(widestBlank, offset - lineStart);
-      blankLines += content.charAt(offset);
-      continue;
-    }
-    indent ||= Math.max(widestBlank, offset - lineStart, parentIndent + 1, 1);
+    widest = Math.max(widest, offset - lineStart);
+    if (code === NEWLINE) continue;
+    indent ||= Math.max(widest, parentIndent + 1, 1);
     if (offset - lineStart < indent || code === END) break;
     const isProse = folds && code > SPACE;
-    const end = cursor.lineEnd(offset);
-    value +=
-      (isProse && lastWasProse ? fold(lastBreak + blankLines) : lastBreak + blankLines) + text.slice(offset, end);
-    lastBreak = content.charAt(end);
-    blankLines = '';
+    const breaks = breaksUpTo(lineStart);
+    lastEnd = cursor.lineEnd(offset);
+    lines.write((isProse && lastWasProse ? fold(breaks) : breaks) + text.slice(offset, lastEnd));
     lastWasProse = isProse;
-    offset = end;
+    offset = lastEnd;
   }
   cursor.offset = offset;
   cursor.entryAllowed = true;
-  return chomping === '-' ? value : chomping === '+' ? value + lastBreak + blankLines : value + lastBreak;
+  if (chomping === '+') return lines.text() + breaksUpTo(offset);
+  return chomping === '-' || lines.length === 0 ? lines.text() : lines.text() + cursor.content.charAt(lastEnd);
 }
 
 function scanBlockHeader(cursor: Cursor): { chomping: string | undefined; step: number } {
