@@ -1,6 +1,8 @@
 import { DavitError } from '../base/error.ts';
 import { allocate, COST, checkNesting, spend } from './budget.ts';
 import { toBytes } from './bytes.ts';
+import { quoteRune } from './strconv.ts';
+import { wellFormed } from './text-sink.ts';
 import type { Dict, Value } from './value.ts';
 
 /** Text that is not JSON, in Go's words. */
@@ -17,23 +19,12 @@ export interface DecodedJson {
 }
 
 const STRING_STOP = /["\\\0-\x1f]/g;
-const LONE_SURROGATE = /[\ud800-\udfff]/gu;
 const LITERALS: Readonly<Record<string, boolean | null>> = { t: true, f: false, n: null };
-const CONTROL_NAMES: Readonly<Record<number, string>> = { 7: 'a', 8: 'b', 9: 't', 10: 'n', 11: 'v', 12: 'f', 13: 'r' };
 
 /** Go's `json.Unmarshal` into an `interface {}`. */
 export function decodeJson(text: string): DecodedJson {
   spend(text.length >> 4);
   return new JsonReader(text).document();
-}
-
-/** Go names the first byte of a character as if it were Latin-1. */
-function quoteByte(byte: number): string {
-  const character = String.fromCharCode(byte);
-  const hex = byte.toString(16).padStart(2, '0');
-  if (character === "'" || character === '\\') return `'\\${character}'`;
-  if (byte < 0x20 || byte === 0x7f) return `'\\${CONTROL_NAMES[byte] ?? `x${hex}`}'`;
-  return (byte > 0x7f && byte <= 0xa0) || byte === 0xad ? `'\\u00${hex}'` : `'${character}'`;
 }
 
 class JsonReader {
@@ -130,8 +121,8 @@ class JsonReader {
         if (!this.take('0123456789abcdefABCDEF')) throw this.unexpectedInWord('in \\u hexadecimal character escape');
     }
     // Invalid bytes go first, so that none can pair up with an escaped surrogate.
-    const literal = this.text.slice(start, this.offset).replace(LONE_SURROGATE, '\ufffd');
-    return hasEscapes ? (JSON.parse(literal) as string).replace(LONE_SURROGATE, '\ufffd') : literal.slice(1, -1);
+    const literal = wellFormed(this.text.slice(start, this.offset));
+    return hasEscapes ? wellFormed(JSON.parse(literal) as string) : literal.slice(1, -1);
   }
 
   private number(): number | null {
@@ -163,7 +154,8 @@ class JsonReader {
 
   /** Inside a word, Go sees the end of the text as a space. */
   private unexpectedInWord(context: string): JsonSyntaxError {
+    // Go names the first byte of a character, as if it were Latin-1.
     const byte = toBytes(this.text.slice(this.offset, this.offset + 2))[0] ?? 0x20;
-    return new JsonSyntaxError(`invalid character ${quoteByte(byte)} ${context}`);
+    return new JsonSyntaxError(`invalid character ${quoteRune(String.fromCharCode(byte), false)} ${context}`);
   }
 }

@@ -1,5 +1,5 @@
 import { checkNesting } from './budget.ts';
-import { EncodingError, escapeEach, TextSink } from './text-sink.ts';
+import { EncodingError, replaceEach, TextSink } from './text-sink.ts';
 import { formatFloat } from './float.ts';
 import { type Dict, Integer, jsonFields, Struct, sortedKeys, TypedMap, TypedSlice, type Value } from './value.ts';
 
@@ -32,7 +32,7 @@ function escapeCharacter(character: string): string {
 }
 
 export function jsonString(text: string, raw = false): string {
-  return `"${escapeEach(text, raw ? NEEDS_ESCAPE_WHEN_RAW : NEEDS_ESCAPE, escapeCharacter)}"`;
+  return `"${replaceEach(text, raw ? NEEDS_ESCAPE_WHEN_RAW : NEEDS_ESCAPE, escapeCharacter)}"`;
 }
 
 export function jsonNumber(value: number): string {

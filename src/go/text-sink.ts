@@ -2,6 +2,7 @@ import { DavitError } from '../base/error.ts';
 import { checkTextLength, spend } from './budget.ts';
 
 const PIECES_PER_JOIN = 4096;
+const LONE_SURROGATE = /[\ud800-\udfff]/gu;
 
 /** A value that a format cannot hold, in Go's words. */
 export class EncodingError extends DavitError {
@@ -10,7 +11,7 @@ export class EncodingError extends DavitError {
   }
 }
 
-/** Collects an encoder's output within the render's limits. Small pieces are joined early, as each costs memory. */
+/** Collects text within the render's limits. Small pieces are joined early, as each costs memory. */
 export class TextSink {
   private joined = '';
   private pieces: string[] = [];
@@ -30,8 +31,8 @@ export class TextSink {
   }
 }
 
-/** `replace` within the render's limits. `pattern` is global and matches nothing empty. */
-export function escapeEach(
+/** `replace` in bounded memory and within the render's limits. `pattern` is global and matches nothing empty. */
+export function replaceEach(
   text: string,
   pattern: RegExp,
   replacement: (match: string, offset: number) => string,
@@ -46,4 +47,9 @@ export function escapeEach(
     start = pattern.lastIndex;
   }
   return sink.text() + text.slice(start);
+}
+
+/** Each invalid byte or half of a surrogate pair becomes U+FFFD, as in Go's JSON. */
+export function wellFormed(text: string): string {
+  return replaceEach(text, LONE_SURROGATE, () => '\ufffd');
 }

@@ -1,36 +1,49 @@
-import { parse, TomlError, type TomlTable, type TomlValue } from 'smol-toml';
+import { parse, TomlDate, TomlError, type TomlTable, type TomlValue } from 'smol-toml';
 import { DavitError } from '../base/error.ts';
 import { allocate, COST, checkNesting, LIMITS, spend } from './budget.ts';
 import { hasRawBytes } from './bytes.ts';
+import { fitsInt64 } from './strconv.ts';
+import { timeFromToml } from './toml-time.ts';
 import { type Dict, type GoType, TypedSlice, type Value } from './value.ts';
-
-/** Text that is not TOML. The wording after the line number is not Go's. */
-export class TomlSyntaxError extends DavitError {
-  constructor(message: string) {
-    super('invalid-toml', `toml: ${message}`);
-  }
-}
+import { isTimestamp } from './yaml/resolve.ts';
 
 const TABLE_ARRAY: GoType = { name: '[]map[string]interface {}' };
 const TABLE_ARRAY_HEADER = /^[ \t]*\[(\[.+?\])\][ \t]*(?:#.*)?$/gm;
+const DATE = /\d{4}-\d\d-\d\d/g;
+const FINE_TIME = /:\d\d\.\d{3}0*[1-9]/;
+const ODD_FLOAT = /-nan|\de\+?[\d_]{3}/i;
 /** The parser cannot be stopped halfway, so the most that it can make of each character is charged first. */
-const BYTES_PER_CHARACTER = 64;
+const BYTES_PER_CHARACTER = 128;
+const STEPS_PER_HEADER = 100;
 
-/** What Helm's `fromToml` reads. */
+/**
+ * What Helm's `fromToml` reads. Where Helm would hand the chart an `Error` key, this throws: the parser neither has
+ * Go's wording nor refuses quite the same texts.
+ */
 export function decodeToml(text: string): Dict {
   spend(text.length);
   allocate(text.length * BYTES_PER_CHARACTER);
-  if (hasRawBytes(text)) throw new TomlSyntaxError('invalid UTF-8');
+  if (hasRawBytes(text)) throw refusal('it is not valid UTF-8');
   const table = parseTable(text);
   const tableArrays = new Set(Array.from(text.matchAll(TABLE_ARRAY_HEADER), ([, header = '']) => pathOfHeader(header)));
+  const hasOddFloat = ODD_FLOAT.test(text);
+  let keepsDates: boolean | undefined;
 
   function convert(value: TomlValue, path: string, depth: number): Value {
-    if (typeof value === 'bigint' && BigInt.asIntN(64, value) !== value)
-      throw new TomlSyntaxError(`${value} is out of range for int64`);
+    if (
+      typeof value === 'bigint'
+        ? !fitsInt64(value)
+        : typeof value === 'number' && hasOddFloat && !Number.isFinite(value)
+    )
+      throw refusal('a number is out of range');
     if (typeof value !== 'object') return value;
-    if (value instanceof Date) throw new Error('dates and times in TOML are not supported: put them in quotes');
+    if (value instanceof TomlDate) {
+      keepsDates ??= datesSurviveParsing(text);
+      const time = keepsDates ? timeFromToml(value) : undefined;
+      if (!time) throw refusal('a date does not exist, or a time is finer than a millisecond');
+      return time;
+    }
     checkNesting(depth);
-    allocate(COST.collection);
     if (!Array.isArray(value))
       return new Map(Object.entries(value).map(([key, item]) => [key, convert(item, `${path}\0${key}`, depth + 1)]));
     const items = value.map((item) => convert(item, path, depth + 1));
@@ -40,19 +53,30 @@ export function decodeToml(text: string): Dict {
   return convert(table, '', 0) as Dict;
 }
 
+function refusal(reason: string): DavitError {
+  return new DavitError('invalid-toml', `cannot read the TOML: ${reason}`);
+}
+
+/** The parser goes through `Date`, which drops microseconds and takes 30 February for a day in March. */
+function datesSurviveParsing(text: string): boolean {
+  return !FINE_TIME.test(text) && (text.match(DATE) ?? []).every(isTimestamp);
+}
+
 function parseTable(text: string): TomlTable {
   try {
     return parse(text, { integersAsBigInt: true, maxDepth: LIMITS.nesting + 1 });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the text, which may hold secrets.
     const reason = error.message.split('\n', 1)[0]?.replace('Invalid TOML document: ', '') ?? '';
     if (reason.includes('nested')) checkNesting(Number.POSITIVE_INFINITY);
-    throw new TomlSyntaxError(`line ${error.line}: ${reason}`);
+    throw refusal(`line ${error.line}: ${reason}`);
   }
 }
 
 /** Go gives `[[a.b]]` a type of its own, and the parser does not say which arrays were written that way. */
 function pathOfHeader(header: string): string | undefined {
+  spend(STEPS_PER_HEADER);
   try {
     let path = '';
     for (let entry = Object.entries(parse(header))[0]; entry; entry = Object.entries(entry[1] as TomlTable)[0])

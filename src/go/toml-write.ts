@@ -1,6 +1,8 @@
 import { checkNesting, spend } from './budget.ts';
 import { formatFloat } from './float.ts';
-import { EncodingError, escapeEach, TextSink } from './text-sink.ts';
+import { EncodingError, replaceEach, TextSink } from './text-sink.ts';
+import { Time } from './time.ts';
+import { timeToToml } from './toml-time.ts';
 import { integerOf, isNil, itemsOf, Struct, sortedKeys, TypedMap, TypedSlice, type Value } from './value.ts';
 
 type Entry = [key: string, value: Value];
@@ -21,7 +23,7 @@ export function encodeToml(value: Value): string {
 function quote(text: string): string {
   const escapeCharacter = (character: string): string =>
     character === '\x7f' ? '\\u007f' : JSON.stringify(character).slice(1, -1);
-  return `"${escapeEach(text, NEEDS_ESCAPE, escapeCharacter)}"`;
+  return `"${replaceEach(text, NEEDS_ESCAPE, escapeCharacter)}"`;
 }
 
 function keyText(key: string): string {
@@ -116,7 +118,6 @@ function scalarText(value: Value): string {
     const text = formatFloat(value);
     return Number.isFinite(value) ? (/[.e]/.test(text) ? text : `${text}.0`) : text.toLowerCase().replace('+', '');
   }
-  if (!(value instanceof Struct)) return String(integerOf(value));
-  const text = value.type.marshalText?.(value) ?? '';
-  return value.type.name === 'time.Time' ? text : quote(text);
+  if (value instanceof Time) return timeToToml(value);
+  return value instanceof Struct ? quote(value.type.marshalText?.(value) ?? '') : String(integerOf(value));
 }

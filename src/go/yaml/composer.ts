@@ -1,6 +1,6 @@
 import { LIMITS } from '../budget.ts';
 import { compareBytes } from '../bytes.ts';
-import { quote } from '../strconv.ts';
+import { fitsInt64, quote } from '../strconv.ts';
 import type { Cursor } from './cursor.ts';
 import type { YamlError } from './error.ts';
 import {
@@ -130,7 +130,7 @@ export class Composer {
         offset,
         `yaml: invalid map key: ${this.goSyntax(node)}`,
       );
-    else if (typeof node === 'bigint' && node >= 2n ** 63n)
+    else if (typeof node === 'bigint' && !fitsInt64(node))
       this.deferToJson('a number this large needs quotes to be a key', offset, 'unsupported map key of type: uint64');
     else return yamlFloat(scalarText(node));
     return UNENCODABLE_KEY;

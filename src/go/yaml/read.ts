@@ -1,5 +1,6 @@
 import { type Json, type JsonObject, setKey } from '../../base/json.ts';
 import { allocate, COST } from '../budget.ts';
+import { fitsInt64 } from '../strconv.ts';
 import type { Value } from '../value.ts';
 import type { Builder, Node } from './composer.ts';
 import { Cursor } from './cursor.ts';
@@ -32,7 +33,7 @@ const typedBuilder: Builder = { ...jsonBuilder, integer: (value) => value };
 
 const exactBuilder: Builder = {
   ...jsonBuilder,
-  integer: (value) => (Number.isSafeInteger(Number(value)) || value >= 2n ** 63n ? Number(value) : value),
+  integer: (value) => (Number.isSafeInteger(Number(value)) || !fitsInt64(value) ? Number(value) : value),
 };
 
 const valueBuilder: Builder = {

@@ -1,5 +1,10 @@
-import { fromBytes, replaceRawBytes } from '../bytes.ts';
+import { decodeBase64 } from '../base-encoding.ts';
+import { fromBytes } from '../bytes.ts';
 import { formatFloat } from '../float.ts';
+import { fitsInt64, parseIntegerLiteral } from '../strconv.ts';
+import { replaceEach, wellFormed } from '../text-sink.ts';
+import { parseMoment } from '../time-parse.ts';
+import { UTC } from '../time-zone.ts';
 
 /** A scalar as Go types it: a bigint is an integer, and a number is a float. */
 export type Scalar = null | boolean | number | bigint | string;
@@ -26,12 +31,18 @@ for (const [words, value] of [
 const LONGEST_WORD = 5;
 
 const SMALL_DECIMAL = /^(?:0|-?[1-9]\d{0,17})$/;
-// Go also takes a sign after `0b`.
-const INTEGER = /^(?:([-+]?)(0[xX][\da-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9]\d*)|0b([-+])([01]+))$/;
+const UNDERSCORES = /_+/g;
+/** Go also takes a sign after the prefix of a binary number. */
+const SIGN_AFTER_PREFIX = /^0b([-+])(?=[01]+$)/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 const STRAY_UNDERSCORE = /\D_|_\D|_$/;
-const TIMESTAMP = /^(\d{4})-(\d\d?)-(\d\d?)(?:([Tt]| +)(\d\d?):(\d\d?):(\d\d?)(?:[.,]\d+)?(Z|[+-](\d\d):(\d\d))?)?$/;
-const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
+const STARTS_WITH_YEAR = /^\d{4}-\d\d?-\d/;
+const TIMESTAMP_LAYOUTS = [
+  '2006-1-2',
+  '2006-1-2T15:4:5.999999999Z07:00',
+  '2006-1-2t15:4:5.999999999Z07:00',
+  '2006-1-2 15:4:5.999999999',
+];
 
 /** What a scalar without quotes or tag means in Go's YAML 1.1. */
 export function resolvePlain(text: string): Scalar {
@@ -47,7 +58,7 @@ export function resolvePlain(text: string): Scalar {
 function parseNumber(text: string): number | bigint | undefined {
   if (SMALL_DECIMAL.test(text)) return BigInt(text);
   if (text.startsWith('.') && STRAY_UNDERSCORE.test(text)) return undefined;
-  const digits = text.replaceAll('_', '');
+  const digits = replaceEach(text, UNDERSCORES, () => '');
   const integer = parseInteger(digits);
   if (integer !== undefined || !FLOAT.test(digits)) return integer;
   const float = Number(digits);
@@ -56,28 +67,15 @@ function parseNumber(text: string): number | bigint | undefined {
 
 /** An int64 or, without a sign, a uint64. */
 function parseInteger(text: string): bigint | undefined {
-  const parts = INTEGER.exec(text);
-  if (!parts) return undefined;
-  const sign = parts[1] ?? parts[3];
-  const literal = (parts[2] ?? `0b${parts[4]}`).replace(/^0(?=\d)/, '0o').replace(/(?<=^0[box])0+(?=.)/i, '');
-  if (literal.length > 66) return undefined;
-  const value = sign === '-' ? -BigInt(literal) : BigInt(literal);
-  return (sign ? BigInt.asIntN(64, value) : BigInt.asUintN(64, value)) === value ? value : undefined;
+  const literal = text.replace(SIGN_AFTER_PREFIX, (_, sign) => `${sign}0b`);
+  const value = parseIntegerLiteral(literal);
+  if (value === undefined || fitsInt64(value)) return value;
+  return value >> 64n === 0n && !literal.startsWith('+') ? value : undefined;
 }
 
 /** Go keeps a date as text when it reads, and quotes it when it writes. */
 export function isTimestamp(text: string): boolean {
-  const parts = TIMESTAMP.exec(text);
-  if (!parts) return false;
-  const [year = 0, month = 0, day = 0, , hour = 0, minute = 0, second = 0, , zoneHour = 0, zoneMinute = 0] = parts
-    .slice(1)
-    .map((part) => Number(part ?? 0));
-  // The calendar repeats every 400 years, and Date misreads years below 100.
-  const monthLength = new Date(Date.UTC(2000 + (year % 400), month, 0)).getUTCDate();
-  const isDate = month >= 1 && month <= 12 && day >= 1 && day <= monthLength;
-  const isTime = hour < 24 && minute < 60 && second < 60 && zoneHour <= 24 && zoneMinute <= 60;
-  const needsZone = parts[4] === 'T' || parts[4] === 't';
-  return isDate && isTime && needsZone === (parts[8] !== undefined);
+  return STARTS_WITH_YEAR.test(text) && TIMESTAMP_LAYOUTS.some((layout) => parseMoment(layout, text, UTC));
 }
 
 /** The name of a scalar's core tag, such as `int`. */
@@ -90,17 +88,17 @@ export function tagNameOf(value: Scalar): string {
 /** What a tagged scalar means, or undefined if the text is not of that type. Go ignores a tag that it does not know. */
 export function resolveTagged(text: string, tag: string): Scalar | undefined {
   const name = tag.startsWith(CORE_TAG_PREFIX) ? tag.slice(CORE_TAG_PREFIX.length) : '';
-  if (name === 'binary') return decodeBinary(text.replace(/[\r\n]/g, ''));
+  if (name === 'binary') return decodeBinary(text);
   if (name === 'timestamp') return isTimestamp(text) ? text : undefined;
   if (!['null', 'bool', 'int', 'float'].includes(name)) return text;
   const value = resolvePlain(text);
-  if (name === 'float' && typeof value === 'bigint' && value < 2n ** 63n) return Number(value);
+  if (name === 'float' && typeof value === 'bigint' && fitsInt64(value)) return Number(value);
   return tagNameOf(value) === name ? value : undefined;
 }
 
 function decodeBinary(text: string): string | undefined {
-  if (text.length % 4 !== 0 || !BASE64.test(text)) return undefined;
-  return replaceRawBytes(fromBytes(Buffer.from(text, 'base64')));
+  const bytes = decodeBase64(Buffer.from(text));
+  return typeof bytes === 'number' ? undefined : wellFormed(fromBytes(bytes));
 }
 
 /** The text that Helm makes of a key, or of a value for a string field. A float is cut to 32 bits first. */

@@ -1,4 +1,4 @@
-import { TextSink } from '../text-sink.ts';
+import { replaceEach, TextSink } from '../text-sink.ts';
 import {
   COLON,
   type Cursor,
@@ -20,6 +20,7 @@ const BLOCK_PLAIN_STOP = /[\n\0]|:(?=[\0- ])|[ \t](?=#)/g;
 const FLOW_PLAIN_STOP = /[\n\0,?[\]{}]|:(?=[\0- ])|[ \t](?=#)/g;
 const SINGLE_QUOTED_STOP = /['\n\0]/g;
 const DOUBLE_QUOTED_STOP = /["\\\n\0]/g;
+const BLANKS = /[ \t]+/g;
 const BLOCK_HEADER = /[|>](?:([+-])(\d)?|(\d)([+-])?)?[ \t]*(?:#[^\n\0]*)?/y;
 
 const NEVER_STARTS_PLAIN = new Uint8Array(128);
@@ -82,7 +83,7 @@ function skipLineGap(cursor: Cursor, tabColumn: number): void {
 /** The line breaks in white space that starts with one. */
 function breaksIn({ text, content }: Cursor, start: number, end: number): string {
   if (text.lastIndexOf('\n', end - 1) === start) return content.charAt(start);
-  return content.slice(start, end).replace(/[ \t]+/g, '');
+  return replaceEach(content.slice(start, end), BLANKS, () => '');
 }
 
 /** One line break reads as a space; of several, the first is dropped. */

@@ -1,4 +1,5 @@
 import { fromBytes, rawByteOf, toBytes } from '../bytes.ts';
+import { replaceEach } from '../text-sink.ts';
 import { type Position, positionAt, YamlError } from './error.ts';
 
 /** Text, or the bytes of a file: UTF-8, or UTF-16 after a byte order mark. */
@@ -14,6 +15,8 @@ export interface PreparedText {
 
 const UNUSUAL = /[^\t\n\x20-\x7e\xa0-\u2027\u202a-\ud7ff]/;
 const FORBIDDEN = /[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
+const OTHER_NEWLINE = /\r\n?|\x85/g;
+const UNICODE_BREAK = /[\u2028\u2029]/g;
 const UTF16_MARK = /^(?:\udcff\udcfe|\udcfe\udcff)/;
 
 /** The characters of a source, without its byte order mark. */
@@ -30,8 +33,8 @@ function decode(source: YamlSource, file: string | undefined): string {
 export function prepareText(source: YamlSource, file: string | undefined): PreparedText {
   const decoded = decode(source, file);
   if (!UNUSUAL.test(decoded)) return { text: `${decoded}\0`, content: decoded };
-  const content = decoded.replace(/\r\n?|\x85/g, '\n');
-  const text = content.replace(/[\u2028\u2029]/g, '\n');
+  const content = replaceEach(decoded, OTHER_NEWLINE, () => '\n');
+  const text = replaceEach(content, UNICODE_BREAK, () => '\n');
   const offset = text.search(FORBIDDEN);
   if (offset < 0) return { text: `${text}\0`, content };
   const isRawByte = rawByteOf(text.charCodeAt(offset)) !== undefined;

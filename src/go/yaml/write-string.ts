@@ -1,4 +1,4 @@
-import { escapeEach, TextSink } from '../text-sink.ts';
+import { replaceEach, TextSink } from '../text-sink.ts';
 import { isTimestamp, resolvePlain } from './resolve.ts';
 import { ESCAPES } from './scan-scalar.ts';
 
@@ -60,13 +60,13 @@ function literalBlock(text: string, indent: number): string {
   const endsLine = isBreak(text.at(-1));
   const chomping = !endsLine ? '-' : text.length === 1 || isBreak(text.at(-2)) ? '+' : '';
   const margin = ' '.repeat(indent);
-  const lines = escapeEach(`\n${text}`, BREAK_BEFORE_TEXT, (lineBreak) => lineBreak + margin);
+  const lines = replaceEach(`\n${text}`, BREAK_BEFORE_TEXT, (lineBreak) => lineBreak + margin);
   return `|${step}${chomping}${lines}${endsLine ? '' : '\n'}`;
 }
 
 function singleQuoted(text: string, place: Placement): string {
-  const body = escapeEach(text, QUOTE, () => "''");
-  const lines = escapeEach(body, LINE, (line, offset) =>
+  const body = replaceEach(text, QUOTE, () => "''");
+  const lines = replaceEach(body, LINE, (line, offset) =>
     offset === 0
       ? folded(line, place.column + 1, place, false)
       : ' '.repeat(place.indent) + folded(line, place.indent, place, false),
@@ -76,7 +76,7 @@ function singleQuoted(text: string, place: Placement): string {
 
 function doubleQuoted(text: string, place: Placement): string {
   // Go tests every character for a byte order mark by looking at the first.
-  const escaped = escapeEach(text, text.startsWith('\ufeff') ? ANY_CHARACTER : NEEDS_ESCAPE, escapeCharacter);
+  const escaped = replaceEach(text, text.startsWith('\ufeff') ? ANY_CHARACTER : NEEDS_ESCAPE, escapeCharacter);
   return `"${folded(escaped, place.column + 1, place, true)}"`;
 }
 

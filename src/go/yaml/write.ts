@@ -3,7 +3,7 @@ import { spend } from '../budget.ts';
 import { hasRawBytes, toBytes } from '../bytes.ts';
 import { formatFloat } from '../float.ts';
 import { jsonForm, jsonNumber, jsonString } from '../json-write.ts';
-import { EncodingError, escapeEach } from '../text-sink.ts';
+import { EncodingError, replaceEach } from '../text-sink.ts';
 import { type Dict, fromJson, itemsOf, jsonFields, Struct, sortedKeys, type Value } from '../value.ts';
 import { type Dialect, emitYaml, type Form, type Mapping } from './emitter.ts';
 import { YamlError } from './error.ts';
@@ -111,6 +111,6 @@ function prettyForm(value: Value): Form {
 
 function binaryText(text: string, place: Placement): string {
   const base64 = toBytes(text).toString('base64');
-  const lines = base64.length < 70 ? base64 : escapeEach(base64, BASE64_LINE, (line) => `${line}\n`);
+  const lines = base64.length < 70 ? base64 : replaceEach(base64, BASE64_LINE, (line) => `${line}\n`);
   return `!!binary ${lines === base64 ? base64 : stringText(lines, place, true)}`;
 }

@@ -3,7 +3,7 @@ import { type FunctionTable, fn, type GoFunction } from '../../go/function.ts';
 import { decodeJson, JsonSyntaxError } from '../../go/json-read.ts';
 import { encodeJson } from '../../go/json-write.ts';
 import { EncodingError } from '../../go/text-sink.ts';
-import { decodeToml, TomlSyntaxError } from '../../go/toml-read.ts';
+import { decodeToml } from '../../go/toml-read.ts';
 import { encodeToml } from '../../go/toml-write.ts';
 import { ANY_MAP, ANY_SLICE, type GoType, TypedMap, TypedSlice, type Value } from '../../go/value.ts';
 import { YamlError } from '../../go/yaml/error.ts';
@@ -50,7 +50,7 @@ export const documentFunctions: FunctionTable = {
 
   toToml: lenient(encodeToml, (error) => error.message),
   mustToToml: fn(['any'], encodeToml),
-  fromToml: fn(['string'], (text) => asMap(attempt(() => ({ value: decodeToml(text), error: undefined })))),
+  fromToml: fn(['string'], decodeToml),
 };
 
 function withoutFinalNewline(text: string): string {
@@ -75,8 +75,7 @@ function attempt(decode: () => Decoded): Decoded {
     return decode();
   } catch (error) {
     spend(STEPS_PER_FAILURE);
-    if (error instanceof JsonSyntaxError || error instanceof TomlSyntaxError)
-      return { value: null, error: error.message };
+    if (error instanceof JsonSyntaxError) return { value: null, error: error.message };
     if (!(error instanceof YamlError)) throw error;
     const goText = error.goText();
     if (goText === undefined) throw new LimitError(error.problem);
