@@ -1,6 +1,6 @@
 import { parse, TomlDate, TomlError, type TomlTable, type TomlValue } from 'smol-toml';
 import { DavitError } from '../base/error.ts';
-import { allocate, COST, checkNesting, LIMITS, spend } from './budget.ts';
+import { allocate, checkNesting, LIMITS, spend } from './budget.ts';
 import { hasRawBytes } from './bytes.ts';
 import { fitsInt64 } from './strconv.ts';
 import { timeFromToml } from './toml-time.ts';
