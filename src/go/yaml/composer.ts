@@ -143,7 +143,10 @@ export class Composer {
     }
     if (this.writtenKeys) {
       const written = this.writtenKeys.get(map) ?? new Set();
-      if (written.has(key)) this.defer('this key is already set above', offset, undefined);
+      if (written.has(key)) {
+        const advice = this.depth === 1 ? ': is a line with --- missing between two documents?' : '';
+        this.defer(`this key is already set above${advice}`, offset, undefined);
+      }
       this.writtenKeys.set(map, written.add(key));
     }
     this.builder.set(map, key, value, offset);

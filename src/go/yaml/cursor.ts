@@ -27,6 +27,9 @@ export const CLOSE_BRACE = 125;
 /** A key without `?` must end this near to its start. */
 export const LONGEST_IMPLICIT_KEY = 1024;
 
+/** At the start of a line, after a dash there, or after the colon of its key. */
+const NO_BREAK_SPACE_AS_SYNTAX = /^ *(?:-|(?:- )?[\w./-]+:)?\xa0/m;
+
 /** A place in YAML text, and what the layout allows there. */
 export class Cursor {
   readonly text: string;
@@ -136,7 +139,15 @@ export class Cursor {
   }
 
   error(problem: string, offset: number, goText: string | undefined): YamlError {
-    const advice = this.text.charCodeAt(offset) === TAB ? ': indent with spaces, not a tab' : '';
-    return new YamlError(problem + advice, positionAt(this.text, offset), this.file, goText);
+    return new YamlError(problem + this.advice(offset), positionAt(this.text, offset), this.file, goText);
+  }
+
+  /** Names a cause that the eye cannot see. */
+  private advice(offset: number): string {
+    if (this.text.charCodeAt(offset) === TAB) return ': indent with spaces, not a tab';
+    const found = this.text.slice(0, this.lineEnd(offset)).search(NO_BREAK_SPACE_AS_SYNTAX);
+    return found < 0
+      ? ''
+      : `: line ${positionAt(this.text, found).line} has a no-break space (U+00A0) in place of a space`;
   }
 }

@@ -18,7 +18,7 @@ const ALTERED_BY_JSON = /[\x7f-\x9f\ud800-\udfff\ufffe\uffff]/u;
 const LONGEST_SAFE_KEY = 170;
 const BASE64_LINE = /.{1,70}/g;
 
-/** Plain data in the layout of Helm's `toYaml`, with the final newline. Unlike Helm's, it keeps every character. */
+/** Plain data in the layout of Helm's `toYaml`, with the final newline. Unlike Helm's, it always reads back the same. */
 export function writeYaml(json: Json): string {
   return emitYaml(fromJson(json), faithful);
 }
@@ -35,7 +35,8 @@ export function encodePrettyYaml(value: Value): string {
 
 const faithful: Dialect = {
   formOf: (value) => formOfJson(value, (map) => mapping(map, false)),
-  stringText: (text, place) => stringText(text, place, false),
+  // Helm leaves `<<` bare, so as a key it reads back as a merge.
+  stringText: (text, place) => (text === '<<' ? '"<<"' : stringText(text, place, false)),
   width: 80,
   listIndent: 0,
 };
@@ -43,6 +44,7 @@ const faithful: Dialect = {
 // Helm writes JSON, reads that as YAML, and writes the result. Only odd strings change, so only they make the trip.
 const throughJson: Dialect = {
   ...faithful,
+  stringText: (text, place) => stringText(text, place, false),
   formOf(value) {
     const form = formOfJson(value, mappingAfterJson);
     return typeof form === 'string' && ALTERED_BY_JSON.test(form) ? (reread(jsonString(form)) as string) : form;
