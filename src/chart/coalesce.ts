@@ -19,6 +19,10 @@ export function mapAt(map: Dict | undefined, key: string): Dict | undefined {
   return value instanceof Map ? value : undefined;
 }
 
+export function mapUnder(values: Dict, path: readonly string[]): Dict | undefined {
+  return path.reduce<Dict | undefined>(mapAt, values);
+}
+
 function copyValue(value: Value, nulls: Nulls, erased: Value, depth: number): Value {
   if (typeof value !== 'object' || value === null) return value;
   checkNesting(depth);

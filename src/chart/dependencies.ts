@@ -3,7 +3,8 @@ import { isObject, type JsonObject } from '../base/json.ts';
 import { LimitError } from '../go/budget.ts';
 import { satisfies } from '../go/semver.ts';
 import { type Dict, fromJson, toJson, type Value } from '../go/value.ts';
-import { coalesce, combineDefaults, copyValues, mapAt, shareMissing, type ValuesLayer } from './coalesce.ts';
+import { coalesce, combineDefaults, copyValues, mapAt, mapUnder, shareMissing, type ValuesLayer } from './coalesce.ts';
+import { withImportPaths, withImports } from './import-values.ts';
 import type { Chart, ChartDependency } from './types.ts';
 
 /** A chart as one render uses it: under its alias, without its disabled subcharts, with its imported values. */
@@ -24,7 +25,8 @@ interface Draft extends ValuesLayer {
   readonly chart: Chart;
   /** The nulls of this chart's own values, and of the charts above it. */
   readonly nulls: Dict;
-  dependencies: ChartDependency[];
+  /** Undefined and empty differ: Helm leaves a chart without a list as it is, and so the charts below it. */
+  dependencies: ChartDependency[] | undefined;
   subcharts: Draft[];
 }
 
@@ -67,10 +69,6 @@ function nullsIn(values: JsonObject): Dict {
   return nulls;
 }
 
-function mapUnder(values: Dict, path: readonly string[]): Dict | undefined {
-  return path.reduce<Dict | undefined>(mapAt, values);
-}
-
 function withKeysOf(base: Dict | undefined, over: Dict | undefined): Dict {
   const merged = copyValues(over ?? new Map());
   if (base) shareMissing(merged, base);
@@ -107,7 +105,7 @@ class Resolver {
       defaults: switchesIn(chart.values, this.#keys),
       erased: erased.size > 0 ? erased : undefined,
       nulls: chart.subcharts.length > 0 ? withKeysOf(nullsIn(chart.values), erased) : erased,
-      dependencies: chart.metadata.dependencies ?? [],
+      dependencies: chart.metadata.dependencies,
       subcharts: [],
     };
     draft.subcharts = chart.subcharts.map((subchart) => this.draft(subchart, subchart.metadata.name, draft));
@@ -115,11 +113,11 @@ class Resolver {
   }
 
   /** Undeclared subcharts first, then one copy for each dependency whose version is there. */
-  #applyAliases(parent: Draft): void {
+  #applyAliases(parent: Draft, dependencies: ChartDependency[]): void {
     const byName = new Map<string, Draft[]>();
     for (const draft of parent.subcharts) byName.set(draft.name, [...(byName.get(draft.name) ?? []), draft]);
     const matched = new Set<Draft>();
-    const declared = parent.dependencies.flatMap(({ name, version = '', alias }) => {
+    const declared = dependencies.flatMap(({ name, version = '', alias }) => {
       const matches = byName.get(name)?.filter(({ chart }) => satisfies(chart.metadata.version, version)) ?? [];
       for (const match of matches) matched.add(match);
       return matches.slice(0, 1).map((match) => (alias ? this.draft(match.chart, alias, parent) : match));
@@ -148,16 +146,17 @@ class Resolver {
    * subchart's defaults are laid under it, so its own `tags` count, and its conditions are found under `prefix`.
    */
   select(parent: Draft, values: Dict, prefix: string): void {
-    if (!parent.chart.metadata.dependencies) return;
-    this.#applyAliases(parent);
+    if (!parent.dependencies) return;
+    this.#applyAliases(parent, parent.dependencies);
     coalesce(parent, values);
     const disabled = new Set<string>();
-    parent.dependencies = parent.dependencies.flatMap((dependency) => {
+    const enabled = parent.dependencies.flatMap((dependency) => {
       const name = dependency.alias ?? dependency.name;
       if (this.#isEnabled(dependency, values, prefix)) return [{ ...dependency, name, enabled: true }];
       disabled.add(name);
       return [];
     });
+    parent.dependencies = enabled.length > 0 ? enabled : undefined;
     parent.subcharts = parent.subcharts.filter(({ name }) => !disabled.has(name));
     for (const subchart of parent.subcharts) {
       const inner = `${prefix}${subchart.name}.`;
@@ -175,40 +174,16 @@ class Resolver {
       name,
       erased: erased && withErasedGlobals(erased, subcharts),
       defaults: fromJson(chart.values),
-      dependencies: dependencies.map(withImportPaths),
+      dependencies: dependencies?.map(withImportPaths) ?? [],
       subcharts: subcharts.map((subchart) => this.finish(subchart)),
     };
-    if (dependencies.length === 0) return node;
+    if (!dependencies) return node;
 
-    const combined = combineDefaults(node);
-    const imported: Dict = new Map();
-    for (const dependency of node.dependencies) {
-      for (const { child, parent } of importPaths(dependency)) {
-        const from = `${dependency.name}.${child}`;
-        const source = mapUnder(combined, from.split('.'));
-        const keys = parent === '.' ? [] : parent.split('.');
-        if (source)
-          shareMissing(
-            imported,
-            keys.reduceRight<Dict>((inner, key) => new Map([[key, inner]]), source),
-          );
-        else this.warnings.push(`${name} imports ${from}, which is not a map of values`);
-      }
-    }
-    const defaults = imported.size > 0 ? copyValues(combined) : combined;
-    shareMissing(defaults, imported);
+    const defaults = withImports(combineDefaults(node), node.dependencies, (from) =>
+      this.warnings.push(`${name} imports ${from}, which is not a map of values`),
+    );
     return { ...node, defaults };
   }
-}
-
-function importPaths(dependency: ChartDependency): { child: string; parent: string }[] {
-  return (dependency['import-values'] ?? []).map((entry) =>
-    typeof entry === 'string' ? { child: `exports.${entry}`, parent: '.' } : entry,
-  );
-}
-
-function withImportPaths(dependency: ChartDependency): ChartDependency {
-  return dependency['import-values'] ? { ...dependency, 'import-values': importPaths(dependency) } : dependency;
 }
 
 const remembered = new WeakMap<Chart, { keys: Set<string>; trees: Map<string, ResolvedChart> }>();

@@ -84,6 +84,12 @@ function fileClass(token: string): Part | undefined {
 
 /** The patterns of `.Files.Glob`, which add `**` and `{a,b}`. Undefined for a malformed pattern. */
 export function filePattern(pattern: string): Matcher | undefined {
+  // Helm checks the two ends of `a/**/b` separately, so they may overlap, and it matches `a/b`.
+  const ends = /^((?:[^*?[{\\]|\\.)*)\*\*((?:[^*?[{\\]|\\.)*)$/s.exec(pattern);
+  if (ends) {
+    const [, prefix = '', suffix = ''] = ends.map((end) => end.replace(/\\(.)/gs, '$1'));
+    return (name) => name.startsWith(prefix) && name.endsWith(suffix);
+  }
   const whole: Part[] = [];
   const open: { choices: Part[][]; outer: Part[] }[] = [];
   let parts = whole;

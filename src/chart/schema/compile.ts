@@ -104,9 +104,12 @@ class Compiler {
       if (keyword === '$ref' || (located.draft >= 2019 && (keyword === '$dynamicRef' || keyword === '$recursiveRef')))
         rules.push(this.#rule(this.#documents.resolve(readText(keywords, keyword) ?? '', located)));
     }
-    // Before 2019, whatever stands beside a reference is ignored.
-    if (located.draft >= 2019 || rules.length === 0)
+    if (located.draft >= 2019 || rules.length === 0) {
       for (const family of families) for (const rule of family(keywords)) rules.push(rule);
+    } else if (located.draft > 4 && schema.const !== undefined) {
+      // Before 2019, whatever stands beside a reference is ignored. Helm's validator makes this one exception.
+      rules.push(...valueRules({ ...keywords, schema: { const: schema.const } }));
+    }
     return withUnevaluated(keywords, (value, place, faults, covered) => {
       spend(1 + rules.length);
       for (const rule of rules) rule(value, place, faults, covered);
