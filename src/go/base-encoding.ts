@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 
 // Node's decoders skip what they do not understand. Go's refuse it, and charts see the offset in the message.
 
@@ -36,7 +36,7 @@ function regroupBits(values: Iterable<number>, from: number, to: number, keepRes
 }
 
 export function encodeBase32(bytes: Buffer): string {
-  spend(bytes.length * 2);
+  spendOnCharacters(bytes.length);
   const text = regroupBits(bytes, 8, 5, true)
     .map((digit) => BASE32[digit])
     .join('');
@@ -45,7 +45,7 @@ export function encodeBase32(bytes: Buffer): string {
 
 /** The bytes, or the offset of the fault in the text without its line breaks. */
 export function decodeBase32(input: Buffer): Buffer | number {
-  spend(input.length * 2);
+  spendOnCharacters(input.length);
   const text = input.toString('latin1').replace(/[\r\n]+/g, '');
   const end = text.search(/[^A-Z2-7]|$/);
   const loose = end % 8;

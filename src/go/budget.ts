@@ -7,7 +7,7 @@ export const LIMITS = {
   /** A step is about one action, call or turn of a loop. */
   steps: 40_000_000,
   /** Bytes of all strings, lists and maps made, whether or not they are kept. */
-  memory: 384 * MIB,
+  memory: 320 * MIB,
   /** The length of one string, which includes the output of one template. */
   text: 64 * MIB,
   /** Levels of maps and lists in a value, and of blocks and parentheses in a template. */
@@ -29,6 +29,7 @@ export class LimitError extends DavitError {
 }
 
 const STEPS_BETWEEN_CLOCK_READS = 20_000;
+const SLOW_MS = 500;
 
 function processorMs(): number {
   const { user, system } = process.cpuUsage();
@@ -39,14 +40,9 @@ interface Meter {
   steps: number;
   memory: number;
   nextClockRead: number;
-  /** Both clocks must run out: a busy machine stretches the first, and other threads add to the second. */
-  deadline: { wall: number; processor: number };
-}
-
-function fullMeter(): Meter {
-  const { steps, memory, seconds } = LIMITS;
-  const deadline = { wall: Date.now() + seconds * 1000, processor: processorMs() + seconds * 1000 };
-  return { steps, memory, nextClockRead: steps - STEPS_BETWEEN_CLOCK_READS, deadline };
+  started: number;
+  /** Read only once a render proves slow, since reading it is a system call. */
+  processorDeadline?: number;
 }
 
 // Rendering is synchronous, so the meter of the running render can be ambient. Outside of one, nothing is counted.
@@ -54,7 +50,12 @@ let meter: Meter | undefined;
 
 /** The allowance of one render. Charges made while `run` is active come out of it. */
 export class Budget {
-  readonly #meter = fullMeter();
+  readonly #meter: Meter = {
+    steps: LIMITS.steps,
+    memory: LIMITS.memory,
+    nextClockRead: LIMITS.steps,
+    started: Date.now(),
+  };
 
   run<T>(work: () => T): T {
     const outer = meter;
@@ -76,8 +77,12 @@ export function spend(steps: number): void {
   checkTime();
 }
 
+/** Both clocks must run out: a busy machine stretches the wall's, and other threads add to the processor's. */
 export function checkTime(): void {
-  if (meter && Date.now() > meter.deadline.wall && processorMs() > meter.deadline.processor)
+  const elapsed = meter ? Date.now() - meter.started : 0;
+  if (!meter || elapsed < SLOW_MS) return;
+  meter.processorDeadline ??= processorMs() + LIMITS.seconds * 1000 - SLOW_MS;
+  if (elapsed > LIMITS.seconds * 1000 && processorMs() > meter.processorDeadline)
     throw new LimitError(`the render passed the time limit of ${LIMITS.seconds} seconds`);
 }
 
@@ -86,6 +91,12 @@ export function allocate(bytes: number): void {
   if (meter === undefined) return;
   meter.memory -= bytes;
   if (meter.memory < 0) throw new LimitError(`the render passed the memory limit of ${LIMITS.memory / MIB} MiB`);
+}
+
+/** Charges for work that makes an object for each character of a text. */
+export function spendOnCharacters(count: number): void {
+  spend(count * 4);
+  allocate(count * COST.entry);
 }
 
 /** Refuses a string of this length, made or about to be. The engine itself charges for each function's result. */

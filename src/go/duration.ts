@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 import { fn } from './function.ts';
 import { clampToInt64, fitsInt64 } from './strconv.ts';
 import { Integer, type IntegerType } from './value.ts';
@@ -23,7 +23,7 @@ const UNITS = new Map([
 
 /** Go's `time.ParseDuration`; undefined if it refuses the text. */
 export function parseDuration(text: string): bigint | undefined {
-  spend(text.length);
+  spendOnCharacters(text.length);
   const body = text.replace(/^[+-]/, '');
   if (body === '0') return 0n;
   const part = /(?=\.?\d)(\d*)(?:\.(\d*))?([^\d.]+)/y;

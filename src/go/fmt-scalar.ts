@@ -1,4 +1,4 @@
-import { allocate, spend } from './budget.ts';
+import { allocate, spend, spendOnCharacters } from './budget.ts';
 import { isAscii, toBytes } from './bytes.ts';
 import { binaryParts, formatFloatAs } from './float.ts';
 import { quote, quoteRune } from './strconv.ts';
@@ -21,7 +21,7 @@ export interface Directive {
 }
 
 function charactersOf(text: string): string[] {
-  spend(text.length);
+  spendOnCharacters(text.length);
   return Array.from(text);
 }
 
@@ -48,10 +48,10 @@ export function formatString(text: string, directive: Directive): string | undef
 
 function hexBytes(bytes: Buffer, { verb, sharp, space }: Directive): string {
   if (bytes.length === 0) return '';
-  spend(bytes.length);
+  spendOnCharacters(space ? bytes.length : bytes.length >> 4);
   const prefix = sharp ? '0x' : '';
   const digits = bytes.toString('hex');
-  const text = prefix + (space ? digits.replace(/..(?!$)/g, `$& ${prefix}`) : digits);
+  const text = prefix + (space ? (digits.match(/../g) ?? []).join(` ${prefix}`) : digits);
   return verb === 'X' ? text.toUpperCase() : text;
 }
 

@@ -1,14 +1,14 @@
 import { type Matcher, RE2JS } from 're2js';
 import { messageOf } from '../base/error.ts';
-import { allocate, checkTextLength, checkTime, COST, LimitError, spend } from './budget.ts';
+import { allocate, checkTextLength, checkTime, COST, LimitError, spend, spendOnCharacters } from './budget.ts';
 import { hasRawBytes, replaceRawBytes } from './bytes.ts';
 import { TextCache } from './cache.ts';
 
 const LONGEST_PATTERN = 20_000;
 /** In instructions. Counted repeats make a program far larger than its pattern. */
 const LARGEST_PROGRAM = 100_000;
-/** Matching takes at most the program's size times the text's length; this many such units make a step. */
-const WORK_PER_STEP = 4;
+/** One search cannot be interrupted, and takes up to the program's size times the text's length: a second or two. */
+const LARGEST_SEARCH = 100_000_000;
 
 export class RegexpSyntaxError extends Error {}
 
@@ -38,7 +38,9 @@ export class Regexp {
   constructor(pattern: string) {
     if (pattern.length > LONGEST_PATTERN) throw sizeError();
     if (hasRawBytes(pattern)) throw new RegexpSyntaxError('error parsing regexp: invalid UTF-8');
-    spend(200 + pattern.length * 20);
+    // Ignoring case, a range is folded character by character, and one outside ASCII can have 100,000.
+    const wideRanges = /\(\?[a-zA-Z]*i/.test(pattern) ? pattern.split(/-(?:[^\0-\x7f]|\\x\{)/).length - 1 : 0;
+    spend(500 + pattern.length * 20 + wideRanges * 40_000);
     checkTime();
     try {
       this.#compiled = RE2JS.compile(pattern);
@@ -48,16 +50,19 @@ export class Regexp {
       const reason = messageOf(error).replace(/: `[^]*/, '');
       // Go takes such a pattern, so this must not pass for a syntax error, which `regexMatch` swallows.
       if (reason.includes('duplicate')) throw new Error('two groups of one name are not supported');
-      throw new RegexpSyntaxError(reason);
+      throw reason.includes('too large') ? sizeError() : new RegexpSyntaxError(reason);
     }
     this.size = this.#compiled.programSize();
     if (this.size > LARGEST_PROGRAM) throw sizeError();
-    spend(this.size * 4);
+    spend(this.size * 20);
   }
 
   /** The text as Go's matcher sees it, once paid for. Offsets in it are offsets in the original. */
   #input(text: string): string {
-    spend(Math.ceil(((text.length + 1) * this.size) / WORK_PER_STEP));
+    if (text.length * this.size > LARGEST_SEARCH)
+      throw new LimitError('a regular expression and its text together passed the limit on the time of one search');
+    spend(10 + (text.length >> 3));
+    checkTime();
     return replaceRawBytes(text);
   }
 
@@ -76,7 +81,7 @@ export class Regexp {
       from = end > from ? end : from + ((text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1);
       spend(10);
       allocate(COST.boxedItem * (withGroups ? matcher.groupCount() + 1 : 1));
-      // Each search may read on to the end of the text, which the charge above does not cover.
+      // Each search may read on to the end of the text.
       checkTime();
     }
     return matches;
@@ -106,7 +111,7 @@ export class Regexp {
   /** Literal text and group numbers. A name takes as many word characters as it can, so `$1x` is the group "1x". */
   #piecesOf(replacement: string): (string | number)[] {
     if (!replacement.includes('$')) return [replacement];
-    spend(replacement.length);
+    spendOnCharacters(replacement.length);
     const names = this.#compiled.namedGroups();
     return replacement.split(/\$(\$|\{[\p{L}\p{Nd}_]+\}|[\p{L}\p{Nd}_]+)/u).map((piece, index) => {
       if (index % 2 === 0 || piece === '$') return piece;

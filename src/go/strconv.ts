@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 import { fromBytes, rawByteOf, rejoinBytes, replaceRawBytes } from './bytes.ts';
 import { isPrintable, runeText } from './unicode.ts';
 
@@ -19,11 +19,20 @@ function escapeRune(rune: string, asciiOnly: boolean): string {
   return code > 0xffff ? `\\U${hex(code, 8)}` : `\\u${hex(code, 4)}`;
 }
 
+/** A quote, a backslash, or anything that is not printable ASCII. */
+const UNUSUAL = /[^ !#-[\]-~]/gu;
+
 /** A Go string literal, as `%q` prints it. */
 export function quote(text: string, asciiOnly = false): string {
-  if (!/[^ !#-[\]-~]/.test(text)) return `"${text}"`;
-  spend(text.length);
-  return `"${text.replace(/[^ !#-[\]-~]/gu, (rune) => (rune === '"' ? '\\"' : escapeRune(rune, asciiOnly)))}"`;
+  let result = '"';
+  let done = 0;
+  UNUSUAL.lastIndex = 0;
+  for (let found = UNUSUAL.exec(text); found; found = UNUSUAL.exec(text)) {
+    spendOnCharacters(1);
+    result += text.slice(done, found.index) + (found[0] === '"' ? '\\"' : escapeRune(found[0], asciiOnly));
+    done = UNUSUAL.lastIndex;
+  }
+  return `${result}${text.slice(done)}"`;
 }
 
 export function quoteRune(rune: string, asciiOnly: boolean): string {
@@ -46,6 +55,7 @@ function readEscape(sequence: string, delimiter: string): { code: number; isByte
 
 /** The text that the inside of a double-quoted literal stands for; undefined if it has a bad escape. */
 export function unquote(body: string): string | undefined {
+  spendOnCharacters(body.length);
   let valid = true;
   const text = replaceRawBytes(body).replace(ESCAPE, (sequence) => {
     const read = readEscape(sequence, '"');

@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 import { type FullReading, type Moment, MONTHS, readMoment, unixSeconds, WEEKDAYS } from './calendar.ts';
 
 // A layout is the reference time, Mon Jan 2 15:04:05 MST 2006, written the way the result should look.
@@ -7,7 +7,7 @@ const ELEMENT =
 
 /** Literal text at the even indexes, and elements of the reference time between them. */
 export function splitLayout(layout: string): string[] {
-  spend(20 + layout.length);
+  spendOnCharacters(5 + layout.length);
   return layout.split(ELEMENT);
 }
 

@@ -1,3 +1,4 @@
+import { allocate, COST } from './budget.ts';
 import { floorDivide, type FullReading, type Moment, momentOf, MONTHS, readMoment, WEEKDAYS } from './calendar.ts';
 import { durationValue, MICROSECOND, MILLISECOND, SECOND } from './duration.ts';
 import { fn, type GoFunction } from './function.ts';
@@ -12,6 +13,7 @@ export class Time extends Struct implements Moment {
   readonly zone: Zone;
 
   constructor({ nanos, zone }: Moment) {
+    allocate(COST.collection);
     super(TIME, { nanos, zone: zone.name });
     this.nanos = nanos;
     this.zone = zone;

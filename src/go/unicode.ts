@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 import { isAscii, replaceRawBytes } from './bytes.ts';
 
 /** Go's `unicode.IsSpace`, for use inside a character class. JavaScript's `\s` lacks U+0085 and adds U+FEFF. */
@@ -28,7 +28,7 @@ export function isPrintable(character: string): boolean {
 
 /** Go's `[]rune(text)`: an invalid byte becomes U+FFFD. */
 export function runesOf(text: string): string[] {
-  spend(text.length);
+  spendOnCharacters(text.length);
   return Array.from(replaceRawBytes(text));
 }
 

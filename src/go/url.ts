@@ -1,4 +1,4 @@
-import { spend } from './budget.ts';
+import { spendOnCharacters } from './budget.ts';
 import { fromBytes, toBytes } from './bytes.ts';
 import { parseIp } from './ip.ts';
 
@@ -25,7 +25,7 @@ const UNSAFE = {
 };
 
 function encode(text: string, part: keyof typeof UNSAFE): string {
-  spend(text.length * 2);
+  spendOnCharacters(text.length);
   const percent = (byte: string): string => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
   return toBytes(text).toString('latin1').replace(UNSAFE[part], percent);
 }
@@ -47,7 +47,7 @@ function cut(text: string, separator: string): [string, string | undefined] {
 
 /** Errors never quote the text, since a URL can hold a password. */
 export function parseUrl(text: string): Url {
-  spend(20 + text.length);
+  spendOnCharacters(text.length);
   const [reference, fragment = ''] = cut(text, '#');
   if (/[\0-\x1f\x7f]/.test(reference)) throw new Error('invalid control character in URL');
   const prefix = /^[a-z][a-z\d+.-]*:/i.exec(reference)?.[0] ?? '';

@@ -1,4 +1,4 @@
-import { allocate, checkTextLength } from '../go/budget.ts';
+import { allocate, COST, checkTextLength } from '../go/budget.ts';
 import type { GoFunction } from '../go/function.ts';
 import type { Value } from '../go/value.ts';
 import { Failure } from './failure.ts';
@@ -13,6 +13,8 @@ function charged(result: Value): Value {
   if (typeof result === 'string') {
     checkTextLength(result.length);
     allocate(result.length);
+  } else if (typeof result === 'object') {
+    allocate(COST.collection);
   }
   return result;
 }

@@ -60,8 +60,11 @@ class Parser extends Scanner {
   }
 
   #descend(): void {
-    if (++this.#depth > LIMITS.nesting)
-      throw new Failure('chart-limit', `the template passed the nesting limit of ${LIMITS.nesting} levels`, this.at);
+    if (++this.#depth > LIMITS.nesting) throw this.#tooDeep();
+  }
+
+  #tooDeep(): Failure {
+    return new Failure('chart-limit', `the template passed the nesting limit of ${LIMITS.nesting} levels`, this.at);
   }
 
   #countNode(): void {
@@ -215,7 +218,7 @@ class Parser extends Scanner {
       const { kind } = command[0];
       if (commands.length > 0 && (kind === 'constant' || kind === 'number' || kind === 'dot'))
         this.fail('only a function or a method can follow "|"', command[0].at);
-      commands.push(command);
+      if (commands.push(command) > LIMITS.nesting) throw this.#tooDeep();
     } while (this.take('|'));
     if (commands.length === 0) this.fail(`missing value for ${context}`, at);
     const targets = declared?.names.map((name) =>
@@ -266,14 +269,20 @@ class Parser extends Scanner {
     }
   }
 
+  #fields(): string[] | undefined {
+    const names = this.readFields();
+    if (names && names.length > LIMITS.nesting) throw this.#tooDeep();
+    return names;
+  }
+
   #operand(): Term {
     this.#countNode();
     const at = this.at;
-    const fields = this.readFields();
+    const fields = this.#fields();
     if (fields) return { kind: 'fields', at, receiver: undefined, names: fields };
     const term = this.#term();
     const takesFields = term.kind === 'variable' || term.kind === 'group' || term.kind === 'function';
-    const names = takesFields ? this.readFields() : undefined;
+    const names = takesFields ? this.#fields() : undefined;
     return names ? { kind: 'fields', at, receiver: term, names } : term;
   }
 

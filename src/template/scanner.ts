@@ -1,3 +1,4 @@
+import { spendOnCharacters } from '../go/budget.ts';
 import { fitsInt64, parseFloat64, parseIntegerLiteral, unquote, unquoteRune } from '../go/strconv.ts';
 import { parseFailure } from './failure.ts';
 import type { NumberLiteral } from './syntax.ts';
@@ -7,7 +8,7 @@ const DOT = 0x2e;
 const CLOSE_BRACE = 0x7d;
 
 const WORD = /\w*/y;
-const FIELDS = /(?:\.[A-Za-z_]\w*){1,100}/y;
+const FIELDS = /(?:\.[A-Za-z_]\w*){1,8}/y;
 const STRING = /"[^"\\\n\ud800-\udfff]*"/y;
 const REAL = String.raw`[+-]?(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?(?:[pP][+-]?[\d_]*)?|0[oO][0-7_]*|0[bB][01_]*|[\d_]*(?:\.[\d_]*)?(?:[eE][+-]?[\d_]*)?)`;
 const NUMBER = new RegExp(`${REAL}(?:i|(?=[+-])${REAL}i)?`, 'y');
@@ -138,6 +139,7 @@ export class Scanner {
         this.at--;
         break;
       }
+      spendOnCharacters(1);
       names.push(name);
     }
     if (names.length === 0) return undefined;

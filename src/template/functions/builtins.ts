@@ -1,4 +1,4 @@
-import { checkTextLength, spend } from '../../go/budget.ts';
+import { checkTextLength, spend, spendOnCharacters } from '../../go/budget.ts';
 import { byteLength, toBytes } from '../../go/bytes.ts';
 import { show } from '../../go/fmt-value.ts';
 import { sprint, sprintf } from '../../go/fmt.ts';
@@ -65,7 +65,7 @@ export function joinTexts<T>(values: readonly T[], separator: string, textOf: (v
 function escaper(escape: (text: string) => string): GoFunction {
   return variadic([], 'any', (args) => {
     const text = sprint(args.map((arg) => arg ?? '<no value>'));
-    spend(text.length * 2);
+    spendOnCharacters(text.length);
     return escape(text);
   });
 }

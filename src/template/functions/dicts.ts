@@ -24,7 +24,7 @@ function plain(map: Dict): Dict {
 
 function chargeMap(size: number): void {
   spend(size);
-  allocate(2 * COST.collection + size * COST.entry);
+  allocate(COST.collection + size * COST.entry);
 }
 
 function dict(items: Value[]): Dict {

@@ -16,13 +16,13 @@ function listOf(value: Value): Value[] {
 /** The items of a list that is about to be copied. */
 function toCopy(value: Value): Value[] {
   const items = listOf(value);
-  allocate(COST.collection + items.length * COST.item);
+  allocate(items.length * COST.item);
   spend(items.length >> 3);
   return items;
 }
 
 function includes(items: Value[], wanted: Value): boolean {
-  spend(items.length >> 2);
+  spend(items.length >> 1);
   return items.some((item) => deepEqual(wanted, item));
 }
 
@@ -67,7 +67,7 @@ function chunk(size: number, list: Value): Value {
 }
 
 const list = variadic([], 'any', (items) => {
-  allocate(COST.collection + items.length * COST.item);
+  allocate(items.length * COST.item);
   return items;
 });
 const append = fn(['any', 'any'], (items, item) => toCopy(items).concat([item]));
@@ -76,7 +76,7 @@ export const listFunctions: FunctionTable = {
   list,
   tuple: list,
   concat: variadic([], 'any', (lists) => {
-    const items = ([] as Value[]).concat(...lists.map(toCopy));
+    const items = lists.map(toCopy).flat();
     return items.length === 0 ? nilList() : items;
   }),
   ...withMustForms({

@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
-import { allocate, COST, spend } from '../../go/budget.ts';
+import { allocate, COST, spendOnCharacters } from '../../go/budget.ts';
 import { fn, type FunctionTable } from '../../go/function.ts';
 import { formatUrl, hostnameOf, parseUrl } from '../../go/url.ts';
 import type { Dict } from '../../go/value.ts';
 
 function cleanPath(path: string): string {
-  spend(path.length);
+  spendOnCharacters(path.length);
   return posix.normalize(path).replace(/(?<=[^])\/$/, '');
 }
 

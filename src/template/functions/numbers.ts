@@ -26,7 +26,7 @@ function castInteger(value: Value): bigint {
 /** Sprig's `int64`: whatever it cannot read is 0. */
 export function toInt64(value: Value): bigint {
   if (typeof value === 'number') return truncateToInt64(value);
-  if (typeof value === 'string') return orZero(parseIntegerLiteral(value.replace(/\.0+\.*$/, '')));
+  if (typeof value === 'string') return orZero(parseIntegerLiteral(/^([^.]*)\.0+\.*$/.exec(value)?.[1] ?? value));
   return BigInt.asIntN(64, castInteger(value));
 }
 
@@ -88,7 +88,7 @@ function round(value: Value, places: number, [threshold = 0.5]: number[]): numbe
 
 function steps(start: number, stop: number, step: number): Integer[] {
   const length = step === 0 ? 0 : Math.max(Math.ceil((stop - start) / step), 0);
-  allocate(length * COST.boxedItem);
+  allocate(length * COST.collection);
   spend(length);
   if (length > 0 && ![start, stop].every(Number.isSafeInteger)) throw new Error('numbers past 2^53 are not supported');
   return Array.from({ length }, (_, index) => int(start + index * step));

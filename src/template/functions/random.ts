@@ -1,5 +1,5 @@
 import { randomBytes, randomInt, randomUUID } from 'node:crypto';
-import { checkTextLength, spend } from '../../go/budget.ts';
+import { checkTextLength, spend, spendOnCharacters } from '../../go/budget.ts';
 import { fn, type FunctionTable, type GoFunction } from '../../go/function.ts';
 import { runesOf } from '../../go/unicode.ts';
 import { int } from '../../go/value.ts';
@@ -12,7 +12,7 @@ function randomText(alphabet: string): GoFunction {
   return fn(['int'], (count) => {
     const length = Math.max(count, 0);
     checkTextLength(length);
-    spend(length);
+    spendOnCharacters(length);
     return Buffer.from(new Uint8Array(length).map(() => alphabet.charCodeAt(randomInt(alphabet.length)))).toString();
   });
 }

@@ -1,4 +1,4 @@
-import { spend } from '../../go/budget.ts';
+import { spendOnCharacters } from '../../go/budget.ts';
 import { rejoinBytes } from '../../go/bytes.ts';
 import { fn, type FunctionTable, type GoFunction } from '../../go/function.ts';
 import { compileRegexp, RegexpSyntaxError } from '../../go/regexp.ts';
@@ -22,7 +22,7 @@ export const regexFunctions: FunctionTable = {
   }),
   mustRegexMatch: fn(['string', 'string'], (pattern, text) => compileRegexp(pattern).test(text)),
   regexQuoteMeta: fn(['string'], (text) => {
-    spend(text.length);
+    spendOnCharacters(text.length);
     return text.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&');
   }),
   ...withMustForms({

@@ -134,9 +134,8 @@ function indent(width: number, text: string): string {
   for (let end = text.indexOf('\n') + 1; end > 0; end = text.indexOf('\n', start) + 1) {
     result += text.slice(start, end) + padding;
     start = end;
-    if (++lines % 1024 > 0) continue;
     checkTextLength(result.length);
-    allocate(1024 * 2 * COST.entry);
+    if (++lines % 1024 === 0) allocate(1024 * 2 * COST.entry);
   }
   spend(lines);
   return result + text.slice(start);

@@ -1,4 +1,4 @@
-import { spend } from '../../go/budget.ts';
+import { allocate, COST, spend } from '../../go/budget.ts';
 import { fn, type FunctionTable, type GoFunction } from '../../go/function.ts';
 import { compareVersions, formatVersion, parseConstraint, parseVersion, type Version } from '../../go/semver.ts';
 import { int, Integer, Struct, type StructType, UINT64, type Value } from '../../go/value.ts';
@@ -7,6 +7,7 @@ class VersionValue extends Struct {
   readonly version: Version;
 
   constructor(type: StructType, version: Version) {
+    allocate(2 * COST.collection);
     super(type, { ...version });
     this.version = version;
   }

@@ -1,4 +1,4 @@
-import { allocate, checkTextLength, COST, spend } from '../../go/budget.ts';
+import { allocate, checkTextLength, COST, spendOnCharacters } from '../../go/budget.ts';
 import { fn, type FunctionTable } from '../../go/function.ts';
 import { fromByteString, toByteString } from './strings.ts';
 
@@ -8,7 +8,7 @@ const BYTE_SPACES = /[\t-\r \x85\xa0]+/g;
 const ELLIPSIS = '...';
 
 function bytesOf(text: string): string {
-  spend(text.length);
+  spendOnCharacters(text.length);
   return toByteString(text);
 }
 
