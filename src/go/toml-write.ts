@@ -1,9 +1,10 @@
 import { checkNesting, spend } from './budget.ts';
+import { formatDuration } from './duration.ts';
 import { formatFloat } from './float.ts';
 import { EncodingError, replaceEach, TextSink } from './text-sink.ts';
 import { Time } from './time.ts';
 import { timeToToml } from './toml-time.ts';
-import { integerOf, isNil, itemsOf, Struct, sortedKeys, TypedMap, TypedSlice, type Value } from './value.ts';
+import { Integer, integerOf, isNil, itemsOf, Struct, sortedKeys, TypedMap, TypedSlice, type Value } from './value.ts';
 
 type Entry = [key: string, value: Value];
 
@@ -118,6 +119,7 @@ function scalarText(value: Value): string {
     const text = formatFloat(value);
     return Number.isFinite(value) ? (/[.e]/.test(text) ? text : `${text}.0`) : text.toLowerCase().replace('+', '');
   }
+  if (value instanceof Integer && value.type.name === 'time.Duration') return quote(formatDuration(value.value));
   if (value instanceof Time) return timeToToml(value);
   return value instanceof Struct ? quote(value.type.marshalText?.(value) ?? '') : String(integerOf(value));
 }

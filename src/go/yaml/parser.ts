@@ -12,6 +12,7 @@ import {
   DOUBLE_QUOTE,
   END,
   GREATER,
+  NEWLINE,
   OPEN_BRACE,
   OPEN_BRACKET,
   PERCENT,
@@ -92,7 +93,9 @@ export class Parser {
       if (directive.kind === 'TAG') this.handles = (this.handles ?? new Map()).set(directive.handle, directive.prefix);
       else if (directive.supported) hasVersion = true;
       else throw cursor.grammarError('found incompatible YAML document', offset);
-      cursor.skipToToken();
+      // Go takes the line break as part of the directive, so the next line does not count as a fresh one.
+      if (cursor.code() === NEWLINE) cursor.lineStart = ++cursor.offset;
+      cursor.advance(0, false);
     }
     return cursor.offset > first;
   }

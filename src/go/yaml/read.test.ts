@@ -33,6 +33,7 @@ describe('meaning', () => {
     ['an empty last item level with its key', 'a:\n- \nb: 1', { a: [null], b: 1 }],
     ['a line left of the first', '  a: 1\nb: 2', { a: 1 }],
     ['a broken second document', 'a: 1\n---\n[', { a: 1 }],
+    ['a tab after a directive', '%YAML 1.1\n\t\n---\n1', 1],
     ['nothing but a comment', '# note\t\n', null],
   ])('%s', (_, text, expected) => {
     expect(readYaml(text)).toEqual(expected);
@@ -64,8 +65,10 @@ describe('meaning', () => {
   });
 
   test('a string field gets the text that Helm gives it', () => {
-    const values = readYaml('[1.10, 1.0, 20240101, 2024.01011, 1e6, yes, "1.10", ~, []]', { typedNumbers: true });
-    const texts = ['1.1', '1', '20240101', '2024.0101', '1e+06', 'true', '1.10', undefined, undefined];
+    const values = readYaml('[1.10, 1.0, 20240101, 350826.617, 1.262177448353619e-29, 1e6, yes, "1.10", ~, []]', {
+      typedNumbers: true,
+    });
+    const texts = ['1.1', '1', '20240101', '350826.62', '1.2621775e-29', '1e+06', 'true', '1.10', undefined, undefined];
     expect(values.map(fieldText)).toEqual(texts);
   });
 

@@ -105,11 +105,25 @@ function decodeBinary(text: string): string | undefined {
 export function scalarText(value: Exclude<Scalar, null>): string {
   if (typeof value !== 'number') return String(value);
   const single = Math.fround(value);
-  for (let digits = 1; digits <= 9 && single !== 0; digits++) {
-    const shorter = Number(single.toPrecision(digits));
-    if (Math.fround(shorter) === single) return formatFloat(shorter);
+  if (single === 0 || !Number.isFinite(single)) return formatFloat(single);
+  return formatFloat(Math.sign(single) * shortestFloat32(Math.abs(single)));
+}
+
+/**
+ * The number with the fewest digits that rounds to this float32. Of two that are equally near, Go takes the even one,
+ * except at a power of two.
+ */
+function shortestFloat32(size: number): number {
+  for (let decimals = 0; ; decimals++) {
+    const [mantissa = '', exponent] = size.toExponential(decimals).split('e');
+    const nearest = Number(mantissa.replace('.', ''));
+    const scaled = (digits: number): number => Number(`${digits}e${Number(exponent) - decimals}`);
+    const isOddHalf = nearest % 2 === 1 && scaled(nearest - 0.5) === size && !Number.isInteger(Math.log2(size));
+    // Above a power of two the floats are further apart, so the next number up may fit where the nearest does not.
+    const candidates = isOddHalf ? [nearest - 1, nearest] : [nearest, nearest + 1];
+    const found = candidates.map(scaled).find((candidate) => Math.fround(candidate) === size);
+    if (found !== undefined) return found;
   }
-  return formatFloat(single);
 }
 
 /** Go's text for a float, with infinities and NaN spelt as in YAML. */

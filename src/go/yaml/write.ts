@@ -1,10 +1,11 @@
 import type { Json } from '../../base/json.ts';
 import { spend } from '../budget.ts';
 import { hasRawBytes, toBytes } from '../bytes.ts';
+import { formatDuration } from '../duration.ts';
 import { formatFloat } from '../float.ts';
 import { jsonForm, jsonNumber, jsonString } from '../json-write.ts';
 import { EncodingError, replaceEach } from '../text-sink.ts';
-import { type Dict, fromJson, itemsOf, jsonFields, Struct, sortedKeys, type Value } from '../value.ts';
+import { type Dict, fromJson, Integer, itemsOf, jsonFields, Struct, sortedKeys, type Value } from '../value.ts';
 import { type Dialect, emitYaml, type Form, type Mapping } from './emitter.ts';
 import { YamlError } from './error.ts';
 import { compareKeys } from './key-order.ts';
@@ -16,6 +17,8 @@ import { type Placement, stringText } from './write-string.ts';
 const ALTERED_BY_JSON = /[\x7f-\x9f\ud800-\udfff\ufffe\uffff]/u;
 /** With every character escaped in JSON, a longer key could pass what YAML allows. */
 const LONGEST_SAFE_KEY = 170;
+/** A number to the library behind `toYamlPretty` alone. */
+const SIGNED_OCTAL = /^0o[-+][0-7]{1,21}$/;
 const BASE64_LINE = /.{1,70}/g;
 
 /** Plain data in the layout of Helm's `toYaml`, with the final newline. Unlike Helm's, it always reads back the same. */
@@ -53,7 +56,7 @@ const throughJson: Dialect = {
 
 const pretty: Dialect = {
   formOf: prettyForm,
-  stringText: (text, place) => (hasRawBytes(text) ? binaryText(text, place) : stringText(text, place, true)),
+  stringText: prettyString,
   width: Number.POSITIVE_INFINITY,
   listIndent: 2,
 };
@@ -98,6 +101,7 @@ function reread(json: string): Json {
 function prettyForm(value: Value): Form {
   if (value instanceof Map) return mapping(value, true);
   if (typeof value === 'number') return { verbatim: yamlFloat(formatFloat(value)) };
+  if (value instanceof Integer && value.type.name === 'time.Duration') return formatDuration(value.value);
   if (!(value instanceof Struct)) return itemsOf(value) ?? faithful.formOf(value);
   const text = value.type.marshalText?.(value);
   if (text !== undefined) return value.type.name === 'time.Time' ? { verbatim: text } : text;
@@ -109,6 +113,11 @@ function prettyForm(value: Value): Form {
       : visible.map(({ name }) => [name.toLowerCase(), value.fields[name]]),
   );
   return { keys: [...values.keys()], values };
+}
+
+function prettyString(text: string, place: Placement): string {
+  if (hasRawBytes(text)) return binaryText(text, place);
+  return SIGNED_OCTAL.test(text) ? `"${text}"` : stringText(text, place, true);
 }
 
 function binaryText(text: string, place: Placement): string {

@@ -4,12 +4,13 @@ import { jsonData, jsonText, yamlText } from '../../../test/support/document-sam
 import { helmEvaluate } from '../../../test/support/helm-oracle.ts';
 import { Budget } from '../../go/budget.ts';
 import { fromBytes, toBytes } from '../../go/bytes.ts';
+import { durationValue, SECOND } from '../../go/duration.ts';
 import { typeName } from '../../go/value.ts';
 import { documentFunctions } from './documents.ts';
 
-// For a longer search: DAVIT_FUZZ_RUNS=20000 DAVIT_FUZZ_SEED=2 npx vitest run --project unit functions/documents
+// For a longer search: DAVIT_FUZZ_RUNS=20000 DAVIT_SEED=2 npx vitest run --project unit functions/documents
 const numRuns = Number(process.env.DAVIT_FUZZ_RUNS ?? 600);
-const seed = Number(process.env.DAVIT_FUZZ_SEED ?? 1);
+const seed = Number(process.env.DAVIT_SEED ?? 1);
 
 /** Sends each input through each pipeline, here and in Helm. */
 async function differences(inputs, pipelines, normalize = (text) => text) {
@@ -101,6 +102,8 @@ describe('against Helm', () => {
       'a\ufffe',
       '2001-1-1 1:2:3',
       '0000-02-29',
+      '0o+7',
+      '0b-1',
     ];
     expect(await differences(strings, ['toYaml', 'toYamlPretty', 'toJson', 'toRawJson', 'toToml'])).toEqual([]);
   });
@@ -132,6 +135,11 @@ describe('against Helm', () => {
     const localTimes = 'a = 1979-05-27 07:32:00\nb = 1979-05-27\nc = 07:32:00';
     expect(await differences([localTimes], ['fromToml | toToml'])).toEqual([]);
   });
+});
+
+test('a duration is a number in JSON and toYaml, and text elsewhere', () => {
+  const written = ['toJson', 'toYaml', 'toYamlPretty', 'toToml'].map((name) => call(name, durationValue(90n * SECOND)));
+  expect(written).toEqual(['90000000000', '90000000000', '1m30s', '"1m30s"']);
 });
 
 test('only an array of tables in TOML has a type of its own', () => {
