@@ -61,6 +61,11 @@ test('reads a manifest that a post-renderer wrote', () => {
   expect(parseManifest('')).toEqual([]);
 });
 
+test('a block of text at the end of a document keeps its newline, as when Helm installs it', () => {
+  const { documents } = renderChart(chartOf({ 'templates/a.yaml': 'a: |\n  x\n---\na: |+\n  x\n' }));
+  expect(documents.map(({ object }) => object.a)).toEqual(['x\n', 'x\n\n']);
+});
+
 test("reads a hook's weight and policies", () => {
   const annotations = 'helm.sh/hook: "pre-install, test-success", helm.sh/hook-weight: -5';
   const policies =

@@ -62,7 +62,8 @@ export function compareKinds(a: string, b: string): number {
 export function readDocument(path: string, text: string): ManifestDocument {
   const source = path || 'the manifest';
   try {
-    const object = readYaml(text, { exactIntegers: true });
+    // Helm sends the text with a newline after it, which a block of text at its end then keeps.
+    const object = readYaml(`${text}\n`, { exactIntegers: true });
     if (object === null || isObject(object)) return { path, text, object: object ?? undefined };
   } catch (cause) {
     if (!(cause instanceof YamlError)) throw cause;
@@ -83,11 +84,11 @@ export function joinManifest(documents: readonly Pick<ManifestDocument, 'path' |
  */
 export function parseManifest(manifest: string): ManifestDocument[] {
   const [unsourced = '', ...sections] = `\n${manifest}`.replace(/\n$/, '').split('\n---\n# Source: ');
-  const documents = splitDocuments(`${unsourced}\n`).map((text) => ({ path: '', text }));
+  const documents = splitDocuments(unsourced).map((text) => ({ path: '', text }));
   for (const section of sections) {
     const path = section.split('\n', 1)[0] ?? '';
     const body = section.slice(path.length + 1);
-    for (const text of body.includes('\n---') ? splitDocuments(`${body}\n`) : [body]) documents.push({ path, text });
+    for (const text of body.includes('\n---') ? splitDocuments(body) : [body]) documents.push({ path, text });
   }
   return documents.map(({ path, text }) => readDocument(path, text));
 }
