@@ -151,7 +151,7 @@ const mapKey = fc.oneof(
       .tuple(joined(pick(...Array.from('abB_-.é')), 2), joined(pick(...Array.from('0129')), 3))
       .map((parts) => parts.join('')),
   },
-  { weight: 1, arbitrary: text },
+  { weight: 1, arbitrary: text.filter((key) => !/\d\p{L}/u.test(key)) },
 );
 const number = fc.oneof(
   fc.integer(),

@@ -246,7 +246,8 @@ export class Composer {
     if (typeof node !== 'object') return typeof node === 'string' ? quote(node) : String(node);
     if (Array.isArray(node)) return `[]interface {}{${node.map((item) => this.goSyntax(item)).join(', ')}}`;
     const entries = [...this.builder.entries(node)].sort(([a], [b]) => compareBytes(a, b));
-    return `map[interface {}]interface {}{${entries.map(([key, item]) => `${quote(key)}:${this.goSyntax(item)}`).join(', ')}}`;
+    const pairs = entries.map(([key, item]) => `${quote(key)}:${this.goSyntax(item)}`);
+    return `map[interface {}]interface {}{${pairs.join(', ')}}`;
   }
 
   private limit(name: string, offset: number): YamlError {

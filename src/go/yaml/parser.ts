@@ -159,12 +159,8 @@ export class Parser {
       const hasValue = !isExplicit || (cursor.column() === indent && cursor.entryAllowed && cursor.at(COLON));
       if (hasValue) cursor.advance(1, isExplicit);
       const { offset } = cursor;
-      composer.store(
-        map,
-        key,
-        composer.value(hasValue ? this.blockNode(indent, 'map', undefined) : null, offset),
-        start,
-      );
+      const value = hasValue ? this.blockNode(indent, 'map', undefined) : null;
+      composer.store(map, key, composer.value(value, offset), start);
       key = undefined;
     } while (cursor.column() >= indent && !cursor.atBoundary());
     composer.leaveCollection();

@@ -25,6 +25,7 @@ describe('meaning', () => {
     ['text that looks like a number', '[1:30, 2001-01-01, 1e999, 1.2.3]', ['1:30', '2001-01-01', '1e999', '1.2.3']],
     ['numbers as keys', '{0x10: a, 1.10: b, 1e6: c, .inf: d}', { 16: 'a', 1.1: 'b', '1e+06': 'c', '.inf': 'd' }],
     ['a repeated key', 'a: 1\na: 2', { a: 2 }],
+    ['a repeated key over what JSON cannot hold', 'a: [.inf, {~: 1}]\na: 2', { a: 2 }],
     ['a merge key between others', 'a: 1\n<<: {a: 2, b: 2}\nb: 3', { a: 2, b: 3 }],
     ['a list of merges', '<<: [{a: 1}, {a: 2, b: 2}]', { a: 1, b: 2 }],
     ['tags', '[!!str 1, !!float 1, !!binary aGk=, !unknown 1, !!int "2"]', ['1', 1, 'hi', '1', 2]],
@@ -98,6 +99,7 @@ describe('files as people save them', () => {
     ['cut UTF-16', utf16.subarray(0, 9), /UTF-16/],
     ['tabs', 'a:\n\tb: 1', /^f:2:1: .*not a tab/],
     ['a no-break space', 'a:\xa01\nb: 2', /line 1 has a no-break space/],
+    ['a null key', 'a: {~: 1}', /^f:1:5: a key cannot be null/],
     ['an open quote', 'a: 1\nb: "x\nc: 2\n', /^f:2:4: /],
   ])('%s is refused with its cause', (_, source, message) => {
     expect(failureOf(source, { file: 'f' }).message).toMatch(message);

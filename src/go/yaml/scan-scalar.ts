@@ -91,7 +91,7 @@ function fold(breaks: string): string {
   return breaks.startsWith('\n') ? breaks.slice(1) || ' ' : breaks;
 }
 
-/** Reads a plain scalar and the white space after it. Outside brackets, it goes on while lines are deeper than `indent`. */
+/** Reads a plain scalar and the white space after it. Outside brackets, its lines are deeper than `indent`. */
 export function scanPlain(cursor: Cursor, indent: number): string {
   const { text } = cursor;
   const inFlow = cursor.flowDepth > 0;

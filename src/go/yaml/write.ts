@@ -21,7 +21,7 @@ const LONGEST_SAFE_KEY = 170;
 const SIGNED_OCTAL = /^0o[-+][0-7]{1,21}$/;
 const BASE64_LINE = /.{1,70}/g;
 
-/** Plain data in the layout of Helm's `toYaml`, with the final newline. Unlike Helm's, it always reads back the same. */
+/** Plain data laid out as by `toYaml`, with the final newline. Unlike Helm's, it always reads back the same. */
 export function writeYaml(json: Json): string {
   return emitYaml(fromJson(json), faithful);
 }

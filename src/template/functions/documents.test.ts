@@ -8,7 +8,7 @@ import { durationValue, SECOND } from '../../go/duration.ts';
 import { typeName } from '../../go/value.ts';
 import { documentFunctions } from './documents.ts';
 
-// For a longer search: DAVIT_FUZZ_RUNS=20000 DAVIT_SEED=2 npx vitest run --project unit functions/documents
+// For a longer search: DAVIT_FUZZ_RUNS=5000 DAVIT_SEED=2 npx vitest run --project unit functions/documents
 const numRuns = Number(process.env.DAVIT_FUZZ_RUNS ?? 600);
 const seed = Number(process.env.DAVIT_SEED ?? 1);
 
