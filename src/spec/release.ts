@@ -155,5 +155,3 @@ export type ReleaseFields = z.output<z.ZodObject<typeof releaseFields>>;
 /** A valid Release with its defaults filled in. Only the namespaces are left open, since they depend on the caller. */
 export type ReleaseResource = z.output<typeof releaseResource>;
 export type ReleaseSpec = ReleaseResource['spec'];
-/** A Release as a user writes it. */
-export type ReleaseInput = z.input<typeof releaseResource>;
