@@ -49,8 +49,7 @@ describe('documents', () => {
         { patch: { stringData: { password: 'hunter2' } }, target: { kind: 'Secret' } },
       ],
     });
-    const patched =
-      'apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  labels:\n    app: web\n  name: web\nspec: {}\n';
+    const patched = 'apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  labels:\n    app: web\n  name: web\nspec: {}';
     expect(result.manifest).toBe(rendered.manifest.replace(web(), patched));
     expect(result.hooks).toEqual(rendered.hooks);
     expect(postRender(rendered, {})).toEqual(rendered);

@@ -67,7 +67,8 @@ export function postRender(rendered: Rendered, settings: PostRender): Rendered {
   const documents = tracked.flatMap(({ document, outcome }) => {
     const object = outcome();
     if (isDeepStrictEqual(object, document.object)) return [document];
-    return object ? [readDocument(document.path, writeYaml(object))] : [];
+    // The manifest ends each document with a newline of its own; a second would lengthen a final `|+` block.
+    return object ? [readDocument(document.path, writeYaml(object).slice(0, -1))] : [];
   });
   // A patch may have changed a kind, a hook's weight, or whether something is a hook at all.
   const arranged = within('postRender', () => arrangeDocuments([...documents, ...closed]));
