@@ -143,7 +143,7 @@ const text = fc.oneof(
     .map((parts) => parts.join('')),
   joined(pick('line', '', ' indented', 'a: b', 'end'), 4, '\n'),
 );
-// Go's order of keys is not transitive where a letter follows a digit, so Helm itself varies for such keys.
+// Helm orders keys differently from run to run where a letter follows a digit, or digits overflow an int64.
 const mapKey = fc.oneof(
   {
     weight: 4,
@@ -151,7 +151,7 @@ const mapKey = fc.oneof(
       .tuple(joined(pick(...Array.from('abB_-.é')), 2), joined(pick(...Array.from('0129')), 3))
       .map((parts) => parts.join('')),
   },
-  { weight: 1, arbitrary: text.filter((key) => !/\d\p{L}/u.test(key)) },
+  { weight: 1, arbitrary: text.filter((key) => !/\d\p{L}|\d{19}/u.test(key)) },
 );
 const number = fc.oneof(
   fc.integer(),
