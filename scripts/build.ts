@@ -3,7 +3,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { type BuildOptions, build } from 'esbuild';
 
 /** Large, rarely needed or LGPL: these stay out of the bundle and load on demand. */
-const loadedOnDemand = ['node-forge', 'openpgp', 'undici', 'bcryptjs', 'yaml'];
+const loadedOnDemand = ['node-forge', 'openpgp', 'bcryptjs'];
 
 const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' };
 

@@ -26,6 +26,18 @@ export function valueAt(root: unknown, ...path: string[]): Json | undefined {
   return value as Json | undefined;
 }
 
+/** The maps in the list under a path; none if something else is there. */
+export function mapsAt(root: unknown, ...path: string[]): JsonObject[] {
+  const list: Json | undefined = valueAt(root, ...path);
+  return Array.isArray(list) ? list.filter(isObject) : [];
+}
+
+/** The string under a path, unless it is empty. */
+export function textAt(root: unknown, ...path: string[]): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
 /** `JSON.stringify` that writes a bigint as its digits. */
 export function stringifyJson(value: unknown, indent?: number): string {
   try {

@@ -1,6 +1,8 @@
 import { type Command, Option } from 'commander';
 import type { Environment } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
+import { messageOf } from '../base/error.ts';
+import { loadKubeconfig } from '../kube/kubeconfig.ts';
 import type { ClusterChoice } from '../kube/settings.ts';
 import type { Kube } from '../kube/types.ts';
 
@@ -68,4 +70,17 @@ export function clusterChoiceOf(flags: ClusterFlags, env: Environment): ClusterC
 export async function connectFromFlags(flags: ClusterFlags, env: Environment): Promise<Kube> {
   const { connect } = await import('../kube/connect.ts');
   return connect(clusterChoiceOf(flags, env));
+}
+
+/** Like Helm, takes the namespace from the kubeconfig if it can, and never fails for the lack of one. */
+export function offlineNamespace(flags: ClusterFlags, env: Environment): string | undefined {
+  const { namespace, kubeconfig, context } = clusterChoiceOf(flags, env);
+  if (namespace) return namespace;
+  try {
+    const config = loadKubeconfig(env, kubeconfig);
+    return config.context.get(context || config.currentContext || '')?.text('namespace');
+  } catch (error) {
+    process.stderr.write(`Warning: using the namespace "default": ${messageOf(error)}\n`);
+    return undefined;
+  }
 }

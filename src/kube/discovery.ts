@@ -9,12 +9,19 @@ interface GroupVersion {
   version: string;
   /** Undefined if its server did not answer. */
   resources: Pick<ApiResource, 'kind' | 'plural' | 'namespaced' | 'verbs'>[] | undefined;
+  subresourceKinds?: string[];
 }
 
 interface AggregatedVersion {
   version: string;
   freshness?: string;
-  resources?: { resource: string; responseKind?: { kind: string }; scope: string; verbs?: string[] }[];
+  resources?: {
+    resource: string;
+    responseKind?: { kind: string };
+    scope: string;
+    verbs?: string[];
+    subresources?: { responseKind?: { kind: string } }[];
+  }[];
 }
 
 /** What `/api` and `/apis` answer with: one of three lists. */
@@ -43,6 +50,9 @@ function fromAggregated({ items }: Root): GroupVersion[] {
     (versions ?? []).map(({ version, freshness, resources }) => ({
       group: metadata?.name ?? '',
       version,
+      subresourceKinds: resources?.flatMap(({ subresources = [] }) =>
+        subresources.flatMap((it) => it.responseKind?.kind || []),
+      ),
       resources:
         freshness === 'Stale'
           ? undefined
@@ -72,6 +82,11 @@ function index(kubeVersion: string, versions: GroupVersion[]): Discovery {
     groupVersions: versions.filter((it) => it.resources).map(apiVersionOf),
     unavailable: versions.filter((it) => !it.resources).map(apiVersionOf),
     resources,
+    kinds: versions.flatMap((it) =>
+      [...(it.resources ?? []).map(({ kind }) => kind), ...(it.subresourceKinds ?? [])].map(
+        (kind) => `${apiVersionOf(it)}/${kind}`,
+      ),
+    ),
     find: (apiVersion, kind) => byVersion.get(`${apiVersion} ${kind}`),
     findPreferred: (group, kind) => byGroup.get(`${group} ${kind}`),
   };
@@ -161,10 +176,15 @@ export class Discoverer {
     return mapLimited(all, 32, async (entry) => {
       try {
         const reply = await this.get(`${path}/${apiVersionOf(entry)}`, undefined, entry.group ? timing : undefined);
-        const resources = (this.session.parse<ResourceList>(reply.body, action).resources ?? [])
+        const listed = this.session.parse<ResourceList>(reply.body, action).resources ?? [];
+        const resources = listed
           .filter(({ name }) => !name.includes('/'))
           .map(({ name, kind, namespaced, verbs }) => ({ kind, plural: name, namespaced, verbs: verbs ?? [] }));
-        return { ...entry, resources };
+        return {
+          ...entry,
+          resources,
+          subresourceKinds: listed.filter(({ name }) => name.includes('/')).map(({ kind }) => kind),
+        };
       } catch (error) {
         this.session.closed.throwIfAborted();
         if (!entry.group || hasStatus(error, 401)) throw error;

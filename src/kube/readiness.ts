@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, valueAt } from '../base/json.ts';
-import { groupOf } from './refs.ts';
+import { isBuiltIn, kindOf } from './refs.ts';
 import type { KubeObject } from './types.ts';
 
 export interface Readiness {
@@ -221,18 +221,12 @@ const builtInRules: Record<string, (object: KubeObject) => Readiness> = {
   'policy/PodDisruptionBudget': conventional,
 };
 
-// A custom resource's group must hold a dot, and may end in k8s.io, as the Gateway API's does.
-const builtInGroup =
-  /^([a-z]*|(admissionregistration|apiregistration|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|scheduling|storage)\.k8s\.io)$/;
-
-const kindKey = (apiVersion: string, kind: string): string => `${groupOf(apiVersion)}/${kind}`;
-
 /**
  * Whether objects of a kind are ready as soon as they exist, so that nobody needs to watch them. Services and
  * Ingresses are: like Helm 4, Davit does not wait for a load balancer's address.
  */
 export function isAlwaysReady(apiVersion: string, kind: string): boolean {
-  return !(kindKey(apiVersion, kind) in builtInRules) && builtInGroup.test(groupOf(apiVersion));
+  return !(kindOf({ apiVersion, kind }) in builtInRules) && isBuiltIn(apiVersion);
 }
 
 /** With this annotation set to `"false"`, an object counts as ready whatever its status says. */
@@ -244,7 +238,7 @@ export function readinessOf(object: KubeObject): Readiness {
   if (metadata.deletionTimestamp) return progressing('being deleted');
   if (metadata.annotations?.[waitAnnotation] === 'false') return ready('not waited for');
   if (isAlwaysReady(apiVersion, kind)) return ready('exists');
-  const rule = builtInRules[kindKey(apiVersion, kind)] ?? conventional;
+  const rule = builtInRules[kindOf({ apiVersion, kind })] ?? conventional;
   // A paused Deployment rolls nothing out, so Helm does not wait for it.
   if (rule === deployment && valueAt(object, 'spec', 'paused') === true) return ready('paused');
   const observed = numberAt(object, 'status', 'observedGeneration');
@@ -254,7 +248,7 @@ export function readinessOf(object: KubeObject): Readiness {
 
 /** Judges a hook as Helm does: a Job or a Pod must run to its end, and anything else only has to exist. */
 export function completionOf(object: KubeObject): Readiness {
-  const key = kindKey(object.apiVersion, object.kind);
+  const key = kindOf(object);
   if (key === 'batch/Job') return job(object);
   return key === '/Pod' ? podToEnd(object) : ready('exists');
 }

@@ -20,3 +20,16 @@ export function describeRef({ kind, namespace, name }: ObjectRef): string {
 export function objectKey({ apiVersion, kind, namespace, name }: ObjectRef): string {
   return `${groupOf(apiVersion)}/${kind}/${namespace ?? ''}/${name}`;
 }
+
+// A custom resource's group must hold a dot, and may end in k8s.io, as the Gateway API's does.
+const builtInGroup =
+  /^([a-z]*|(admissionregistration|apiregistration|coordination|discovery|flowcontrol\.apiserver|networking|node|rbac\.authorization|scheduling|storage)\.k8s\.io)$/;
+
+export function isBuiltIn(apiVersion: string): boolean {
+  return builtInGroup.test(groupOf(apiVersion));
+}
+
+/** A kind whatever its version, as in `apps/Deployment` or `/Pod`. */
+export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+  return `${groupOf(apiVersion)}/${kind}`;
+}

@@ -76,6 +76,8 @@ export interface Discovery {
   readonly kubeVersion: string;
   readonly groupVersions: readonly string[];
   readonly resources: readonly ApiResource[];
+  /** Each kind as `apiVersion/Kind`, with those of subresources, such as `apps/v1/Scale`. */
+  readonly kinds: readonly string[];
   /** Group versions whose server did not answer. Their kinds are unknown, which is not the same as gone. */
   readonly unavailable: readonly string[];
   find(apiVersion: string, kind: string): ApiResource | undefined;

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, valueAt } from '../base/json.ts';
+import { isObject, type Json, valueAt, textAt } from '../base/json.ts';
 import { YamlError } from '../go/yaml/error.ts';
 import { fieldText } from '../go/yaml/field-text.ts';
 import { readYaml } from '../go/yaml/read.ts';
-import { listAt, parseJson, textAt } from './json-reply.ts';
+import { listAt, parseJson } from './json-reply.ts';
 
 /** All that a download needs from an entry of `index.yaml`. */
 export interface IndexEntry {

@@ -9,12 +9,6 @@ export function parseJson(data: Buffer | string): Json | undefined {
   }
 }
 
-/** The string under a path, unless it is empty. */
-export function textAt(root: unknown, ...path: string[]): string | undefined {
-  const value = valueAt(root, ...path);
-  return typeof value === 'string' && value !== '' ? value : undefined;
-}
-
 export function listAt(root: unknown, ...path: string[]): Json[] {
   const value = valueAt(root, ...path);
   return Array.isArray(value) ? value : [];

@@ -1,7 +1,8 @@
+import { textAt } from '../base/json.ts';
 import { DavitError } from '../base/error.ts';
 import { type Access, accessTo, forOtherService } from './access.ts';
 import { bodyOf, type HttpReply, maxBytes } from './http.ts';
-import { parseJson, textAt } from './json-reply.ts';
+import { parseJson } from './json-reply.ts';
 import { dockerHubHost, isLogin, type RegistryLogin } from './registry-logins.ts';
 import type { Session } from './session.ts';
 import { isSameService, parseUrl } from './url.ts';

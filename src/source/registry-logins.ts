@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { type Environment, homeDirectory } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, valueAt } from '../base/json.ts';
-import { parseJson, textAt } from './json-reply.ts';
+import { isObject, type Json, valueAt, textAt } from '../base/json.ts';
+import { parseJson } from './json-reply.ts';
 import { runProgram } from './program.ts';
 import { readUserFileIfPresent } from './user-files.ts';
 

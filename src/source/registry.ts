@@ -1,11 +1,11 @@
 import { posix } from 'node:path';
 import { DavitError } from '../base/error.ts';
-import type { Json } from '../base/json.ts';
+import { type Json, textAt } from '../base/json.ts';
 import { parseConstraint, parseStrictVersion, parseVersion, tryParse } from '../go/semver.ts';
 import type { Access } from './access.ts';
 import { isDigest, sha256, verifyDigest } from './digest.ts';
 import { bodyOf, maxBytes } from './http.ts';
-import { listAt, parseJson, textAt } from './json-reply.ts';
+import { listAt, parseJson } from './json-reply.ts';
 import type { ChartPackage } from './provenance.ts';
 import { connectToRegistry, type RegistryClient } from './registry-client.ts';
 import { cacheKey, fetchOnce, rememberingPin, type Session } from './session.ts';

@@ -1,0 +1,125 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../base/duration.ts';
+import { messageOf } from '../base/error.ts';
+import { stringifyJson } from '../base/json.ts';
+import type { Declared, DeclaredContext, DeclaredOptions, DeclaredResult } from '../kinds/declared.ts';
+import type { Kube } from '../kube/types.ts';
+import { createChartStore } from '../source/store.ts';
+import { type DeclaredResource, duplicateFaults, ResourceError } from '../spec/resources.ts';
+import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
+import type { Invocation } from './command.ts';
+import { reportFailures } from './output/outcomes.ts';
+import { startProgress } from './output/progress.ts';
+import { download } from './read-input.ts';
+import { readResourceFiles } from './resource-files.ts';
+import { collect } from './value-flags.ts';
+
+export interface FileFlags extends ClusterFlags {
+  filename: string[];
+  output: 'text' | 'json';
+  allowRemoteSchemas?: boolean;
+}
+
+export interface DeclaredFlags extends FileFlags, Omit<NonNullable<DeclaredOptions['overrides']>, 'timeoutMs'> {
+  concurrency?: number;
+  timeout?: number;
+}
+
+export function addFileFlags(command: Command): Command {
+  return command
+    .requiredOption('-f, --filename <path>', 'a file of resources, a folder of them, or - for standard input', collect)
+    .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'))
+    .option('--allow-remote-schemas', "fetch the URLs that a chart's values.schema.json refers to");
+}
+
+export function addDeclaredFlags(command: Command): Command {
+  addFileFlags(command)
+    .option('--delete-data', 'also delete claims, volumes, namespaces and CRDs, which are otherwise kept')
+    .option('--take-ownership', 'adopt objects and releases that belong to something else')
+    .option('--timeout <duration>', "how long to wait, in place of each resource's timeout", parseTimeout)
+    .option('--concurrency <count>', 'how many releases may run at once (default: 128)', parseCount);
+  return addClusterFlags(command);
+}
+
+export function addRecreateFlag(command: Command): Command {
+  const parse = (text: string, earlier?: string[]): string[] => {
+    if (!/^[A-Z]\w*\/[^/\s]+$/.test(text))
+      throw new InvalidArgumentError('Write it as Kind/name, such as Deployment/web.');
+    return collect(text, earlier);
+  };
+  return command.option(
+    '--recreate <Kind/name>',
+    'delete this object and make it again if an immutable field changes',
+    parse,
+  );
+}
+
+export function parseTimeout(text: string): number {
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above zero.');
+  return Number(text);
+}
+
+/** Only now is it known which namespace the resources without one are in. */
+export function refuseDuplicates(declared: readonly DeclaredResource[], namespace: string): void {
+  const faults = duplicateFaults(declared, namespace);
+  if (faults.length > 0) throw new ResourceError(faults);
+}
+
+export function sourcesOf(
+  flags: FileFlags,
+  invocation: Invocation,
+): Pick<DeclaredContext, 'charts' | 'downloadSchema'> {
+  return {
+    // One run sees one version of each chart, however long it takes.
+    charts: createChartStore({ env: invocation.env, freshForMs: Number.POSITIVE_INFINITY }),
+    downloadSchema: flags.allowRemoteSchemas ? (url) => download(url, invocation) : undefined,
+  };
+}
+
+interface DeclaredCommand<T> {
+  operation(kube: Kube, declared: readonly Declared[], options: DeclaredOptions): Promise<DeclaredResult<T>>;
+  format(result: DeclaredResult<T>): string;
+  showsProgress: boolean;
+}
+
+export async function runDeclared<T>(
+  flags: DeclaredFlags,
+  invocation: Invocation,
+  command: DeclaredCommand<T>,
+): Promise<DeclaredResult<T>> {
+  const { env } = invocation;
+  // A faulty file is reported even where there is no cluster.
+  const files = await readResourceFiles(flags.filename);
+  const kube = await connectFromFlags(flags, env);
+  const progress = command.showsProgress ? startProgress(env, files.length) : undefined;
+  let result: DeclaredResult<T>;
+  try {
+    refuseDuplicates(files, kube.namespace);
+    const { deleteData, takeOwnership, recreate, concurrency, timeout: timeoutMs } = flags;
+    const settings = {
+      overrides: { deleteData, takeOwnership, recreate, timeoutMs },
+      concurrency,
+      signal: invocation.signal,
+    };
+    result = await command.operation(kube, files, {
+      ...settings,
+      ...sourcesOf(flags, invocation),
+      onProgress: progress?.show,
+    });
+  } finally {
+    progress?.end();
+    kube.close();
+  }
+  process.stdout.write(flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : command.format(result));
+  reportFailures(result);
+  if (!process.exitCode) invocation.signal.throwIfAborted();
+  return result;
+}

@@ -1,0 +1,202 @@
+import { DavitError, describeError, messageOf } from '../base/error.ts';
+import { createLimiter } from '../base/limit.ts';
+import { type DeployOptions, deployRelease } from '../release/deploy.ts';
+import { planDeploy, planUninstall, type ReleasePlan } from '../release/plan.ts';
+import type { Session } from '../release/session.ts';
+import {
+  type DesiredRelease,
+  type ReleaseProgress,
+  type ReleaseRef,
+  type ReleaseResult,
+  releaseKey,
+} from '../release/types.ts';
+import { uninstallRelease } from '../release/uninstall.ts';
+import { type GraphNode, runInOrder, type Settled } from './order.ts';
+
+/** Each running release renews a lock, so there has to be a bound. Most of them only wait, so it can be high. */
+export const defaultConcurrency = 128;
+
+export interface ReleaseNode extends GraphNode {
+  release: ReleaseRef;
+  options: DeployOptions;
+  isSuspended: boolean;
+  /** Fetches whatever needs no other release, so that a bad source stops the run before its first write. */
+  prefetch(): Promise<unknown>;
+  /** Called once the dependencies are ready, since they may make the Secrets and ConfigMaps that it reads. */
+  resolve(): Promise<DesiredRelease>;
+}
+
+export interface Failure {
+  code: string;
+  message: string;
+  hint?: string;
+}
+
+/** What became of one release of a graph. */
+export type Outcome<T> = ReleaseRef &
+  ({ status: 'succeeded'; result: T } | { status: 'failed'; error: Failure } | { status: 'skipped'; reason: string });
+
+export type ProgressEvent =
+  | ReleaseProgress
+  | { release: ReleaseRef; phase: 'started'; message: string }
+  | { release: ReleaseRef; phase: 'succeeded' | 'failed'; message: string };
+
+export interface GraphOptions {
+  signal?: AbortSignal;
+  onProgress?: (event: ProgressEvent) => void;
+  /** How many releases may run at once. Default: 128. */
+  concurrency?: number;
+  /** These add to what each release says, for one run. */
+  overrides?: Pick<DeployOptions, 'deleteData' | 'takeOwnership' | 'recreate' | 'timeoutMs'>;
+  /** For a plan: something that the whole graph depends on still has changes to come. */
+  awaitsDependencies?: boolean;
+}
+
+export function withOverrides(own: DeployOptions, overrides: GraphOptions['overrides'] = {}): DeployOptions {
+  return {
+    ...own,
+    deleteData: overrides.deleteData || own.deleteData,
+    takeOwnership: overrides.takeOwnership || own.takeOwnership,
+    recreate: [...(overrides.recreate ?? []), ...(own.recreate ?? [])],
+    timeoutMs: overrides.timeoutMs ?? own.timeoutMs,
+  };
+}
+
+export function failureOf(error: unknown): Failure {
+  const known = error instanceof DavitError ? error : undefined;
+  return { code: known?.code ?? 'internal', message: messageOf(error), hint: known?.hint };
+}
+
+function outcomeOf<T>({ release }: ReleaseNode, settled: Settled<T | undefined>): Outcome<T> {
+  if (settled.status === 'failed') return { ...release, status: 'failed', error: failureOf(settled.error) };
+  if (settled.status === 'skipped') return { ...release, ...settled };
+  const { result } = settled;
+  return result === undefined
+    ? { ...release, status: 'skipped', reason: 'suspended' }
+    : { ...release, status: 'succeeded', result };
+}
+
+export function checkReleases(nodes: readonly ReleaseNode[]): void {
+  const declared = new Map<string, ReleaseNode>();
+  for (const node of nodes) {
+    const key = releaseKey(node.release);
+    const twin = declared.get(key);
+    if (twin) throw new DavitError('duplicate-release', `${twin.id} and ${node.id} both declare the release ${key}`);
+    declared.set(key, node);
+  }
+}
+
+export async function prefetchAll(nodes: readonly ReleaseNode[]): Promise<void> {
+  const inTurn = createLimiter(16);
+  const failures = new Map<string, { error: unknown; ids: string[] }>();
+  const prefetch = (node: ReleaseNode): Promise<unknown> =>
+    inTurn(() => node.prefetch()).catch((error: unknown) => {
+      const text = describeError(error);
+      failures.set(text, { error, ids: [...(failures.get(text)?.ids ?? []), node.id] });
+    });
+  await Promise.all(nodes.filter(({ isSuspended }) => !isSuspended).map(prefetch));
+  const [first] = failures.values();
+  if (!first) return;
+  const lines = [...failures].map(
+    ([text, { ids }]) => `${ids[0]}${ids.length > 1 ? ` and ${ids.length - 1} more` : ''}: ${text}`,
+  );
+  throw new DavitError(failureOf(first.error).code, lines.join('\n'));
+}
+
+async function runGraph<T extends { action: string; revision: number }>(
+  nodes: readonly ReleaseNode[],
+  { signal, onProgress, overrides, concurrency = defaultConcurrency }: GraphOptions,
+  direction: 'forward' | 'reverse',
+  task: (node: ReleaseNode, options: DeployOptions) => Promise<T>,
+): Promise<Outcome<T>[]> {
+  const runOne = async (node: ReleaseNode): Promise<T | undefined> => {
+    const { release } = node;
+    if (node.isSuspended) return undefined;
+    onProgress?.({ release, phase: 'started', message: '' });
+    try {
+      const result = await task(node, { ...withOverrides(node.options, overrides), signal, onProgress });
+      onProgress?.({ release, phase: 'succeeded', message: describeAction(result) });
+      return result;
+    } catch (error) {
+      onProgress?.({ release, phase: 'failed', message: messageOf(error).split('\n', 1)[0] ?? '' });
+      throw error;
+    }
+  };
+  const settled = await runInOrder(nodes, runOne, { reverse: direction === 'reverse', concurrency, signal });
+  return [...settled].map(([node, result]) => outcomeOf(node, result));
+}
+
+const pastTense: Record<string, string> = {
+  install: 'installed',
+  upgrade: 'upgraded',
+  rollback: 'rolled back',
+  repair: 'repaired',
+  uninstall: 'uninstalled',
+};
+
+export function describeAction({ action, revision }: { action: string; revision: number }): string {
+  return pastTense[action] ?? (revision === 0 ? 'not installed' : 'unchanged');
+}
+
+/** Brings each release to its wanted state, once those that it depends on are ready at theirs. */
+export function convergeGraph(
+  session: Session,
+  nodes: readonly ReleaseNode[],
+  options: GraphOptions,
+): Promise<Outcome<ReleaseResult>[]> {
+  return runGraph(nodes, options, 'forward', async (node, settings) =>
+    deployRelease(session, await node.resolve(), settings),
+  );
+}
+
+/** Uninstalls dependants first. Each release's objects are gone before the next one's turn. */
+export function removeGraph(
+  session: Session,
+  nodes: readonly ReleaseNode[],
+  options: GraphOptions,
+): Promise<Outcome<ReleaseResult>[]> {
+  return runGraph(nodes, options, 'reverse', (node, settings) =>
+    uninstallRelease(session, node.release, { ...settings, ignoreNotFound: true }),
+  );
+}
+
+/** What `convergeGraph` would do. It makes no write. */
+export function planGraph(
+  session: Session,
+  nodes: readonly ReleaseNode[],
+  options: GraphOptions,
+): Promise<Outcome<ReleasePlan>[]> {
+  const changing = new Set<string>();
+  return runGraph(nodes, options, 'forward', async (node, settings) => {
+    const awaitsDependencies = options.awaitsDependencies || node.dependsOn.some((id) => changing.has(id));
+    const plan = await node.resolve().then(
+      (desired) => planDeploy(session, desired, { ...settings, awaitsDependencies }),
+      async (error: unknown): Promise<ReleasePlan> => {
+        if (!awaitsDependencies || failureOf(error).code !== 'reference-not-found') throw error;
+        const newest = (await session.records.history(node.release)).revisions.at(-1)?.version ?? 0;
+        const warnings = [`its objects cannot be planned before its dependencies are applied: ${messageOf(error)}`];
+        return {
+          ...node.release,
+          action: newest > 0 ? 'upgrade' : 'install',
+          revision: newest + 1,
+          objects: [],
+          hooks: [],
+          warnings,
+        };
+      },
+    );
+    if (awaitsDependencies || plan.action !== 'none') changing.add(node.id);
+    return plan;
+  });
+}
+
+/** What `removeGraph` would do. It makes no write. */
+export function planGraphRemoval(
+  session: Session,
+  nodes: readonly ReleaseNode[],
+  options: GraphOptions,
+): Promise<Outcome<ReleasePlan>[]> {
+  return runGraph(nodes, options, 'reverse', (node, settings) =>
+    planUninstall(session, node.release, { ...settings, ignoreNotFound: true }),
+  );
+}

@@ -1,0 +1,23 @@
+import type { Manager } from '../release/types.ts';
+import type { Resource } from '../spec/resources.ts';
+import { type Expansion, plainGraph } from './expansion.ts';
+import type { References } from './references.ts';
+import { releaseNode } from './release/node.ts';
+
+/** Does no I/O: a resource's charts and values are fetched only when its releases need them. */
+export function expand(resource: Resource, references: References, via: Manager['via']): Expansion {
+  const { apiVersion, kind, metadata } = resource;
+  const manager = { apiVersion, kind, namespace: references.namespace, name: metadata.name, via };
+  const place = {
+    id: `${references.namespace}/${metadata.name}`,
+    dependsOn: [],
+    name: resource.spec.releaseName,
+    manager,
+  };
+  return plainGraph([releaseNode(resource.spec, place, references)]);
+}
+
+/** The resources that must be ready first, each as `namespace/name`. A name stands for every kind that has it. */
+export function dependenciesOf({ spec }: Resource, namespace: string): string[] {
+  return spec.dependsOn.map((name) => (name.includes('/') ? name : `${namespace}/${name}`));
+}

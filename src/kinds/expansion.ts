@@ -1,0 +1,56 @@
+import type { JsonObject } from '../base/json.ts';
+import {
+  convergeGraph,
+  type Failure,
+  type GraphOptions,
+  type Outcome,
+  planGraph,
+  planGraphRemoval,
+  type ReleaseNode,
+  removeGraph,
+} from '../graph/converge.ts';
+import type { ReleasePlan } from '../release/plan.ts';
+import type { Session } from '../release/session.ts';
+import type { ReleaseResult } from '../release/types.ts';
+
+/** What became of one resource. It has succeeded if no release failed and there is no `failure`. */
+export interface Report<T> {
+  releases: Outcome<T>[];
+  /** What went wrong with the resource as a whole, in the words for its `Ready` condition. */
+  failure?: Failure;
+  /** The fields of `status` that are particular to the kind. */
+  status?: JsonObject;
+}
+
+export interface ExpansionOptions extends GraphOptions {
+  /** Told the kind's own `status` fields whenever they change during a run. */
+  onStatus?: (status: JsonObject) => void;
+  /** Told what deserves a Kubernetes Event on the resource. */
+  onEvent?: (event: { type: 'Normal' | 'Warning'; reason: string; message: string }) => void;
+}
+
+export type Operation<T> = (session: Session, options: ExpansionOptions) => Promise<Report<T>>;
+
+/** A resource as a graph of releases. The command line, the controller and the library all work through this. */
+export interface Expansion {
+  nodes: readonly ReleaseNode[];
+  apply: Operation<ReleaseResult>;
+  remove: Operation<ReleaseResult>;
+  plan: Operation<ReleasePlan>;
+  planRemoval: Operation<ReleasePlan>;
+}
+
+/** For a kind that adds nothing to running its releases in order. */
+export function plainGraph(nodes: readonly ReleaseNode[]): Expansion {
+  return {
+    nodes,
+    apply: async (session, options) => ({ releases: await convergeGraph(session, nodes, options) }),
+    remove: async (session, options) => ({ releases: await removeGraph(session, nodes, options) }),
+    plan: async (session, options) => ({ releases: await planGraph(session, nodes, options) }),
+    planRemoval: async (session, options) => ({ releases: await planGraphRemoval(session, nodes, options) }),
+  };
+}
+
+export function failureIn({ failure, releases }: Report<unknown>): Failure | undefined {
+  return failure ?? releases.find((outcome) => outcome.status === 'failed')?.error;
+}

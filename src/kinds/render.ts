@@ -1,0 +1,57 @@
+import { DavitError, describeError } from '../base/error.ts';
+import { mapLimited } from '../base/limit.ts';
+import { postRender } from '../chart/post-render/post-render.ts';
+import { renderChart } from '../chart/render.ts';
+import { withRemoteSchemas } from '../chart/schema/remote.ts';
+import type { Rendered, RenderOptions } from '../chart/types.ts';
+import type { ReleaseNode } from '../graph/converge.ts';
+import { sortGraph } from '../graph/order.ts';
+import { type ReleaseRef, releaseKey } from '../release/types.ts';
+import { type Declared, type DeclaredContext, expandDeclared } from './declared.ts';
+
+export interface RenderedRelease extends ReleaseRef {
+  rendered: Rendered;
+}
+
+export type OfflineOptions = Omit<DeclaredContext, 'read'> & Pick<RenderOptions, 'kubeVersion' | 'apiVersions'>;
+
+async function renderNode(node: ReleaseNode, { kubeVersion, apiVersions }: OfflineOptions): Promise<Rendered> {
+  const {
+    chart,
+    name,
+    namespace,
+    values,
+    skipSchemaValidation,
+    skipCrds,
+    downloadSchema,
+    transform,
+    postRender: patches,
+  } = await node.resolve();
+  const render = (remoteSchemas?: RenderOptions['remoteSchemas']): Rendered =>
+    renderChart(chart, { name, namespace, values, skipSchemaValidation, kubeVersion, apiVersions, remoteSchemas });
+  const plain = downloadSchema ? await withRemoteSchemas(render, downloadSchema) : render();
+  const patched = patches ? postRender(plain, patches) : plain;
+  const rendered = transform?.apply(patched) ?? patched;
+  return { ...rendered, crds: skipCrds ? [] : rendered.crds, hooks: node.options.skipHooks ? [] : rendered.hooks };
+}
+
+/** Renders each release without a cluster, in dependency order. Values that only a cluster holds become placeholders. */
+export async function renderDeclared(
+  declared: readonly Declared[],
+  options: OfflineOptions,
+): Promise<{ releases: RenderedRelease[]; warnings: string[] }> {
+  const warnings = new Set<string>();
+  const resources = expandDeclared(declared, { ...options, onUnreadable: (warning) => warnings.add(warning) });
+  const nodes = resources.flatMap(({ expansion }) => sortGraph(expansion.nodes));
+  const releases = await mapLimited(nodes, 16, async (node) => {
+    try {
+      return { ...node.release, rendered: await renderNode(node, options) };
+    } catch (error) {
+      throw error instanceof DavitError ? new DavitError(error.code, `${node.id}: ${describeError(error)}`) : error;
+    }
+  });
+  const ofReleases = releases.flatMap((release) =>
+    release.rendered.warnings.map((text) => `${releaseKey(release)}: ${text}`),
+  );
+  return { releases, warnings: [...warnings, ...ofReleases] };
+}

@@ -1,0 +1,42 @@
+interface Waiter<Q, A> {
+  question: Q;
+  resolve(answer: A): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * Gathers questions by group and answers each group's together. One batch a group is in flight; questions that arrive
+ * meanwhile wait for the next, so no answer is older than its question.
+ */
+export function createBatcher<Q, A>(
+  answer: (questions: Q[]) => Promise<(A | Promise<A>)[]>,
+): (group: string, question: Q) => Promise<A> {
+  const groups = new Map<string, Waiter<Q, A>[]>();
+
+  async function drain(group: string, waiting: Waiter<Q, A>[]): Promise<void> {
+    while (waiting.length > 0) {
+      await new Promise(setImmediate);
+      const batch = waiting.splice(0);
+      try {
+        const answers = await answer(batch.map((waiter) => waiter.question));
+        batch.forEach((waiter, index) => waiter.resolve(answers[index] as A));
+      } catch (error) {
+        for (const waiter of batch) waiter.reject(error);
+      }
+    }
+    groups.delete(group);
+  }
+
+  return (group, question) =>
+    new Promise<A>((resolve, reject) => {
+      const waiter = { question, resolve, reject };
+      const waiting = groups.get(group);
+      if (waiting) {
+        waiting.push(waiter);
+      } else {
+        const started = [waiter];
+        groups.set(group, started);
+        void drain(group, started);
+      }
+    });
+}

@@ -1,0 +1,254 @@
+import { DavitError, messageOf } from '../base/error.ts';
+import type { Discovery } from '../kube/types.ts';
+import { isEqual } from './objects/compare.ts';
+import type { Work } from './objects/work.ts';
+import { awaitReady } from './readiness/wait.ts';
+import {
+  type LoadedRevision,
+  type ReleaseRecord,
+  type RevisionState,
+  storeChart,
+  storeHook,
+} from './records/record.ts';
+import { systemLabels } from './records/secret.ts';
+import type { StoredRevision } from './records/store.ts';
+import { answersOf, digestOf, inputsOf } from './render/digest.ts';
+import { describeRegenerated, findRegenerated, keepLiveValues, rendersAsStored } from './render/generated.ts';
+import { ClusterRender } from './render/with-cluster.ts';
+import { rollbackRelease } from './rollback.ts';
+import { closeRevisions } from './rollout/history.ts';
+import { isNamespaceMissing, namespaceNotFound } from './rollout/namespace.ts';
+import { planRepair, repair } from './rollout/repair.ts';
+import { Rollout, RolloutFailure } from './rollout/rollout.ts';
+import { checkManager, contend, noStanding, readStanding, type Standing } from './rollout/standing.ts';
+import type { Run } from './run.ts';
+import type { Session } from './session.ts';
+import {
+  type DesiredRelease,
+  type Manager,
+  type ReleaseRef,
+  type ReleaseResult,
+  type RunOptions,
+  releaseKey,
+} from './types.ts';
+import { uninstallRelease } from './uninstall.ts';
+
+export interface DeployOptions extends RunOptions {
+  /** `converge`, the default, makes a revision only if something changed. The others are Helm's commands. */
+  intent?: 'converge' | 'install' | 'upgrade' | 'upgrade-or-install';
+  /** Lets an upgrade build on the revision before it, as `--reuse-values` does. */
+  inherit?: (previous: LoadedRevision) => DesiredRelease;
+  rollbackOnFailure?: boolean;
+  /** Removes what a failed install made. Its data, and the objects that it adopted, stay. */
+  uninstallOnFailure?: boolean;
+  /** For a plan, made while the releases that this one depends on still have changes to come. */
+  awaitsDependencies?: boolean;
+}
+
+/** The newest revision stands, so at most its objects need restoring. */
+export interface Current {
+  work: Work;
+  revision: StoredRevision;
+  standing: Standing;
+  /** What to note on the record, when it is adopted or changes hands. */
+  state?: RevisionState;
+}
+
+interface Situation {
+  run: Run;
+  desired: DesiredRelease;
+  standing: Standing;
+  discovery: Discovery;
+  manager: Manager | undefined;
+}
+
+function chooseAction({ desired, standing }: Situation, intent: DeployOptions['intent']): 'install' | 'upgrade' {
+  const { good, head, isInstalled } = standing;
+  if (intent === 'install' && good) {
+    throw new DavitError('release-exists', `cannot reuse a name that is still in use: ${releaseKey(desired)}`, {
+      hint: 'Use `davit upgrade`, or `davit upgrade --install` for both.',
+    });
+  }
+  if (intent === 'upgrade' && !isInstalled) {
+    throw new DavitError('release-not-found', `"${desired.name}" has no deployed releases in ${desired.namespace}`, {
+      hint: 'Pass --install to install it.',
+    });
+  }
+  // Helm upgrades a release whose install failed. A declared one is installed again, so that its install hooks run.
+  const isHelmUpgrade = intent?.startsWith('upgrade') && isInstalled && head?.status !== 'pending-install';
+  return good || isHelmUpgrade ? 'upgrade' : 'install';
+}
+
+function recordLabels(
+  { labels = {} }: DesiredRelease,
+  earlier: Record<string, string> | undefined,
+): Record<string, string> {
+  const reserved = Object.keys(labels).find((key) => systemLabels.includes(key));
+  if (reserved) throw new DavitError('reserved-label', `the label ${reserved} is reserved for the release's record`);
+  return Object.fromEntries(Object.entries({ ...earlier, ...labels }).filter(([, value]) => value !== 'null'));
+}
+
+/** Whether a record that has no digest was made from this chart and these values. */
+function hasSameInputs({ chart, config }: ReleaseRecord, desired: DesiredRelease): boolean {
+  const { name, version } = desired.chart.metadata;
+  return chart.metadata.name === name && chart.metadata.version === version && isEqual(config ?? {}, desired.values);
+}
+
+async function standsAsItIs(
+  { run, standing, discovery, manager }: Situation,
+  adopted?: RevisionState,
+): Promise<Current> {
+  const revision = standing.head as StoredRevision;
+  const state = adopted ?? (isEqual(manager, revision.state.manager) ? undefined : { ...revision.state, manager });
+  return { work: await planRepair(run, discovery, revision), revision, standing, state };
+}
+
+/** Works out what a deploy has to do, and checks it. It makes no write. */
+export async function prepareDeploy(
+  run: Run,
+  wanted: DesiredRelease,
+  options: DeployOptions,
+  mode: 'wait' | 'peek',
+): Promise<Rollout | Current> {
+  run.secrets.addValues(wanted.values, wanted.secretPaths);
+  const [lacksNamespace, found, discovery] = await Promise.all([
+    isNamespaceMissing(run, mode),
+    readStanding(run, mode),
+    run.kube.discover(run.call),
+  ]);
+  const standing = lacksNamespace ? noStanding : found;
+  const { head, good } = standing;
+  const situation = { run, desired: wanted, standing, discovery, manager: await checkManager(run, standing) };
+  const action = chooseAction(situation, options.intent);
+  if (lacksNamespace && !wanted.createNamespace) throw namespaceNotFound(wanted.namespace);
+  const previous = action === 'upgrade' ? (good ?? head) : undefined;
+  const desired = (previous && options.inherit?.(previous)) ?? wanted;
+
+  const renders = new ClusterRender(run, desired, discovery);
+  const known = head?.state.digest;
+  const hasSameDigest = known?.inputs === inputsOf(desired);
+  const mayStand = (options.intent ?? 'converge') === 'converge' && head?.status === 'deployed';
+  if (mayStand && hasSameDigest && known.answers === (await answersOf(renders, desired, known)))
+    return standsAsItIs(situation);
+
+  run.progress('checking', `${desired.chart.metadata.name} ${desired.chart.metadata.version}`);
+  const resumed = hasSameDigest && head?.status === `pending-${action}` && head.holder ? head : undefined;
+  const version = resumed?.version ?? (standing.revisions.at(-1)?.version ?? 0) + 1;
+  const pass = { revision: version, isUpgrade: action === 'upgrade' };
+  const render = await renders.render(pass);
+  const state = {
+    digest: await digestOf(renders, desired, render),
+    manager: situation.manager,
+    secretPaths: desired.secretPaths,
+  };
+  const mayAgree = mayStand && (known ? hasSameDigest : hasSameInputs(head.record, desired));
+  if (mayAgree && (await rendersAsStored(renders, head.record, render)))
+    return standsAsItIs(situation, known ? undefined : state);
+
+  let { rendered } = render;
+  for (const warning of rendered.warnings) run.warn(warning);
+  // Only an install has to know. For an upgrade it is a courtesy that costs a render, and so is left to the plan.
+  const looksAtSecrets = !resumed && !lacksNamespace && (action === 'install' || !good || mode === 'peek');
+  const regenerated = looksAtSecrets ? await findRegenerated(run, renders, rendered, pass) : [];
+  const kept = good ? [] : regenerated.filter(({ guardsData }) => guardsData);
+  if (kept.length > 0) rendered = keepLiveValues(rendered, kept, desired.namespace);
+  for (const secret of regenerated.filter((secret) => !kept.includes(secret))) {
+    run.warn(`the chart generates ${describeRegenerated(secret)} anew, so this ${action} replaces what is there`);
+  }
+
+  const now = new Date().toISOString();
+  const record: ReleaseRecord = resumed?.record ?? {
+    name: desired.name,
+    namespace: desired.namespace,
+    version,
+    info: {
+      first_deployed: previous?.record.info.first_deployed ?? now,
+      last_deployed: now,
+      description: action === 'install' ? 'Initial install underway' : 'Preparing upgrade',
+      status: `pending-${action}`,
+      notes: rendered.notes || undefined,
+    },
+    chart: storeChart(desired.chart, rendered.stored),
+    config: Object.keys(desired.values).length > 0 ? desired.values : undefined,
+    manifest: rendered.manifest,
+    hooks: rendered.hooks.length > 0 ? rendered.hooks.map(storeHook) : undefined,
+    apply_method: 'ssa',
+  };
+  return Rollout.prepare(run, {
+    action,
+    standing,
+    discovery,
+    record,
+    state,
+    labels: recordLabels(desired, previous && head?.labels),
+    documents: resumed ? undefined : rendered.documents,
+    crds: desired.skipCrds ? [] : rendered.crds,
+    isNamespaceMissing: lacksNamespace,
+    awaitsDependencies: options.awaitsDependencies,
+    success: options.description ?? (action === 'install' ? 'Install complete' : 'Upgrade complete'),
+  });
+}
+
+async function keepCurrent(run: Run, { work, revision, standing, state }: Current): Promise<ReleaseResult> {
+  const noted = state ? await run.session.records.update(revision, { state }, run.call) : revision;
+  await closeRevisions(
+    run,
+    standing,
+    standing.revisions.slice(0, -1).filter(({ status }) => status === 'deployed'),
+  );
+  await repair(run, work, noted);
+  if (run.options.wait) await awaitReady(run, work.liveObjects(), 'ready');
+  return run.result(run.changes.some(({ change }) => change !== 'missing') ? 'repair' : 'none', noted);
+}
+
+/** Restores the objects of the newest revision, if it is deployed. It needs neither the chart nor the values. */
+export function repairRelease(session: Session, release: ReleaseRef, options: RunOptions = {}): Promise<ReleaseResult> {
+  return contend(session, release, options, async (run) => {
+    const current = await prepareRepair(run, 'wait');
+    return current ? keepCurrent(run, current) : run.result('none', undefined);
+  });
+}
+
+export async function prepareRepair(run: Run, mode: 'wait' | 'peek'): Promise<Current | undefined> {
+  const [standing, discovery] = await Promise.all([readStanding(run, mode), run.kube.discover(run.call)]);
+  await checkManager(run, standing);
+  const revision = standing.head;
+  return revision?.status === 'deployed'
+    ? { work: await planRepair(run, discovery, revision), revision, standing }
+    : undefined;
+}
+
+/** Undoes a failed rollout as far as the options ask. Gives a sentence on what became of the release. */
+async function undo(run: Run, { request, work }: Rollout, options: DeployOptions): Promise<string | undefined> {
+  const { good } = request.standing;
+  const settings = { ...options, description: undefined, onlyAfter: request.record.version };
+  if (request.action === 'upgrade' && good && options.rollbackOnFailure) {
+    run.progress('rolling-back', `to revision ${good.version}`);
+    await rollbackRelease(run.session, run.release, { ...settings, revision: good.version });
+    return `The release was rolled back to revision ${good.version}.`;
+  }
+  if (request.action !== 'install' || !options.uninstallOnFailure) return undefined;
+  await uninstallRelease(run.session, run.release, { ...settings, deleteData: false, spare: work.preexisting });
+  return 'The release was uninstalled.';
+}
+
+/** Installs or upgrades a release, or restores its objects if its newest revision is the one wanted. */
+export function deployRelease(
+  session: Session,
+  desired: DesiredRelease,
+  options: DeployOptions = {},
+): Promise<ReleaseResult> {
+  return contend(session, desired, options, async (run) => {
+    const prepared = await prepareDeploy(run, desired, options, 'wait');
+    if (!(prepared instanceof Rollout)) return keepCurrent(run, prepared);
+    try {
+      return run.result(prepared.request.action, await prepared.execute());
+    } catch (error) {
+      if (!(error instanceof RolloutFailure) || run.signal.aborted) throw error;
+      const outcome = await undo(run, prepared, options).catch(
+        (problem: unknown) => `Undoing it failed too: ${messageOf(problem)}`,
+      );
+      throw outcome ? new DavitError(error.code, `${error.message}\n${outcome}`, { hint: error.hint }) : error;
+    }
+  });
+}

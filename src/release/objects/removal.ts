@@ -1,0 +1,202 @@
+import { valueAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
+import { ApiError, hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { describeRef, groupOf, kindOf, objectKey, refOf } from '../../kube/refs.ts';
+import type { DeleteOptions, Discovery, KubeObject } from '../../kube/types.ts';
+import type { Run } from '../run.ts';
+import { releaseKey } from '../types.ts';
+import { claimsOf, claimTemplatesOf, holdsData, isClaimOfSet, mountsClaim, secretsOf } from './kept-data.ts';
+import { belongsTo, releaseOf, type Target } from './targets.ts';
+import { inWaves } from './waves.ts';
+
+/** A live object that the release no longer has. */
+export interface Removal {
+  target: Target;
+  live: KubeObject;
+  /** Why it stays, if it does. */
+  keep?: string;
+}
+
+export interface RemovalRequest {
+  discovery: Discovery;
+  /** Every form that each object has had in the revisions that may have left it behind. */
+  previous: readonly Target[];
+  staying: readonly Target[];
+}
+
+const dataReason = 'it holds data';
+
+/** Undefined also for a kind that is no longer served, since its objects went with it. */
+export async function readIfServed(run: Run, discovery: Discovery, { ref }: Target): Promise<KubeObject | undefined> {
+  if (!discovery.find(ref.apiVersion, ref.kind)) return undefined;
+  try {
+    const live = await run.session.read(ref);
+    run.secrets.addObject(live);
+    return live;
+  } catch (error) {
+    if (isKindNotServed(error)) return undefined;
+    throw error;
+  }
+}
+
+async function claimsOfSet(run: Run, set: KubeObject): Promise<KubeObject[]> {
+  if (claimTemplatesOf(set).length === 0) return [];
+  const selection = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: set.metadata.namespace };
+  try {
+    return (await run.kube.list({ ...selection, metadataOnly: true }, run.call)).items.filter((claim) =>
+      isClaimOfSet(claim, set),
+    );
+  } catch (error) {
+    if (run.options.deleteData || deletesClaims(set) || !hasStatus(error, 403)) throw error;
+    return [];
+  }
+}
+
+/** Without the old password, a database that is installed again over its old volume could not be opened. */
+function secretsGuardingData({ previous, staying }: RemovalRequest): Set<string> {
+  const stays = new Set(staying.map(({ key }) => key));
+  const inUse = new Set(staying.flatMap(({ object }) => claimsOf(object)));
+  const leavesData = ({ key, object }: Target): boolean =>
+    claimsOf(object).some((claim) => !inUse.has(claim)) || (!stays.has(key) && claimTemplatesOf(object).length > 0);
+  const users = [...previous.filter(leavesData), ...staying.filter(({ object }) => mountsClaim(object))];
+  return new Set(users.flatMap(({ object }) => secretsOf(object)));
+}
+
+export async function planRemovals(run: Run, request: RemovalRequest): Promise<Removal[]> {
+  const { discovery, previous, staying } = request;
+  const leaving = new Map(previous.map((target) => [target.key, target]));
+  for (const { key } of staying) leaving.delete(key);
+  if (leaving.size === 0) return [];
+  const guarding = secretsGuardingData(request);
+  const reasonToKeep = ({ key, object }: Target, live: KubeObject): string | undefined => {
+    const owner = releaseOf(live);
+    if (!belongsTo(live, run.release))
+      return owner ? `it belongs to the release ${releaseKey(owner)}` : 'someone else made it';
+    const policies = [object, live].map(({ metadata }) => metadata.annotations?.['helm.sh/resource-policy']);
+    if (policies.some((policy) => String(policy).trim().toLowerCase() === 'keep')) return 'its resource policy is keep';
+    if (kindOf(live) === '/Namespace' && live.metadata.name === run.release.namespace && staying.length > 0) {
+      return 'the release is in it';
+    }
+    if (run.options.deleteData) return undefined;
+    if (holdsData(live)) return dataReason;
+    return guarding.has(key) ? 'it may unlock data that is kept' : undefined;
+  };
+  const planOne = async (target: Target): Promise<Removal[]> => {
+    if (discovery.unavailable.some((groupVersion) => groupOf(groupVersion) === groupOf(target.ref.apiVersion))) {
+      run.warn(`${describeRef(target.ref)} may be left behind, since the server of its API does not answer`);
+    }
+    const live = await readIfServed(run, discovery, target);
+    if (!live) return [];
+    const keep = reasonToKeep(target, live);
+    const claims = keep ? [] : await claimsOfSet(run, live);
+    const ofClaim = (claim: KubeObject): Removal => ({
+      target: { ...target, key: objectKey(refOf(claim)), ref: refOf(claim), object: claim },
+      live: claim,
+      keep: run.options.deleteData ? undefined : dataReason,
+    });
+    const isStillUsed = (claim: KubeObject): boolean =>
+      staying.some(({ object }) => claimsOf(object).includes(objectKey(refOf(claim))));
+    return [{ target, live, keep }, ...claims.filter((claim) => !isStillUsed(claim)).map(ofClaim)];
+  };
+  return (await Promise.all([...leaving.values()].map(planOne))).flat();
+}
+
+/** Finds a delete that the server would refuse, before the first write. */
+export async function checkRemovals(run: Run, removals: readonly Removal[]): Promise<void> {
+  const check = async ({ live }: Removal): Promise<void> => {
+    try {
+      await run.session.inTurn(() => run.kube.delete(refOf(live), { ...run.call, dryRun: true }));
+    } catch (error) {
+      // A webhook may only object while the release's other objects exist, or may be one of them.
+      if (!(error instanceof ApiError) || !error.serverMessage.includes('webhook')) throw error;
+    }
+  };
+  // Rights go by kind and namespace, so one object speaks for the others.
+  const samples = new Map(
+    removals
+      .filter(({ keep }) => !keep)
+      .map((removal) => [`${kindOf(removal.live)}/${removal.target.ref.namespace}`, removal]),
+  );
+  await mapLimited([...samples.values()], 16, check);
+}
+
+function deletesClaims(set: KubeObject): boolean {
+  return valueAt(set, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete';
+}
+
+/** Garbage collection would take a kept object along with its owner. */
+async function disown(run: Run, object: KubeObject, isLeaving: (uid: string) => boolean): Promise<void> {
+  const owners = object.metadata.ownerReferences ?? [];
+  if (!owners.some(({ uid }) => isLeaving(uid))) return;
+  const metadata = { uid: object.metadata.uid, ownerReferences: owners.filter(({ uid }) => !isLeaving(uid)) };
+  await run.kube.patch(refOf(object), 'merge', { metadata }, run.call).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+}
+
+/** Deletes this incarnation of an object, and none of a StatefulSet's claims with it. True if it lingers. */
+export async function deleteObject(
+  run: Run,
+  live: KubeObject,
+  propagation?: DeleteOptions['propagation'],
+): Promise<boolean> {
+  const { uid } = live.metadata;
+  if (claimTemplatesOf(live).length > 0) {
+    if (deletesClaims(live)) {
+      const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } };
+      await run.kube.patch(refOf(live), 'merge', { metadata: { uid }, spec }, run.call);
+    }
+    for (const claim of await claimsOfSet(run, live)) await disown(run, claim, (owner) => owner === uid);
+  }
+  try {
+    return (await run.kube.delete(refOf(live), { ...run.call, uid, propagation })) === 'deleting';
+  } catch (error) {
+    if (isKindNotServed(error)) return false;
+    throw error;
+  }
+}
+
+export async function awaitGone(run: Run, objects: readonly KubeObject[]): Promise<void> {
+  if (objects.length === 0) return;
+  const lingering = new Set(objects);
+  const describe = (object: KubeObject): string => {
+    const finalizers = object.metadata.finalizers?.join(', ');
+    return `${describeRef(refOf(object))} to be deleted${finalizers ? ` (finalizers: ${finalizers})` : ''}`;
+  };
+  run.progress('waiting', describe(objects[0] as KubeObject));
+  const wait = (signal: AbortSignal): Promise<unknown> =>
+    mapLimited(objects, 16, async (object) => {
+      await run.session.watches.untilGone(object, signal).catch((error: unknown) => {
+        if (!isKindNotServed(error) && !hasStatus(error, 404)) throw error;
+      });
+      lingering.delete(object);
+    });
+  await run.withTimeout(wait, () => [...lingering].slice(0, 5).map(describe).join(', and '));
+}
+
+/** Deletes in the reverse of the install order. Waiting between waves lets an operator finish its own resources. */
+export async function removeObjects(
+  run: Run,
+  removals: readonly Removal[],
+  { wait, propagation }: { wait?: boolean; propagation?: DeleteOptions['propagation'] },
+): Promise<void> {
+  const doomed = removals.filter(({ keep }) => !keep);
+  const doomedUids = new Set(doomed.map(({ live }) => live.metadata.uid));
+  for (const { target, live, keep } of removals) {
+    if (!keep) continue;
+    await disown(run, live, (uid) => doomedUids.has(uid));
+    run.changes.push({ ref: target.ref, change: 'kept', reason: keep });
+  }
+  // A StatefulSet is the only record of which claims are its own, so they go first and wait for its pods.
+  const isSetClaim = ({ live }: Removal): boolean =>
+    kindOf(live) === '/PersistentVolumeClaim' && !belongsTo(live, run.release);
+  const setClaims = doomed.filter(isSetClaim);
+  const lingering: KubeObject[] = [];
+  for (const wave of [setClaims, ...inWaves(doomed.filter((removal) => !isSetClaim(removal))).reverse()]) {
+    await mapLimited(wave, 16, async ({ target, live }) => {
+      if (await run.session.inTurn(() => deleteObject(run, live, propagation))) lingering.push(live);
+      run.changes.push({ ref: target.ref, change: 'deleted' });
+    });
+    if (wait && wave !== setClaims) await awaitGone(run, lingering.splice(0));
+  }
+}

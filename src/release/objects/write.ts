@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../base/error.ts';
+import { valueAt } from '../../base/json.ts';
+import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
+import type { KubeObject, WriteOptions } from '../../kube/types.ts';
+import type { Run } from '../run.ts';
+import { isEqual } from './compare.ts';
+import { isOwnApply, isOwnUpdate } from './field-owners.ts';
+import { awaitGone, deleteObject } from './removal.ts';
+import { isBeyondServerSide, type Step } from './step.ts';
+import { withoutRepeatedEnv } from './targets.ts';
+
+/** What a controller, or a pod of this same release, is about to put right. */
+const notYet =
+  /serviceaccount "default" not found|status unknown for quota|could not find the requested resource|create not allowed while/;
+const patienceMs = 15_000;
+
+function writeOptions(run: Run, body: KubeObject): WriteOptions {
+  return { ...run.call, onWarning: (text) => run.warn(`${describeRef(refOf(body))}: ${text}`) };
+}
+
+/** Sends a request in its turn, and again for as long as it is refused for coming too early. */
+export async function patiently<T>(run: Run, write: () => Promise<T>): Promise<T> {
+  const started = performance.now();
+  for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 1000)) {
+    try {
+      return await run.session.inTurn(write);
+    } catch (error) {
+      const awaitsWebhook = hasStatus(error, 500) && error.serverMessage.includes('failed calling webhook');
+      const isEarly = isKindNotServed(error) || (hasStatus(error, 403, 404, 405) && notYet.test(error.serverMessage));
+      const limit = awaitsWebhook ? run.timeoutMs : Math.min(patienceMs, run.timeoutMs);
+      if (!(awaitsWebhook || isEarly) || performance.now() - started > limit) throw error;
+      run.progress('waiting', messageOf(error));
+      await sleep(pauseMs, undefined, run.call);
+    }
+  }
+}
+
+/** Creates an object, as Helm 3 would if server-side apply cannot take it. Tells which way it went. */
+export async function createObject(run: Run, body: KubeObject): Promise<{ object: KubeObject; isClientSide: boolean }> {
+  if (body.metadata.name) {
+    try {
+      return { ...(await run.kube.apply(body, { ...writeOptions(run, body), force: true })), isClientSide: false };
+    } catch (error) {
+      if (!isBeyondServerSide(error)) throw error;
+      if (error.serverMessage.includes('duplicate entries'))
+        run.warn(`${describeRef(refOf(body))} lists an entry twice`);
+    }
+  }
+  try {
+    return { object: await run.kube.create(body, writeOptions(run, body)), isClientSide: true };
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    return { object: await run.kube.patch(refOf(body), 'merge', body, writeOptions(run, body)), isClientSide: true };
+  }
+}
+
+/** Leaves one owner named `helm`, as after a server-side install. It changes no field, so no pod restarts. */
+async function dropUpdateOwners(run: Run, object: KubeObject): Promise<KubeObject> {
+  const entries = object.metadata.managedFields ?? [];
+  if (!entries.some(isOwnUpdate) || !entries.some(isOwnApply)) return object;
+  const metadata = {
+    resourceVersion: object.metadata.resourceVersion,
+    managedFields: entries.filter((entry) => !isOwnUpdate(entry)),
+  };
+  try {
+    return await run.kube.patch(refOf(object), 'merge', { metadata }, run.call);
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    const fresh = await run.kube.get(refOf(object), run.call);
+    return fresh ? dropUpdateOwners(run, fresh) : object;
+  }
+}
+
+/** Whether Helm 4 would conflict with an earlier write of Helm's or ours, were it to change this object. */
+export function needsOwnerMigration({ live, target }: Step): boolean {
+  const entries = live?.metadata.managedFields ?? [];
+  return target.role === 'object' && entries.some(isOwnUpdate);
+}
+
+/**
+ * Carries out a step and gives the live object. With `isPinned` an update lands only on the version that was checked,
+ * and fails with a conflict otherwise.
+ */
+export async function writeStep(run: Run, step: Step, isPinned: boolean): Promise<KubeObject> {
+  const { live, body, action } = step;
+  if (action === 'create' || action === 'recreate' || !live) {
+    if (live) {
+      // Pods that the new set selects too are handed over instead of restarted.
+      const keepsPods =
+        kindOf(live) === 'apps/StatefulSet' &&
+        isEqual(valueAt(live, 'spec', 'selector'), valueAt(body, 'spec', 'selector'));
+      const lingers =
+        live.metadata.deletionTimestamp || (await deleteObject(run, live, keepsPods ? 'Orphan' : 'Background'));
+      if (lingers) await awaitGone(run, [live]);
+    }
+    const created = await patiently(run, () => createObject(run, body));
+    step.isClientSide = created.isClientSide;
+    return created.object;
+  }
+  let object = live;
+  if (action === 'merge') {
+    object = await patiently(run, () => run.kube.patch(step.target.ref, 'merge', step.patch, writeOptions(run, body)));
+  }
+  // Applying would fold a variable that the live pods have twice, and so restart them for nothing.
+  step.isClientSide ||= action === 'none' && withoutRepeatedEnv(live) !== live;
+  if (step.isClientSide) return object;
+  const resourceVersion = isPinned && action === 'apply' ? live.metadata.resourceVersion : undefined;
+  const pinned = resourceVersion ? { ...body, metadata: { ...body.metadata, resourceVersion } } : body;
+  try {
+    object = (await patiently(run, () => run.kube.apply(pinned, { ...writeOptions(run, body), force: true }))).object;
+  } catch (error) {
+    if (action !== 'none' || !isBeyondServerSide(error)) throw error;
+    step.isClientSide = true;
+    return object;
+  }
+  return dropUpdateOwners(run, object);
+}

@@ -1,0 +1,107 @@
+import { stripVTControlCharacters } from 'node:util';
+import { mapsAt, textAt, valueAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
+import type { Kube, KubeObject } from '../../kube/types.ts';
+import { containerStatusesOf, isPodReady, lastExitOf } from './pods.ts';
+
+const logLines = 15;
+const eventLines = 5;
+const patienceMs = 5000;
+
+/** Evidence is a courtesy: missing rights or a slow node must not hide the failure that it explains. */
+function orNothing<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch(() => undefined);
+}
+
+async function eventsOf(kube: Kube, { metadata }: KubeObject, signal: AbortSignal): Promise<string[]> {
+  const selection = {
+    apiVersion: 'v1',
+    kind: 'Event',
+    namespace: metadata.namespace,
+    fieldSelector: `involvedObject.uid=${metadata.uid}`,
+  };
+  const events = (await orNothing(kube.list(selection, { signal })))?.items ?? [];
+  const timeOf = (event: KubeObject): string =>
+    textAt(event, 'lastTimestamp') ?? event.metadata.creationTimestamp ?? '';
+  const warnings = events
+    .filter((event) => event.type === 'Warning')
+    .sort((a, b) => timeOf(a).localeCompare(timeOf(b)));
+  return [...new Set(warnings.map((event) => `${textAt(event, 'reason')}: ${textAt(event, 'message')}`))].slice(
+    -eventLines,
+  );
+}
+
+async function logOf(kube: Kube, pod: KubeObject, container: string, signal: AbortSignal): Promise<string[]> {
+  const { namespace = '', name } = pod.metadata;
+  const read = (previous: boolean): Promise<string | undefined> =>
+    orNothing(kube.logs(namespace, name, { container, previous, tailLines: logLines, signal }));
+  const text = (await read(false)) || (await read(true)) || '';
+  return stripVTControlCharacters(text).split(/\r?\n/).filter(Boolean).slice(-logLines);
+}
+
+function section(title: string, lines: string[]): string[] {
+  return lines.length === 0 ? [] : [`  ${title}:`, ...lines.map((line) => `    ${line}`)];
+}
+
+/** Lines that tell what went wrong with an object: its warning events, and for a pod its last log lines. */
+export async function evidenceOf(kube: Kube, object: KubeObject, container?: string): Promise<string[]> {
+  const signal = AbortSignal.timeout(patienceMs);
+  const [events, log] = await Promise.all([
+    eventsOf(kube, object, signal),
+    container ? logOf(kube, object, container, signal) : [],
+  ]);
+  return [...section('events', events), ...section('last log lines', log)];
+}
+
+/** Why the worst of these pods is not ready, or has failed, with the evidence. */
+export async function explainPods(kube: Kube, pods: readonly KubeObject[]): Promise<string[]> {
+  const unwell = pods.filter((pod) => !isPodReady(pod) && valueAt(pod, 'status', 'phase') !== 'Succeeded');
+  const pod = unwell
+    .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
+    .at(-1);
+  if (!pod) return [];
+  const status = containerStatusesOf(pod).find(
+    (status) => !status.ready && valueAt(status, 'state', 'terminated', 'exitCode') !== 0,
+  );
+  const unmet = mapsAt(pod, 'status', 'conditions').find(({ status }) => status === 'False');
+  const waiting = valueAt(status, 'state', 'waiting');
+  const details = status
+    ? [
+        `container ${status.name as string}`,
+        textAt(waiting, 'reason'),
+        textAt(waiting, 'message'),
+        lastExitOf(status) ?? (waiting ? undefined : 'not ready'),
+      ]
+    : [textAt(unmet, 'reason') ?? textAt(pod, 'status', 'phase'), textAt(unmet, 'message')];
+  return [
+    `  pod ${pod.metadata.name}: ${details.filter(Boolean).join(': ')}`,
+    ...(await evidenceOf(kube, pod, textAt(status, 'name'))),
+  ];
+}
+
+export async function podsSelectedBy(kube: Kube, workload: KubeObject): Promise<KubeObject[]> {
+  if (workload.kind === 'Pod') return [workload];
+  const labels = Object.entries(valueAt(workload, 'spec', 'selector', 'matchLabels') ?? {});
+  if (labels.length === 0) return [];
+  const labelSelector = labels.map((label) => label.join('=')).join(',');
+  const selection = { apiVersion: 'v1', kind: 'Pod', namespace: workload.metadata.namespace, labelSelector };
+  return (await orNothing(kube.list(selection, { signal: AbortSignal.timeout(patienceMs) })))?.items ?? [];
+}
+
+/** The whole log of each container of a Pod, or of a Job's pods. */
+export async function logsOf(
+  kube: Kube,
+  workload: KubeObject,
+): Promise<{ pod: string; container: string; text: string }[]> {
+  const containers = (await podsSelectedBy(kube, workload)).flatMap(({ metadata, spec }) =>
+    mapsAt(spec, 'containers').map(({ name }) => ({ pod: metadata.name, container: name as string })),
+  );
+  return mapLimited(containers, 4, async ({ pod, container }) => {
+    const options = { container, signal: AbortSignal.timeout(patienceMs) };
+    return {
+      pod,
+      container,
+      text: (await orNothing(kube.logs(workload.metadata.namespace ?? '', pod, options))) ?? '',
+    };
+  });
+}

@@ -1,0 +1,150 @@
+import type { JsonObject } from '../../base/json.ts';
+import type {
+  CapabilityReads,
+  Chart,
+  ChartFile,
+  ChartLock,
+  ChartMetadata,
+  Hook,
+  HookDeletePolicy,
+  HookEvent,
+  LookupQuery,
+  Rendered,
+} from '../../chart/types.ts';
+import type { Manager, ReleaseRef } from '../types.ts';
+
+export type ReleaseStatus =
+  | 'deployed'
+  | 'superseded'
+  | 'failed'
+  | 'uninstalling'
+  | 'uninstalled'
+  | 'pending-install'
+  | 'pending-upgrade'
+  | 'pending-rollback'
+  | 'unknown';
+
+export interface StoredFile {
+  name: string;
+  /** Base64. */
+  data: string | null;
+}
+
+export interface StoredChart {
+  metadata: ChartMetadata;
+  lock: ChartLock | null;
+  templates: StoredFile[] | null;
+  values: JsonObject | null;
+  schema: string | null;
+  files: StoredFile[] | null;
+}
+
+export interface StoredHook {
+  name: string;
+  kind: string;
+  path: string;
+  manifest: string;
+  events?: HookEvent[];
+  last_run: { started_at?: string; completed_at?: string; phase: '' | 'Unknown' | 'Running' | 'Succeeded' | 'Failed' };
+  weight?: number;
+  delete_policies?: HookDeletePolicy[];
+  output_log_policies?: string[];
+}
+
+/** One revision, in Helm's JSON. */
+export interface ReleaseRecord extends ReleaseRef {
+  version: number;
+  info: {
+    first_deployed?: string;
+    last_deployed?: string;
+    deleted?: string;
+    description?: string;
+    status: ReleaseStatus;
+    notes?: string;
+  };
+  chart: StoredChart;
+  config?: JsonObject;
+  manifest?: string;
+  hooks?: StoredHook[];
+  apply_method?: 'ssa' | 'csa';
+}
+
+/** What a revision was rendered from. While it matches, the stored manifest stands. */
+export interface Digest {
+  /** Covers the chart, the values and post-rendering. */
+  inputs: string;
+  capabilities: CapabilityReads;
+  lookups: LookupQuery[];
+  /** Covers what the cluster answered to `capabilities` and `lookups`. */
+  answers: string;
+}
+
+/** What Davit knows of a revision beyond Helm's format. Helm drops it when it rewrites the record. */
+export interface RevisionState {
+  digest?: Digest;
+  manager?: Manager;
+  secretPaths?: string[][];
+  /** The revision that a rollback copies. */
+  restores?: number;
+}
+
+/** A revision as its Secret's metadata tells it. */
+export interface Revision extends ReleaseRef {
+  version: number;
+  status: ReleaseStatus;
+  uid: string;
+  resourceVersion: string;
+  /** When Helm or Davit last wrote it, by the writer's clock. */
+  modifiedAt: Date;
+  /** The user's own labels. */
+  labels: Record<string, string>;
+  state: RevisionState;
+  /** Who holds the lock, if Davit left one here. */
+  holder: string | undefined;
+}
+
+export interface LoadedRevision extends Revision {
+  record: ReleaseRecord;
+}
+
+export function isUnderWay(status: ReleaseStatus): boolean {
+  return status === 'uninstalling' || status.startsWith('pending-');
+}
+
+export function withInfo(record: ReleaseRecord, info: Partial<ReleaseRecord['info']>): ReleaseRecord {
+  return { ...record, info: { ...record.info, ...info } };
+}
+
+const storedFiles = new WeakMap<readonly ChartFile[], StoredFile[]>();
+
+/** Gives the same array for the same files, so that a fleet of one chart encodes and compresses them once. */
+function storeFiles(files: readonly ChartFile[]): StoredFile[] {
+  const stored = storedFiles.get(files) ?? files.map(({ name, data }) => ({ name, data: data.toString('base64') }));
+  storedFiles.set(files, stored);
+  return stored;
+}
+
+export function storeChart(chart: Chart, { metadata, values }: Rendered['stored']): StoredChart {
+  return {
+    metadata,
+    lock: chart.lock ?? null,
+    templates: storeFiles(chart.templates),
+    values,
+    schema: chart.schema?.toString('base64') ?? null,
+    files: storeFiles(chart.files),
+  };
+}
+
+export function storeHook(hook: Hook): StoredHook {
+  return {
+    name: hook.name,
+    kind: hook.kind,
+    path: hook.path,
+    manifest: hook.manifest,
+    events: hook.events,
+    last_run: { phase: '' },
+    ...(hook.weight !== 0 && { weight: hook.weight }),
+    ...(hook.deletePolicies.length > 0 && { delete_policies: hook.deletePolicies }),
+    ...(hook.outputLogPolicies.length > 0 && { output_log_policies: hook.outputLogPolicies }),
+  };
+}

@@ -1,0 +1,158 @@
+import { DavitError, messageOf } from '../../base/error.ts';
+import { parseManifest } from '../../chart/manifest.ts';
+import type { HookDeletePolicy, HookEvent } from '../../chart/types.ts';
+import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
+import type { Discovery, KubeObject } from '../../kube/types.ts';
+import { holdsData } from '../objects/kept-data.ts';
+import { runsOnce } from '../objects/pod-spec.ts';
+import { awaitGone, deleteObject } from '../objects/removal.ts';
+import { definitionKind, type Target, type TargetContext, targetsOf } from '../objects/targets.ts';
+import { createObject, patiently } from '../objects/write.ts';
+import { logsOf } from '../readiness/evidence.ts';
+import { awaitReady } from '../readiness/wait.ts';
+import type { ReleaseRecord, StoredHook } from '../records/record.ts';
+import type { Run } from '../run.ts';
+
+/** Marks a hook's object with the operation that made it, so that whoever resumes that operation does not rerun it. */
+const attemptAnnotation = 'davit.dev/hook-run';
+
+export interface PlannedHook {
+  hook: StoredHook;
+  event: HookEvent;
+  targets: Target[];
+}
+
+/** The hooks of an event in the order they run: by weight, then by name. */
+export function planHooks(
+  record: ReleaseRecord,
+  event: HookEvent,
+  context: Omit<TargetContext, 'role'> & { discovery: Discovery },
+): PlannedHook[] {
+  if (context.run.options.skipHooks) return [];
+  const hooks = (record.hooks ?? []).filter(({ events }) => events?.includes(event));
+  hooks.sort((a, b) => (a.weight ?? 0) - (b.weight ?? 0) || Number(a.name > b.name) - Number(a.name < b.name));
+  return hooks.map((hook) => {
+    const documents = parseManifest(hook.manifest).map((document) => ({ ...document, path: hook.path }));
+    return { hook, event, targets: targetsOf(documents, { ...context, role: 'hook' }) };
+  });
+}
+
+export function runsSomething(hooks: readonly PlannedHook[]): boolean {
+  return hooks.some(({ targets }) => targets.some(({ ref }) => runsOnce(ref)));
+}
+
+function hasPolicy({ delete_policies: policies }: StoredHook, policy: HookDeletePolicy): boolean {
+  return policies?.length ? policies.includes(policy) : policy === 'before-hook-creation';
+}
+
+async function removeHookObjects(run: Run, objects: readonly (KubeObject | undefined)[]): Promise<void> {
+  const lingering: KubeObject[] = [];
+  for (const object of objects) {
+    if (!object || kindOf(object) === definitionKind || (holdsData(object) && !run.options.deleteData)) continue;
+    if (await deleteObject(run, object)) lingering.push(object);
+  }
+  await awaitGone(run, lingering);
+}
+
+async function findObject(run: Run, { ref }: Target): Promise<KubeObject | undefined> {
+  try {
+    return ref.name ? await run.kube.get(ref, run.call) : undefined;
+  } catch (error) {
+    if (isKindNotServed(error) || hasStatus(error, 405)) return undefined;
+    throw error;
+  }
+}
+
+async function startObject(run: Run, hook: StoredHook, target: Target, attempt: string): Promise<KubeObject> {
+  const old = await findObject(run, target);
+  if (old?.metadata.annotations?.[attemptAnnotation] === attempt && !old.metadata.deletionTimestamp) return old;
+  // A Job or Pod left by an earlier run would pass for this run's result, whatever the chart's policy.
+  if (hasPolicy(hook, 'before-hook-creation') || runsOnce(target.ref)) await removeHookObjects(run, [old]);
+  const { metadata } = target.object;
+  const body = {
+    ...target.object,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, [attemptAnnotation]: attempt } },
+  };
+  return (await patiently(run, () => createObject(run, body))).object;
+}
+
+export interface HookRun {
+  /** Names this operation. The same name means the same operation, resumed. */
+  attempt: string;
+  /** Stores the hooks' results, which are written into the hooks themselves. */
+  save: () => Promise<void>;
+  /** Sees each Job or Pod once it has ended, before its delete policy applies. */
+  onEnded?: (object: KubeObject) => Promise<void>;
+}
+
+async function reportLogs(run: Run, objects: readonly KubeObject[]): Promise<void> {
+  for (const object of objects.filter(runsOnce)) {
+    for (const { pod, container, text } of await logsOf(run.kube, object)) {
+      run.progress('log', `log of ${pod}, container ${container}:\n${text.trimEnd()}`);
+    }
+  }
+}
+
+/** Runs one event's hooks in turn, and deletes them as their policies say. */
+export async function runHooks(
+  run: Run,
+  hooks: readonly PlannedHook[],
+  { attempt, save, onEnded }: HookRun,
+): Promise<void> {
+  const succeeded: { hook: StoredHook; objects: (KubeObject | undefined)[] }[] = [];
+  const cleanUp = async (): Promise<void> => {
+    const expendable = succeeded.filter(({ hook }) => hasPolicy(hook, 'hook-succeeded')).reverse();
+    await removeHookObjects(
+      run,
+      expendable.flatMap(({ objects }) => objects),
+    );
+  };
+  for (const planned of hooks) {
+    const { hook, event, targets } = planned;
+    const isWork = runsSomething([planned]);
+    if (isWork && hook.last_run.phase === 'Succeeded') {
+      succeeded.push({ hook, objects: await Promise.all(targets.map((target) => findObject(run, target))) });
+      continue;
+    }
+    const name = `${event} hook ${targets[0] ? describeRef(targets[0].ref) : hook.path}`;
+    run.progress('hook', name);
+    const objects: KubeObject[] = [];
+    const startedAt = new Date().toISOString();
+    const end = async (phase: 'Succeeded' | 'Failed'): Promise<void> => {
+      hook.last_run = { started_at: startedAt, completed_at: new Date().toISOString(), phase };
+      if (run.signal.aborted) return;
+      if (hook.output_log_policies?.includes(`hook-${phase.toLowerCase()}`)) await reportLogs(run, objects);
+      for (const object of objects.filter(runsOnce)) await onEnded?.(object);
+    };
+    try {
+      for (const target of targets) objects.push(await startObject(run, hook, target, `${attempt}/${event}`));
+      await awaitReady(run, objects, 'hook');
+      await awaitReady(
+        run,
+        objects.filter((object) => kindOf(object) === definitionKind),
+        'definitions',
+      );
+    } catch (error) {
+      await end('Failed');
+      run.signal.throwIfAborted();
+      const tidy = removeHookObjects(run, hasPolicy(hook, 'hook-failed') ? objects : []).then(cleanUp);
+      await tidy.catch((problem: unknown) => run.warn(messageOf(problem)));
+      const where = messageOf(error).includes(objects[0] ? describeRef(refOf(objects[0])) : name)
+        ? `${event} hook`
+        : name;
+      const hint = error instanceof DavitError ? error.hint : undefined;
+      throw new DavitError('hook-failed', `the ${where} failed: ${messageOf(error)}`, { hint });
+    }
+    await end('Succeeded');
+    succeeded.push({ hook, objects });
+    // Its object may be deleted, or delete itself, so only the record can tell the next run that it has run.
+    if (isWork) await save();
+  }
+  await cleanUp();
+}
+
+/** A revision's hooks as a new operation starts them. */
+export function freshHooks({ hooks }: ReleaseRecord): StoredHook[] | undefined {
+  return hooks?.map((hook) => ({ ...hook, last_run: { phase: '' } }));
+}

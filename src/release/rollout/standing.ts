@@ -1,0 +1,161 @@
+import { DavitError } from '../../base/error.ts';
+import { valueAt } from '../../base/json.ts';
+import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { describeRef, objectKey } from '../../kube/refs.ts';
+import type { KubeObject } from '../../kube/types.ts';
+import { lockExpiresAfterMs } from '../records/lock.ts';
+import { isUnderWay, type Revision } from '../records/record.ts';
+import { recordRef } from '../records/secret.ts';
+import { type History, isRace, raceError, type StoredRevision } from '../records/store.ts';
+import { Run } from '../run.ts';
+import type { Session } from '../session.ts';
+import { type Manager, type ReleaseRef, type RunOptions, releaseKey } from '../types.ts';
+
+const attempts = 20;
+
+/** Where a release stands before an operation. */
+export interface Standing extends History {
+  /** The newest revision. If it is under way, whoever began it is dead. */
+  head: StoredRevision | undefined;
+  /** The revision to go back to if this operation fails. */
+  good: StoredRevision | undefined;
+  /** The revisions whose objects may be in the cluster, oldest first: the good one, and every attempt since. */
+  inPlay: StoredRevision[];
+  /** False also when an uninstall has begun. */
+  isInstalled: boolean;
+}
+
+export const noStanding: Standing = {
+  revisions: [],
+  overflow: [],
+  head: undefined,
+  good: undefined,
+  inPlay: [],
+  isInstalled: false,
+};
+
+/** Runs an operation, and runs it anew whenever another run gets to the records first. */
+export async function contend<T>(
+  session: Session,
+  release: ReleaseRef,
+  options: RunOptions,
+  work: (run: Run) => Promise<T>,
+): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await Run.perform(session, release, options, work);
+    } catch (error) {
+      if (!isRace(error) || attempt === attempts) throw error;
+    }
+  }
+}
+
+/** Resolves true once the record has changed, and false if it stood still for the whole time. */
+async function changesWithin(run: Run, head: Revision, timeMs: number, signal: AbortSignal): Promise<boolean> {
+  const stillness = AbortSignal.timeout(Math.ceil(Math.max(timeMs, 0)));
+  const hasChanged = (secret: KubeObject | undefined): boolean =>
+    secret?.metadata.resourceVersion !== head.resourceVersion;
+  try {
+    await run.session.watches.until(recordRef(head), hasChanged, AbortSignal.any([signal, stillness]));
+    return true;
+  } catch (error) {
+    if (signal.aborted || !stillness.aborted) throw error;
+    return false;
+  }
+}
+
+/** The history once no live run is at work on it. Helm renews nothing, so its work counts as live for a timeout. */
+async function quietHistory(run: Run): Promise<History> {
+  let history = await run.session.records.history(run.release);
+  for (;;) {
+    const first = history.revisions.at(-1);
+    // An uninstall that failed leaves its status behind, and any run may carry on from there.
+    if (!first || !isUnderWay(first.status) || (first.status === 'uninstalling' && !first.holder)) return history;
+    const who = first.holder ? 'another run' : 'Helm';
+    const message = `${who}, which left revision ${first.version} ${first.status}`;
+    run.progress('queued', `waiting for ${message}`);
+    const wait = async (signal: AbortSignal): Promise<boolean> => {
+      for (
+        let head: Revision | undefined = first;
+        head && head.holder === first.holder && head.status === first.status;
+      ) {
+        const timeMs = head.holder
+          ? lockExpiresAfterMs
+          : run.timeoutMs - Math.max(0, Date.now() - head.modifiedAt.getTime());
+        if (!(await changesWithin(run, head, timeMs, signal))) return true;
+        history = await run.session.records.history(run.release);
+        head = history.revisions.at(-1);
+      }
+      return false;
+    };
+    // Telling a dead holder from a live one takes its own time, however short the timeout.
+    if (await run.withTimeout(wait, () => message, run.timeoutMs + lockExpiresAfterMs + 1000)) return history;
+  }
+}
+
+/** With `peek`, as for a plan, a run that is under way is not waited for. */
+export async function readStanding(run: Run, mode: 'wait' | 'peek'): Promise<Standing> {
+  const history = mode === 'wait' ? await quietHistory(run) : await run.session.records.history(run.release);
+  const { revisions } = history;
+  const alive = revisions.slice(revisions.findLastIndex(({ status }) => status === 'uninstalled') + 1);
+  const deployed = alive.findLast(({ status }) => status === 'deployed');
+  // A run may have died between superseding one revision and marking the next, and Helm's failed rollback leaves the same.
+  const base = deployed ?? alive.findLast(({ status }) => status === 'superseded');
+  const wanted = alive.length > 0 ? alive.slice(base ? alive.indexOf(base) : 0) : revisions.slice(-1);
+  const loaded = await Promise.all(wanted.map((revision) => loadRevision(run, revision)));
+  if (mode === 'wait' && loaded.at(-1)?.resourceVersion !== revisions.at(-1)?.resourceVersion)
+    throw raceError(run.release);
+  const isInstalled = alive.length > 0 && !wanted.some(({ status }) => status === 'uninstalling');
+  return {
+    ...history,
+    head: loaded.at(-1),
+    good: base && isInstalled ? loaded[0] : undefined,
+    inPlay: alive.length > 0 ? loaded : [],
+    isInstalled,
+  };
+}
+
+export async function loadRevision(run: Run, revision: Revision): Promise<StoredRevision> {
+  const loaded = await run.session.records.load(revision, run.call);
+  run.secrets.addValues(loaded.record.config, loaded.state.secretPaths);
+  return loaded;
+}
+
+export function notFound(release: ReleaseRef): DavitError {
+  return new DavitError('release-not-found', `release: not found: ${releaseKey(release)}`, {
+    hint: '`davit list --all-namespaces` shows the releases that exist.',
+  });
+}
+
+export function checkNoNewerRun(head: Revision, expected: number | undefined): void {
+  if (expected === undefined || head.version === expected) return;
+  throw new DavitError(
+    'superseded',
+    `another run has since taken the release ${releaseKey(head)} to revision ${head.version}`,
+  );
+}
+
+/** The manager to record. Throws if the release is someone else's to change. */
+export async function checkManager(run: Run, { head, isInstalled, inPlay }: Standing): Promise<Manager | undefined> {
+  const { manager: ours, takeOwnership } = run.options;
+  const theirs = isInstalled || inPlay.length > 0 ? head?.state.manager : undefined;
+  if (!theirs) return ours;
+  const isSame = ours !== undefined && objectKey(ours) === objectKey(theirs);
+  const refuse = (hint: string): DavitError =>
+    new DavitError('managed-elsewhere', `the release ${releaseKey(run.release)} is managed by ${describeRef(theirs)}`, {
+      hint,
+    });
+  if (theirs.via === 'command') {
+    if (!ours || isSame || takeOwnership) return ours ?? theirs;
+    throw refuse('Give one of the two another release name, or move the release here with takeOwnership: true.');
+  }
+  if (isSame && ours.via === 'controller') return ours;
+  const resource = await run.kube.get(theirs, run.call).catch((error: unknown) => {
+    if (isKindNotServed(error)) return undefined;
+    throw hasStatus(error, 403) ? refuse('Ask its owner to change or suspend that resource.') : error;
+  });
+  if (!resource) return ours;
+  if (ours?.via === 'controller') throw refuse('Give one of the two another release name.');
+  if (valueAt(resource, 'spec', 'suspend') === true) return theirs;
+  throw refuse('A controller would undo this change. Change that resource instead, or suspend it first.');
+}
