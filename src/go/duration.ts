@@ -1,3 +1,4 @@
+import { parseNanoseconds } from '../base/duration.ts';
 import { spendOnCharacters } from './budget.ts';
 import { fn } from './function.ts';
 import { clampToInt64, fitsInt64 } from './strconv.ts';
@@ -10,34 +11,10 @@ export const SECOND = 1000n * MILLISECOND;
 export const MINUTE = 60n * SECOND;
 export const HOUR = 60n * MINUTE;
 
-const UNITS = new Map([
-  ['ns', 1n],
-  ['us', MICROSECOND],
-  ['\u00b5s', MICROSECOND],
-  ['\u03bcs', MICROSECOND],
-  ['ms', MILLISECOND],
-  ['s', SECOND],
-  ['m', MINUTE],
-  ['h', HOUR],
-]);
-
 /** Go's `time.ParseDuration`; undefined if it refuses the text. */
 export function parseDuration(text: string): bigint | undefined {
   spendOnCharacters(text.length);
-  const body = text.replace(/^[+-]/, '');
-  if (body === '0') return 0n;
-  const part = /(?=\.?\d)(\d*)(?:\.(\d*))?([^\d.]+)/y;
-  let total = 0n;
-  do {
-    const [, whole = '', fraction = '', name = ''] = part.exec(body) ?? [];
-    const unit = UNITS.get(name);
-    if (unit === undefined || Number(whole) > 2 ** 63) return undefined;
-    // Go works out the fraction in floating point.
-    const digits = fraction.slice(0, 18);
-    total += BigInt(whole) * unit + BigInt(Math.trunc(Number(digits) * (Number(unit) / 10 ** digits.length)));
-  } while (part.lastIndex < body.length);
-  const signed = text.startsWith('-') ? -total : total;
-  return fitsInt64(signed) ? signed : undefined;
+  return parseNanoseconds(text);
 }
 
 function inUnit(size: bigint, unit: bigint): string {

@@ -1,5 +1,6 @@
-import { createPrivateKey, createPublicKey, generateKeyPairSync, generatePrimeSync, type KeyObject } from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
 import { checkTime, spend } from './budget.ts';
+import { nodeCrypto } from './crypto.ts';
 import { childrenAt, derInteger, pem, sequence } from './der.ts';
 
 /** A key takes tens of milliseconds or more, and its time varies too much for steps alone to bound it. */
@@ -16,7 +17,7 @@ function rsaPrime(bits: number): bigint {
   for (;;) {
     checkTime();
     // OpenSSL sets the two top bits, so the product of two has its full length.
-    const prime = generatePrimeSync(bits, { bigint: true });
+    const prime = nodeCrypto().generatePrimeSync(bits, { bigint: true });
     if (prime % PUBLIC_EXPONENT !== 1n) return prime;
   }
 }
@@ -27,16 +28,17 @@ export function generateRsaKey(bits: number): KeyObject {
   const [p, q] = [rsaPrime(bits / 2), rsaPrime(bits / 2)];
   const d = inverse(PUBLIC_EXPONENT, (p - 1n) * (q - 1n));
   const fields = [0n, p * q, PUBLIC_EXPONENT, d, p, q, d % (p - 1n), d % (q - 1n), inverse(q, p)];
-  return createPrivateKey({ key: sequence(...fields.map(derInteger)), format: 'der', type: 'pkcs1' });
+  return nodeCrypto().createPrivateKey({ key: sequence(...fields.map(derInteger)), format: 'der', type: 'pkcs1' });
 }
 
 /** The kinds and sizes of Sprig's `genPrivateKey`; undefined for any other kind. */
 export function generateKey(kind: string): KeyObject | undefined {
   if (kind === '' || kind === 'rsa') return generateRsaKey(4096);
   spend(kind === 'dsa' ? STEPS_PER_KEY : 5000);
-  if (kind === 'dsa') return generateKeyPairSync('dsa', { modulusLength: 2048, divisorLength: 256 }).privateKey;
-  if (kind === 'ecdsa') return generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey;
-  return kind === 'ed25519' ? generateKeyPairSync('ed25519').privateKey : undefined;
+  if (kind === 'dsa')
+    return nodeCrypto().generateKeyPairSync('dsa', { modulusLength: 2048, divisorLength: 256 }).privateKey;
+  if (kind === 'ecdsa') return nodeCrypto().generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey;
+  return kind === 'ed25519' ? nodeCrypto().generateKeyPairSync('ed25519').privateKey : undefined;
 }
 
 export function encodeKey(key: KeyObject): string {
@@ -52,7 +54,7 @@ export function encodeKey(key: KeyObject): string {
 }
 
 export function publicKeyInfo(key: KeyObject): Buffer {
-  return createPublicKey(key).export({ format: 'der', type: 'spki' });
+  return nodeCrypto().createPublicKey(key).export({ format: 'der', type: 'spki' });
 }
 
 export function publicKeyBits(key: KeyObject): Buffer {
@@ -66,7 +68,7 @@ export function decodeKey(text: string): KeyObject {
   if (!/^(?:(?:RSA|EC|DSA) )?PRIVATE KEY$/.test(label))
     throw new Error('the text does not start with a PEM private key');
   try {
-    return createPrivateKey({ key: text, passphrase: '' });
+    return nodeCrypto().createPrivateKey({ key: text, passphrase: '' });
   } catch {
     throw new Error('the private key cannot be read');
   }

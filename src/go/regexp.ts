@@ -59,7 +59,8 @@ export class Regexp {
 
   /** The text as Go's matcher sees it, once paid for. Offsets in it are offsets in the original. */
   #input(text: string): string {
-    if (text.length * this.size > LARGEST_SEARCH)
+    // Each thread of the search carries a copy of every group's offsets.
+    if (text.length * this.size * (1 + this.#compiled.groupCount() / 16) > LARGEST_SEARCH)
       throw new LimitError('a regular expression and its text together passed the limit on the time of one search');
     spend(10 + (text.length >> 3));
     checkTime();

@@ -1,5 +1,6 @@
-import { createHash, type KeyObject, randomBytes, sign, X509Certificate } from 'node:crypto';
+import type { KeyObject, X509Certificate } from 'node:crypto';
 import { spend } from './budget.ts';
+import { nodeCrypto } from './crypto.ts';
 import { isAscii } from './bytes.ts';
 import { childrenAt, der, derInteger, oid, pem, readDer, sequence, TAG } from './der.ts';
 import { publicKeyBits, publicKeyInfo } from './private-key.ts';
@@ -36,7 +37,7 @@ const CONTEXT_TAG = { version: 0xa0, extensions: 0xa3, keyId: 0x80, dnsName: 0x8
 export function decodeCertificate(text: string): X509Certificate {
   spend(10_000);
   try {
-    return new X509Certificate(text);
+    return new (nodeCrypto().X509Certificate)(text);
   } catch {
     throw new Error('the certificate cannot be read');
   }
@@ -54,7 +55,7 @@ export function createCertificate(request: CertificateRequest, issuer?: Issuer):
   const authority = issuer ? identityOf(issuer.certificate) : { subject, keyId: undefined };
   const body = sequence(
     der(CONTEXT_TAG.version, derInteger(2n)),
-    derInteger(BigInt(`0x${randomBytes(16).toString('hex')}`)),
+    derInteger(BigInt(`0x${nodeCrypto().randomBytes(16).toString('hex')}`)),
     algorithm,
     authority.subject,
     sequence(encodeTime(request.notBefore), encodeTime(request.notAfter)),
@@ -62,7 +63,10 @@ export function createCertificate(request: CertificateRequest, issuer?: Issuer):
     publicKeyInfo(request.key),
     der(CONTEXT_TAG.extensions, extensionsOf(request, authority.subject.equals(subject) ? undefined : authority.keyId)),
   );
-  return pem('CERTIFICATE', sequence(body, algorithm, der(TAG.bits, Buffer.of(0), sign(hash, body, signingKey))));
+  return pem(
+    'CERTIFICATE',
+    sequence(body, algorithm, der(TAG.bits, Buffer.of(0), nodeCrypto().sign(hash, body, signingKey))),
+  );
 }
 
 const CURVE_SCHEMES: Readonly<Record<string, [arc: number, hash: string]>> = {
@@ -121,7 +125,7 @@ function extensionsOf(request: CertificateRequest, authorityKeyId: Buffer | unde
     extension(OID.basicConstraints, true, isAuthority ? sequence(yes) : sequence()),
   ];
   if (isAuthority) {
-    const keyId = createHash('sha256').update(publicKeyBits(request.key)).digest().subarray(0, 20);
+    const keyId = nodeCrypto().createHash('sha256').update(publicKeyBits(request.key)).digest().subarray(0, 20);
     extensions.push(extension(OID.subjectKeyId, false, der(TAG.octets, keyId)));
   }
   if (authorityKeyId)

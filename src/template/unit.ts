@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { fromBytes } from '../go/bytes.ts';
 import { TextCache } from '../go/cache.ts';
 import { Program } from './compile.ts';
@@ -16,8 +15,6 @@ export interface Unit {
 /** In characters of source. A parsed text takes some tens of times its length. */
 const CACHE_CAPACITY = 16_000_000;
 const ENTRY_WEIGHT = 100;
-/** V8 hashes longer strings by their length alone, which would make them collide. */
-const LONGEST_KEY = 16_000;
 
 const byContent = new TextCache<Unit>(CACHE_CAPACITY);
 const byBuffer = new WeakMap<Buffer, Unit>();
@@ -33,9 +30,7 @@ export function unitOfFile(name: string, data: Buffer): Unit {
 
 /** The name is used only to report a fault. */
 export function unitOfText(name: string | undefined, text: string): Unit {
-  const key = text.length > LONGEST_KEY ? createHash('sha256').update(text).digest('base64') : text;
-  const known = byContent.get(key);
-  return byContent.keep(key, known?.text === text ? known : parseUnit(name, text), text.length + ENTRY_WEIGHT);
+  return byContent.keep(text, byContent.get(text) ?? parseUnit(name, text), text.length + ENTRY_WEIGHT);
 }
 
 function parseUnit(name: string | undefined, text: string): Unit {

@@ -1,7 +1,7 @@
-import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes, scryptSync } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { decodeBase32, decodeBase64, encodeBase32 } from '../../go/base-encoding.ts';
 import { spend } from '../../go/budget.ts';
+import { nodeCrypto } from '../../go/crypto.ts';
 import { fromBytes, hasRawBytes, toBytes } from '../../go/bytes.ts';
 import { fn, type FunctionTable, type GoFunction } from '../../go/function.ts';
 
@@ -11,7 +11,7 @@ const STEPS_PER_PASSWORD = 400_000;
 function digest(algorithm: string): GoFunction {
   return fn(['string'], (text) => {
     spend(20);
-    return createHash(algorithm).update(toBytes(text)).digest('hex');
+    return nodeCrypto().createHash(algorithm).update(toBytes(text)).digest('hex');
   });
 }
 
@@ -58,8 +58,8 @@ function aesKey(password: string): Buffer {
 
 function encryptAes(password: string, text: string): string {
   if (text === '') return '';
-  const vector = randomBytes(AES_BLOCK);
-  const cipher = createCipheriv('aes-256-cbc', aesKey(password), vector);
+  const vector = nodeCrypto().randomBytes(AES_BLOCK);
+  const cipher = nodeCrypto().createCipheriv('aes-256-cbc', aesKey(password), vector);
   return Buffer.concat([vector, cipher.update(toBytes(text)), cipher.final()]).toString('base64');
 }
 
@@ -68,7 +68,9 @@ function decryptAes(password: string, encoded: string): string {
   if (encoded === '') return '';
   const data = requireBase64(encoded, 'the encrypted text');
   if (data.length < 2 * AES_BLOCK || data.length % AES_BLOCK > 0) throw new Error('the encrypted text is cut short');
-  const decipher = createDecipheriv('aes-256-cbc', aesKey(password), data.subarray(0, AES_BLOCK)).setAutoPadding(false);
+  const decipher = nodeCrypto()
+    .createDecipheriv('aes-256-cbc', aesKey(password), data.subarray(0, AES_BLOCK))
+    .setAutoPadding(false);
   const padded = Buffer.concat([decipher.update(data.subarray(AES_BLOCK)), decipher.final()]);
   const length = padded.length - (padded.at(-1) as number);
   if (length < 0) throw new Error('the password does not fit the encrypted text');
@@ -104,8 +106,14 @@ function derivePassword(counter: number, type: string, password: string, user: s
   const uint32 = (value: number): Buffer => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
   const scoped = (name: Buffer): Buffer =>
     Buffer.concat([Buffer.from('com.lyndir.masterpassword'), uint32(name.length), name]);
-  const key = scryptSync(toBytes(password), scoped(toBytes(user)), 64, { N: 32_768, r: 8, p: 2, maxmem: 2 ** 26 });
-  const seed = createHmac('sha256', key)
+  const key = nodeCrypto().scryptSync(toBytes(password), scoped(toBytes(user)), 64, {
+    N: 32_768,
+    r: 8,
+    p: 2,
+    maxmem: 2 ** 26,
+  });
+  const seed = nodeCrypto()
+    .createHmac('sha256', key)
     .update(scoped(toBytes(site)))
     .update(uint32(counter))
     .digest();
