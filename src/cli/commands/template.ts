@@ -6,7 +6,6 @@ import { joinManifest } from '../../chart/manifest.ts';
 import { nameFromTemplate } from '../../chart/name-template.ts';
 import { offlineApiVersions } from '../../chart/objects/capabilities.ts';
 import { type PrintOptions, printedHooks, printRendered } from '../../chart/print.ts';
-import { renderChart } from '../../chart/render.ts';
 import { withRemoteSchemas } from '../../chart/schema/remote.ts';
 import { InvalidOutputError } from '../../chart/sort.ts';
 import type { Chart, Rendered, RenderOptions } from '../../chart/types.ts';
@@ -16,6 +15,7 @@ import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flag
 import { addClusterFlags, type ClusterFlags, clusterChoiceOf } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { download } from '../read-input.ts';
+import { renderOnce } from '../render-once.ts';
 import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 
 interface TemplateFlags extends ValueFlags, ChartFlags, ClusterFlags, Omit<PrintOptions, 'noHooks'> {
@@ -99,9 +99,9 @@ async function render(
   invocation: Invocation,
 ): Promise<Rendered> {
   try {
-    if (!flags.allowRemoteSchemas) return renderChart(chart, options);
+    if (!flags.allowRemoteSchemas) return renderOnce(chart, options);
     return await withRemoteSchemas(
-      (remoteSchemas) => renderChart(chart, { ...options, remoteSchemas }),
+      (remoteSchemas) => renderOnce(chart, { ...options, remoteSchemas }),
       (url) => download(url, invocation),
     );
   } catch (error) {
