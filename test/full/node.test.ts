@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { refOf } from '../../src/kube/refs.ts';
-import { davit, eventually, helm, succeed } from '../support/cluster.ts';
+import { davit, eventually, succeed, writeChart, writeFolder } from '../support/cluster.ts';
 import { findHierarchies } from '../support/node/cgroups.ts';
 import { imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
@@ -29,6 +29,18 @@ beforeAll(async () => {
 });
 afterAll(() => node?.stop());
 
+function apply(name, path, values = {}) {
+  const metadata = { name, namespace: 'default' };
+  const release = {
+    apiVersion: 'davit.dev/v1alpha1',
+    kind: 'Release',
+    metadata,
+    spec: { chart: { path }, values, timeout: '4m' },
+  };
+  const folder = writeFolder({ 'release.yaml': JSON.stringify(release) });
+  return davit(['apply', '-f', `${folder}/release.yaml`], { kubeconfig: node.kubeconfig });
+}
+
 async function pageOf(namespace, name) {
   const { spec } = await node.kube.get({ apiVersion: 'v1', kind: 'Service', namespace, name });
   const port = await node.forward(spec.clusterIP, 80);
@@ -40,12 +52,37 @@ async function pageOf(namespace, name) {
 
 describe.concurrent('on a real node', () => {
   test("a chart's web server answers at its Service", async () => {
-    await succeed(
-      helm(['install', 'web', serviceChart, '--wait', '--set', `image=${imageNames.busybox},page=Ahoy`], {
-        kubeconfig: node.kubeconfig,
-      }),
-    );
+    await succeed(apply('web', serviceChart, { image: imageNames.busybox, page: 'Ahoy' }));
     expect(await pageOf('default', 'web')).toBe('Ahoy');
+  });
+
+  test('a container that crashes fails its release, with its log lines', async () => {
+    // The shell works the number out, so the line can have come only from a run of the container.
+    const container = {
+      name: 'app',
+      image: imageNames.busybox,
+      command: ['sh', '-c', 'echo "lost $((6 * 7)) anchors"; exit 3'],
+      // Without a probe, the kubelet calls the container ready whenever it happens to see it running.
+      readinessProbe: { tcpSocket: { port: 8080 } },
+    };
+    const labels = { app: 'wreck' };
+    const deployment = {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name: 'wreck' },
+      spec: {
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: { containers: [container] } },
+      },
+    };
+    const { code, stderr } = await apply(
+      'wreck',
+      writeChart({ 'templates/app.yaml': JSON.stringify(deployment, undefined, 2) }),
+    );
+    expect(stderr).toContain('lost 42 anchors');
+    expect(code).toBe(1);
+    const records = await node.kube.list({ apiVersion: 'v1', kind: 'Secret', labelSelector: 'owner=helm,name=wreck' });
+    expect(records.items.map(({ metadata }) => metadata.labels.status)).not.toContain('deployed');
   });
 
   test("Davit's image runs as an ordinary user on a read-only root", async () => {
