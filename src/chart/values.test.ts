@@ -9,6 +9,7 @@ const files = {
   'a leading separator': '# comment\n---\na: 1\n...\n',
   'only comments': '# nothing\n\t# here\n',
   'CRLF and a byte order mark': '\ufeff---\r\na: |\r\n  one\r\n  two\r\n---\r\nb: "x"\r\n',
+  'line ends converted twice': 'a: "x\r\r\ny"\r\r\nb: |\r\r\n  x\r\r\n  y\r',
   'a block of text without a last newline': 'a: |\n  text',
   'YAML 1.1 scalars': 'on: no\nmode: 0755\nbig: 12345678901234567890\ntime: 1:30\n',
 };
@@ -26,6 +27,12 @@ test.each([
   ['password:hunter2\n', /^prod.yaml: expected a map of values, found a single value$/],
 ])('says what is wrong with %j', (text, message) => {
   expect(() => read(text)).toThrow(message);
+});
+
+test('reads UTF-16, unless Helm would drop part of it', () => {
+  const readWide = (text) => readValues(Buffer.from(`\ufeff${text}`, 'utf16le'), 'prod.yaml');
+  expect(readWide('---\r\nname: café\r\n')).toEqual({ name: 'café' });
+  expect(() => readWide('a: 1\n---\nb: 2\n')).toThrow('prod.yaml: several documents in a UTF-16 file');
 });
 
 test('merging joins maps, replaces the rest and changes no input', () => {

@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/j
 import { Budget } from '../go/budget.ts';
 import { fromJson, toJson } from '../go/value.ts';
 import { YamlError } from '../go/yaml/error.ts';
-import { readYaml } from '../go/yaml/read.ts';
+import { readYaml, readYamlDocuments } from '../go/yaml/read.ts';
 import { coalesce } from './coalesce.ts';
 import { resolveChart } from './dependencies.ts';
 import type { Chart } from './types.ts';
@@ -41,16 +41,23 @@ function readPiece(bytes: Buffer, { start, end }: { start: number; end: number }
   }
 }
 
+function documentsOf(source: Buffer, file: string): Json[] {
+  if (source.includes(0)) {
+    // UTF-16, as Windows PowerShell writes it. Helm finds no separator in it, and drops every document but the first.
+    const documents = readYamlDocuments(source, { file });
+    if (documents.slice(1).every((document) => document === null)) return documents;
+    throw new DavitError('invalid-values', `${file}: several documents in a UTF-16 file`, { hint: 'Save it as UTF-8.' });
+  }
+  // Helm passes the file on line by line, each with a plain newline: a block of text on the last line gains one.
+  const isPlain = source.at(-1) === NEWLINE && !source.includes('\r\n');
+  const bytes = isPlain ? source : Buffer.from(source.toString('latin1').replaceAll('\r\n', '\n').replace(/\n?$/, '\n'), 'latin1');
+  return [...pieces(bytes, file)].map((piece) => readPiece(bytes, piece, file));
+}
+
 /** A values file as Helm reads it: every document, merged in order. */
 export function readValues(source: Uint8Array, fileName: string): JsonObject {
-  // Helm ends the last line, which a block of text there then keeps.
-  const bytes =
-    source.at(-1) === NEWLINE
-      ? Buffer.from(source.buffer, source.byteOffset, source.length)
-      : Buffer.concat([source, Uint8Array.of(NEWLINE)]);
   let values: JsonObject | undefined;
-  for (const piece of pieces(bytes, fileName)) {
-    const document = readPiece(bytes, piece, fileName);
+  for (const document of documentsOf(Buffer.from(source.buffer, source.byteOffset, source.length), fileName)) {
     if (isObject(document)) values = values ? mergeValues(values, document) : document;
     else if (document !== null) {
       const found = Array.isArray(document) ? 'a list' : 'a single value';

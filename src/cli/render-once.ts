@@ -14,6 +14,8 @@ export function renderOnce(chart: Chart, options: RenderOptions): Rendered {
   const isLarge = chart.raw.reduce((sum, { data }) => sum + data.length, 0) > LARGE_CHART_BYTES;
   // The V8 of Node 20. Later ones have other flags, and complain about this one.
   if (!isLarge || !process.versions.v8.startsWith('11.3.')) return renderChart(chart, options);
+  // Node's own modules load several times slower once a flag has changed, and a large chart mostly needs this one.
+  process.getBuiltinModule('node:crypto');
   const { setFlagsFromString } = process.getBuiltinModule('node:v8');
   setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET.patient}`);
   try {
