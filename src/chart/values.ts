@@ -46,11 +46,15 @@ function documentsOf(source: Buffer, file: string): Json[] {
     // UTF-16, as Windows PowerShell writes it. Helm finds no separator in it, and drops every document but the first.
     const documents = readYamlDocuments(source, { file });
     if (documents.slice(1).every((document) => document === null)) return documents;
-    throw new DavitError('invalid-values', `${file}: several documents in a UTF-16 file`, { hint: 'Save it as UTF-8.' });
+    throw new DavitError('invalid-values', `${file}: several documents in a UTF-16 file`, {
+      hint: 'Save it as UTF-8.',
+    });
   }
   // Helm passes the file on line by line, each with a plain newline: a block of text on the last line gains one.
   const isPlain = source.at(-1) === NEWLINE && !source.includes('\r\n');
-  const bytes = isPlain ? source : Buffer.from(source.toString('latin1').replaceAll('\r\n', '\n').replace(/\n?$/, '\n'), 'latin1');
+  const bytes = isPlain
+    ? source
+    : Buffer.from(source.toString('latin1').replaceAll('\r\n', '\n').replace(/\n?$/, '\n'), 'latin1');
   return [...pieces(bytes, file)].map((piece) => readPiece(bytes, piece, file));
 }
 

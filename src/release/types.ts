@@ -56,6 +56,8 @@ export interface RunOptions {
   readiness?: readonly ReadinessRule[];
   skipHooks?: boolean;
   deleteData?: boolean;
+  /** After a failed upgrade or rollback, delete the objects that it added. Those that hold data stay. */
+  cleanupOnFail?: boolean;
   takeOwnership?: boolean;
   /** Releases of the same namespace whose objects this one may take over, as when an object moves between them. */
   siblings?: readonly string[];

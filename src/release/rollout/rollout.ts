@@ -4,7 +4,7 @@ import type { ManifestDocument, Rendered } from '../../chart/types.ts';
 import type { Discovery } from '../../kube/types.ts';
 import { withSource } from '../objects/definitions.ts';
 import { dependencies, earlyHooks } from '../objects/prerequisites.ts';
-import { removeObjects } from '../objects/removal.ts';
+import { planRemovals, removeObjects } from '../objects/removal.ts';
 import { namespaceKey, storedTargets, type Target, targetsOf } from '../objects/targets.ts';
 import { isChange, Work } from '../objects/work.ts';
 import { awaitReady } from '../readiness/wait.ts';
@@ -192,6 +192,13 @@ export class Rollout {
     return { ...withInfo(this.request.record, info), apply_method: isClientSide ? 'csa' : 'ssa' };
   }
 
+  async #removeAdded(objects: readonly Target[]): Promise<void> {
+    const { discovery, standing } = this.request;
+    const staying = this.#objectsOf.get(standing.good?.version ?? 0) ?? [];
+    const previous = objects.filter(({ key }) => !this.work.preexisting.has(key));
+    await removeObjects(this.#run, await planRemovals(this.#run, { discovery, previous, staying }), {});
+  }
+
   async #recordFailure(lock: Lock, error: unknown): Promise<unknown> {
     const run = this.#run;
     const { action, standing, record } = this.request;
@@ -204,6 +211,8 @@ export class Rollout {
     );
     if (!run.signal.aborted) {
       const objects = [...this.work.steps.keys()].filter(({ role }) => role === 'object');
+      if (run.options.cleanupOnFail && action !== 'install')
+        await this.#removeAdded(objects).catch((problem: unknown) => run.warn(messageOf(problem)));
       const isNeeded = neededAfterFailure(standing, this.#objectsOf, objects);
       await trimHistory(run, standing, lock.revision, isNeeded).catch((problem: unknown) =>
         run.warn(messageOf(problem)),
