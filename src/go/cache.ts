@@ -1,3 +1,10 @@
+import { fromBytes, toBytes } from './bytes.ts';
+
+/** A copy that is safe to keep. V8's substrings hold on to the whole text they were cut from. */
+export function detached(text: string): string {
+  return fromBytes(toBytes(text));
+}
+
 /** Remembers what was made from a text. Entries that go unused are dropped once the weights pass the capacity. */
 export class TextCache<T> {
   readonly #capacity: number;

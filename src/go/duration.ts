@@ -1,7 +1,7 @@
 import { parseNanoseconds } from '../base/duration.ts';
 import { spendOnCharacters } from './budget.ts';
 import { fn } from './function.ts';
-import { clampToInt64, fitsInt64 } from './strconv.ts';
+import { clampToInt64 } from './strconv.ts';
 import { Integer, type IntegerType } from './value.ts';
 
 // A duration is a count of nanoseconds.

@@ -2,7 +2,7 @@ import { type Matcher, RE2JS } from 're2js';
 import { messageOf } from '../base/error.ts';
 import { allocate, checkTextLength, checkTime, COST, LimitError, spend, spendOnCharacters } from './budget.ts';
 import { hasRawBytes, replaceRawBytes } from './bytes.ts';
-import { TextCache } from './cache.ts';
+import { detached, TextCache } from './cache.ts';
 
 const LONGEST_PATTERN = 20_000;
 /** In instructions. Counted repeats make a program far larger than its pattern. */
@@ -18,8 +18,8 @@ const ENTRY_WEIGHT = 2000;
 
 /** Go's `regexp.Compile`: RE2 syntax, matched in linear time. */
 export function compileRegexp(pattern: string): Regexp {
-  const regexp = cache.get(pattern) ?? new Regexp(pattern);
-  return cache.keep(pattern, regexp, regexp.size + ENTRY_WEIGHT);
+  const regexp = cache.get(pattern) ?? new Regexp(detached(pattern));
+  return cache.keep(regexp.pattern, regexp, regexp.size + ENTRY_WEIGHT);
 }
 
 function sizeError(): LimitError {
@@ -32,6 +32,7 @@ function sizeError(): LimitError {
 type Match = number[];
 
 export class Regexp {
+  readonly pattern: string;
   readonly size: number;
   readonly #compiled: RE2JS;
 
@@ -52,6 +53,7 @@ export class Regexp {
       if (reason.includes('duplicate')) throw new Error('two groups of one name are not supported');
       throw reason.includes('too large') ? sizeError() : new RegexpSyntaxError(reason);
     }
+    this.pattern = pattern;
     this.size = this.#compiled.programSize();
     if (this.size > LARGEST_PROGRAM) throw sizeError();
     spend(this.size * 20);
@@ -125,7 +127,7 @@ export class Regexp {
   /** Null is Go's nil slice. */
   split(text: string, limit: number): string[] | null {
     if (limit === 0) return null;
-    if (text === '' && this.#compiled.pattern() !== '') return [''];
+    if (text === '' && this.pattern !== '') return [''];
     const parts: string[] = [];
     let done = 0;
     let lastStart = 0;

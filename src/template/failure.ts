@@ -1,5 +1,5 @@
 import { DavitError, messageOf } from '../base/error.ts';
-import { LimitError } from '../go/budget.ts';
+import { LIMITS, LimitError } from '../go/budget.ts';
 
 /** A text of templates. One without a name was passed to `tpl`. */
 export interface Source {
@@ -67,6 +67,10 @@ export class Failure {
 
 export function parseFailure(message: string, at: number): Failure {
   return new Failure('template-parse', message, at);
+}
+
+export function tooDeep(at: number): Failure {
+  return new Failure('chart-limit', `the template passed the nesting limit of ${LIMITS.nesting} levels`, at);
 }
 
 export function executionFailure(message: string, at: number): Failure {

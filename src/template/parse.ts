@@ -1,8 +1,8 @@
 import { allocate, LIMITS, spend } from '../go/budget.ts';
 import type { GoFunction } from '../go/function.ts';
 import { trimSpace } from '../go/unicode.ts';
-import { Failure } from './failure.ts';
-import { isDigit, Scanner } from './scanner.ts';
+import { Failure, parseFailure, tooDeep } from './failure.ts';
+import { CLOSE, isDigit, Scanner } from './scanner.ts';
 import { Scope } from './scope.ts';
 import type { Block, Branch, Command, ParsedText, Pipeline, Statement, Term, Tree, Variable } from './syntax.ts';
 
@@ -14,13 +14,31 @@ export function parse(text: string, functions: ReadonlyMap<string, GoFunction>):
 /** Adds a tree under a name. Two of one name clash, unless one is blank. */
 export function define(definitions: Map<string, Tree>, name: string, tree: Tree): void {
   if (definitions.get(name)?.isBlank !== false) definitions.set(name, tree);
-  else if (!tree.isBlank) throw new Failure('template-parse', `"${name}" is defined twice in one file`, tree.at);
+  else if (!tree.isBlank) throw parseFailure(`"${name}" is defined twice in one file`, tree.at);
 }
 
 /** The memory that a statement or term takes, once parsed and compiled. */
 const NODE_BYTES = 300;
+const BATCH = 256;
 const NO_TARGETS: readonly Variable[] = [];
-const KEYWORDS = new Set(['block', 'break', 'continue', 'define', 'else', 'end', 'if', 'range', 'template', 'with']);
+
+const QUOTE = 0x22;
+const DOLLAR = 0x24;
+const APOSTROPHE = 0x27;
+const OPEN = 0x28;
+const SHUT = 0x29;
+const PLUS = 0x2b;
+const COMMA = 0x2c;
+const MINUS = 0x2d;
+const DOT = 0x2e;
+const BACKQUOTE = 0x60;
+const PIPE = 0x7c;
+
+/** The variables before `:=`, or before `=` if it `assigns`. */
+interface Declarations {
+  names: string[];
+  assigns: boolean;
+}
 
 class Parser extends Scanner {
   readonly #functions: ReadonlyMap<string, GoFunction>;
@@ -29,6 +47,7 @@ class Parser extends Scanner {
   #loops = 0;
   #depth = 0;
   #steps = 0;
+  #nodes = 0;
   /** What ended the block that was read last, and where. */
   #ending: 'end' | 'else' | 'text' = 'text';
   #endingAt = 0;
@@ -42,7 +61,7 @@ class Parser extends Scanner {
     try {
       const main = this.#tree(0);
       if (this.#ending !== 'text') this.fail(`unexpected {{${this.#ending}}}`, this.#endingAt);
-      return { main, definitions: this.#definitions };
+      return { main, definitions: this.#definitions, bytes: this.text.length * 2 + this.#nodes * NODE_BYTES };
     } catch (error) {
       throw Failure.at(error, this.at);
     }
@@ -60,36 +79,32 @@ class Parser extends Scanner {
   }
 
   #descend(): void {
-    if (++this.#depth > LIMITS.nesting) throw this.#tooDeep();
+    if (++this.#depth > LIMITS.nesting) throw tooDeep(this.at);
   }
 
-  #tooDeep(): Failure {
-    return new Failure('chart-limit', `the template passed the nesting limit of ${LIMITS.nesting} levels`, this.at);
-  }
-
-  #countNode(): void {
-    if (++this.#steps % 64 > 0) return;
-    allocate(64 * NODE_BYTES);
-    spend(64 * 4);
+  /** Nodes are paid for in batches, which keeps calls out of the parser's inner loop. */
+  #pay(nodes: number): void {
+    this.#nodes += nodes;
+    allocate(nodes * NODE_BYTES);
+    spend(nodes * 4);
   }
 
   #block(): Block {
     this.#descend();
-    allocate(4 * NODE_BYTES);
     const outerSteps = this.#steps;
     this.#steps = 1;
     const statements: Block['statements'] = [];
     for (;;) {
       const text = this.readText();
       if (text !== '') statements.push(text);
-      this.#countNode();
+      if (++this.#steps % BATCH === 0) this.#pay(BATCH);
       const at = this.at;
       if (at >= this.text.length) {
         this.#ending = 'text';
         break;
       }
       if (!this.open()) continue;
-      const keyword = this.#keyword();
+      const keyword = this.readKeyword();
       if (keyword === 'end' || keyword === 'else') {
         if (keyword === 'end') this.close('in {{end}}');
         this.#ending = keyword;
@@ -100,22 +115,10 @@ class Parser extends Scanner {
       else statements.push(this.#statement(keyword, at));
     }
     const block = { statements, steps: this.#steps };
+    this.#pay(this.#steps % BATCH);
     this.#steps = outerSteps;
     this.#depth--;
     return block;
-  }
-
-  /** Reads the next word if it is a keyword. */
-  #keyword(): string | undefined {
-    this.skipSpace();
-    const start = this.at;
-    const word = this.peek() > 0x60 ? this.readWord() : '';
-    if (KEYWORDS.has(word)) {
-      this.endName();
-      return word;
-    }
-    this.at = start;
-    return undefined;
   }
 
   #statement(keyword: string | undefined, at: number): Statement {
@@ -126,8 +129,7 @@ class Parser extends Scanner {
         return this.#control(keyword, at);
       case 'template': {
         const name = this.#templateName();
-        this.skipSpace();
-        const argument = this.atClose() ? undefined : this.#pipeline('template');
+        const argument = this.skipSpace() === CLOSE ? undefined : this.#pipeline('template');
         this.close('in {{template}}');
         return { kind: 'template', at, name, argument };
       }
@@ -148,8 +150,8 @@ class Parser extends Scanner {
   }
 
   #templateName(): string {
-    this.skipSpace();
-    if (this.peek() !== 0x22 && this.peek() !== 0x60) this.unexpected('where a quoted template name belongs');
+    const code = this.skipSpace();
+    if (code !== QUOTE && code !== BACKQUOTE) this.unexpected('where a quoted template name belongs');
     return this.readString();
   }
 
@@ -176,7 +178,7 @@ class Parser extends Scanner {
     const branches: [Branch, ...Branch[]] = [this.#branch(kind)];
     let otherwise: Block | undefined;
     while (this.#ending === 'else' && otherwise === undefined) {
-      const keyword = this.#keyword();
+      const keyword = this.readKeyword();
       if (keyword === kind && kind !== 'range') {
         branches.push(this.#branch(kind));
       } else {
@@ -207,102 +209,78 @@ class Parser extends Scanner {
   }
 
   #pipeline(context: string): Pipeline {
-    this.skipSpace();
+    let next = this.skipSpace();
     const at = this.at;
-    const declared = this.peek() === 0x24 ? this.#declarations(context) : undefined;
+    const declared = next === DOLLAR ? this.#declarations(context) : undefined;
+    if (declared) next = this.skipSpace();
     const commands: Command[] = [];
-    do {
-      this.skipSpace();
-      if (this.#atPipelineEnd()) break;
-      const command = this.#command();
-      const { kind } = command[0];
+    while (next !== CLOSE && next !== SHUT) {
+      const command: Command = [this.#operand(next)];
+      const { kind, at: commandAt } = command[0];
       if (commands.length > 0 && (kind === 'constant' || kind === 'number' || kind === 'dot'))
-        this.fail('only a function or a method can follow "|"', command[0].at);
-      if (commands.push(command) > LIMITS.nesting) throw this.#tooDeep();
-    } while (this.take('|'));
+        this.fail('only a function or a method can follow "|"', commandAt);
+      if (commands.push(command) > LIMITS.nesting) throw tooDeep(commandAt);
+      next = this.#arguments(command);
+    }
     if (commands.length === 0) this.fail(`missing value for ${context}`, at);
-    const targets = declared?.names.map((name) =>
-      declared.assigns ? this.#scope.allow(name) : this.#scope.declare(name),
-    );
-    return { at, targets: targets ?? NO_TARGETS, commands };
+    return { at, targets: declared ? this.#bind(declared) : NO_TARGETS, commands };
   }
 
-  #atPipelineEnd(): boolean {
-    return this.peek() === 0x29 || this.atClose();
+  /** Reads up to the next command or the end of the pipeline, and returns what stands there. */
+  #arguments(command: Command): number {
+    for (;;) {
+      const operandEnd = this.at;
+      const next = this.skipSpace();
+      if (next === CLOSE || next === SHUT) return next;
+      if (next === PIPE) {
+        this.at++;
+        return this.skipSpace();
+      }
+      if (this.at === operandEnd) this.unexpected('after an operand');
+      command.push(this.#operand(next));
+    }
   }
 
-  #declarations(context: string): { names: string[]; assigns: boolean } {
+  #declarations(context: string): Declarations {
     const names: string[] = [];
-    while (this.peek() === 0x24) {
+    for (;;) {
       const start = this.at;
-      const name = this.#variableName();
-      this.skipSpace();
-      const operator = [':=', '=', ','].find((candidate) => this.take(candidate));
-      if (operator === undefined) {
+      const name = this.readName();
+      const isListed = this.skipSpace() === COMMA && this.take(',');
+      const assigns = !isListed && this.take('=');
+      if (!isListed && !assigns && !this.take(':=')) {
         this.at = start;
-        break;
+        return { names, assigns };
       }
       names.push(name);
       this.#scope.allow(name);
-      if (operator !== ',') return { names, assigns: operator === '=' };
+      if (!isListed) return { names, assigns };
       if (context !== 'range' || names.length > 1) this.fail(`too many declarations in ${context}`, start);
-      this.skipSpace();
-      if (this.peek() !== 0x24) this.unexpected('where a second variable belongs');
-    }
-    return { names, assigns: false };
-  }
-
-  #variableName(): string {
-    this.at++;
-    const name = `$${this.readWord()}`;
-    this.endName();
-    return name;
-  }
-
-  #command(): Command {
-    const command: Command = [this.#operand()];
-    for (;;) {
-      const spaced = this.skipSpace();
-      if (this.peek() === 0x7c || this.#atPipelineEnd()) return command;
-      if (!spaced) this.unexpected('after an operand');
-      command.push(this.#operand());
+      if (this.skipSpace() !== DOLLAR) this.unexpected('where a second variable belongs');
     }
   }
 
-  #fields(): string[] | undefined {
-    const names = this.readFields();
-    if (names && names.length > LIMITS.nesting) throw this.#tooDeep();
-    return names;
+  #bind({ names, assigns }: Declarations): Variable[] {
+    return names.map((name) => (assigns ? this.#scope.allow(name) : this.#scope.declare(name)));
   }
 
-  #operand(): Term {
-    this.#countNode();
+  /** `first` is the code of its first character. */
+  #operand(first: number): Term {
+    if (++this.#steps % BATCH === 0) this.#pay(BATCH);
     const at = this.at;
-    const fields = this.#fields();
-    if (fields) return { kind: 'fields', at, receiver: undefined, names: fields };
-    const term = this.#term();
-    const takesFields = term.kind === 'variable' || term.kind === 'group' || term.kind === 'function';
-    const names = takesFields ? this.#fields() : undefined;
-    return names ? { kind: 'fields', at, receiver: term, names } : term;
-  }
-
-  #term(): Term {
-    const at = this.at;
-    const code = this.peek();
-    if (code === 0x22 || code === 0x60) return { kind: 'constant', at, value: this.readString() };
-    if (code === 0x2e && !isDigit(this.peek(1))) {
+    if (first === QUOTE || first === BACKQUOTE) return { kind: 'constant', at, value: this.readString() };
+    if (first === DOT) {
+      const names = this.readFields();
+      if (names) return { kind: 'fields', at, receiver: undefined, names };
+      if (isDigit(this.peek(1))) return { kind: 'number', at, value: this.readNumber() };
       this.at++;
       return { kind: 'dot', at };
     }
-    if (code === 0x24) {
-      const name = this.#variableName();
-      return { kind: 'variable', at, variable: this.#scope.find(name) ?? this.fail(`undefined variable ${name}`, at) };
-    }
-    if (code === 0x28) return this.#group();
-    if (code === 0x27) return { kind: 'number', at, value: this.readCharacter() };
-    if (isDigit(code) || code === 0x2e || code === 0x2b || code === 0x2d)
-      return { kind: 'number', at, value: this.readNumber() };
-    return this.#word();
+    if (first === APOSTROPHE) return { kind: 'number', at, value: this.readCharacter() };
+    if (first === PLUS || first === MINUS || isDigit(first)) return { kind: 'number', at, value: this.readNumber() };
+    const term = first === OPEN ? this.#group() : this.#named();
+    const names = term.kind !== 'constant' && this.text[this.at] === '.' ? this.readFields() : undefined;
+    return names ? { kind: 'fields', at, receiver: term, names } : term;
   }
 
   #group(): Term {
@@ -314,15 +292,17 @@ class Parser extends Scanner {
     return { kind: 'group', at, pipeline };
   }
 
-  #word(): Term {
+  #named(): Term {
     const at = this.at;
-    const name = this.readWord();
-    if (name === '') this.unexpected('where a value belongs');
-    this.endName();
+    const name = this.readName();
+    if (name[0] === '$')
+      return { kind: 'variable', at, variable: this.#scope.find(name) ?? this.fail(`undefined variable ${name}`, at) };
     const definition = this.#functions.get(name);
     if (definition) return { kind: 'function', at, name, definition };
     if (name === 'true' || name === 'false') return { kind: 'constant', at, value: name === 'true' };
     if (name === 'nil') return { kind: 'constant', at, value: null };
-    this.fail(KEYWORDS.has(name) ? `unexpected keyword "${name}"` : `function "${name}" not defined`, at);
+    if (name === '') this.unexpected('where a value belongs');
+    this.at = at;
+    this.fail(this.readKeyword() ? `unexpected keyword "${name}"` : `function "${name}" not defined`, at);
   }
 }

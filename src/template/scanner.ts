@@ -1,14 +1,23 @@
-import { spendOnCharacters } from '../go/budget.ts';
+import { LIMITS, spendOnCharacters } from '../go/budget.ts';
 import { fitsInt64, parseFloat64, parseIntegerLiteral, unquote, unquoteRune } from '../go/strconv.ts';
-import { parseFailure } from './failure.ts';
+import { parseFailure, tooDeep } from './failure.ts';
 import type { NumberLiteral } from './syntax.ts';
+
+/** What `skipSpace` finds at the end of an action, with or without a trim marker. */
+export const CLOSE = -1;
 
 const DASH = 0x2d;
 const DOT = 0x2e;
 const CLOSE_BRACE = 0x7d;
 
+// A one-shot render parses before V8 has optimised anything, so the usual tokens each take one native match.
+const NAME_END = String.raw`(?=[ \t\r\n.,|:()]|\}\})`;
+const PLAIN_NAME = new RegExp(String.raw`\$?\w*${NAME_END}`, 'y');
+const PLAIN_FIELDS = new RegExp(String.raw`(?:\.[A-Za-z_]\w*){1,8}(?!\.)${NAME_END}`, 'y');
+const KEYWORD = new RegExp(`(?:end|if|else|range|with|define|template|block|break|continue)${NAME_END}`, 'y');
+const PLAIN_INTEGER = new RegExp(String.raw`(?:0|[1-9]\d{0,8})(?!\.)${NAME_END}`, 'y');
+const CLOSING = /[ \t\r\n]*\}\}|[ \t\r\n]+-\}\}[ \t\r\n]*/y;
 const WORD = /\w*/y;
-const FIELDS = /(?:\.[A-Za-z_]\w*){1,8}/y;
 const STRING = /"[^"\\\n\ud800-\udfff]*"/y;
 const REAL = String.raw`[+-]?(?:0[xX][\da-fA-F_]*(?:\.[\da-fA-F_]*)?(?:[pP][+-]?[\d_]*)?|0[oO][0-7_]*|0[bB][01_]*|[\d_]*(?:\.[\d_]*)?(?:[eE][+-]?[\d_]*)?)`;
 const NUMBER = new RegExp(`${REAL}(?:i|(?=[+-])${REAL}i)?`, 'y');
@@ -47,7 +56,9 @@ export class Scanner {
 
   unexpected(where: string): never {
     if (this.at >= this.text.length) this.fail('unclosed action: "}}" is missing', this.text.lastIndexOf('{{'));
-    const found = this.atClose() ? '}}' : String.fromCodePoint(this.text.codePointAt(this.at) as number);
+    const found = this.text.startsWith('}}', this.at)
+      ? '}}'
+      : String.fromCodePoint(this.text.codePointAt(this.at) as number);
     this.fail(`unexpected ${JSON.stringify(found)} ${where}`);
   }
 
@@ -57,50 +68,42 @@ export class Scanner {
     const open = text.indexOf('{{', start);
     this.at = open < 0 ? text.length : open;
     let end = this.at;
-    if (this.#opensWithTrim()) while (end > start && isSpace(text.charCodeAt(end - 1))) end--;
+    const trims = text.charCodeAt(end + 2) === DASH && isSpace(text.charCodeAt(end + 3));
+    if (trims) while (end > start && isSpace(text.charCodeAt(end - 1))) end--;
     return text.slice(start, end);
-  }
-
-  #opensWithTrim(): boolean {
-    return this.peek(2) === DASH && isSpace(this.peek(3));
   }
 
   /** Steps into the action that starts here. A comment is skipped whole, and gives false. */
   open(): boolean {
-    const start = this.at;
-    this.at += this.#opensWithTrim() ? 4 : 2;
-    if (this.peek() !== 0x2f || !this.take('/*')) return true;
-    const end = this.text.indexOf('*/', this.at);
+    const { text, at: start } = this;
+    this.at += text.charCodeAt(start + 2) === DASH && isSpace(text.charCodeAt(start + 3)) ? 4 : 2;
+    if (text.charCodeAt(this.at) !== 0x2f || !this.take('/*')) return true;
+    const end = text.indexOf('*/', this.at);
     if (end < 0) this.fail('unclosed comment', start);
     this.at = end + 2;
-    if (!this.atClose()) this.fail('a comment must end right at "}}" or " -}}"');
+    if (this.skipSpace() !== CLOSE || this.at !== end + 2) this.fail('a comment must end right at "}}" or " -}}"');
     this.close('after a comment');
     return false;
   }
 
-  atClose(): boolean {
-    const code = this.peek();
-    if (code === CLOSE_BRACE) return this.peek(1) === CLOSE_BRACE;
-    return isSpace(code) && this.text.startsWith('-}}', this.at + 1);
-  }
-
   close(where: string): void {
-    this.skipSpace();
-    if (!this.atClose()) this.unexpected(where);
-    const trims = this.peek() !== CLOSE_BRACE;
-    let at = this.at + (trims ? 4 : 2);
-    if (trims) while (isSpace(this.text.charCodeAt(at))) at++;
-    this.at = at;
+    CLOSING.lastIndex = this.at;
+    if (!CLOSING.test(this.text)) {
+      this.skipSpace();
+      this.unexpected(where);
+    }
+    this.at = CLOSING.lastIndex;
   }
 
-  /** Returns whether there was any. The space of a closing ` -}}` stays. */
-  skipSpace(): boolean {
+  /** Returns the code of the next character, or CLOSE. The space of a closing ` -}}` stays. */
+  skipSpace(): number {
     const { text, at: start } = this;
     let at = start;
-    while (isSpace(text.charCodeAt(at))) at++;
-    if (at > start && text.charCodeAt(at) === DASH && text.startsWith('-}}', at)) at--;
-    this.at = at;
-    return at > start;
+    let code = text.charCodeAt(at);
+    while (code <= 0x20 && (code === 0x20 || isSpace(code))) code = text.charCodeAt(++at);
+    const trims = code === DASH && at > start && text.startsWith('-}}', at);
+    this.at = trims ? at - 1 : at;
+    return trims || (code === CLOSE_BRACE && text.charCodeAt(at + 1) === CLOSE_BRACE) ? CLOSE : code;
   }
 
   #match(pattern: RegExp): string | undefined {
@@ -112,38 +115,51 @@ export class Scanner {
   }
 
   /** Letters, digits and underscores; perhaps none. */
-  readWord(): string {
+  #readWord(): string {
     const word = this.#match(WORD) ?? '';
     return this.peek() > 0x7f ? word + (this.#match(/[\p{L}\p{Nd}_]*/uy) ?? '') : word;
   }
 
   /** Go refuses a name that runs straight into anything else, such as the `-` of `.Values.my-key`. */
-  endName(): void {
+  #endName(): void {
     const code = this.peek();
-    if (isSpace(code) || this.at >= this.text.length || '.,|:()'.includes(this.text.charAt(this.at))) return;
-    if (this.atClose()) return;
+    if (isSpace(code) || '.,|:()'.includes(this.text.charAt(this.at)) || this.text.startsWith('}}', this.at)) return;
     this.unexpected(
       code === DASH ? 'in a name; to reach a key with a dash, write (index .Values "my-key")' : 'in a name',
     );
   }
 
+  /** The next word, if it is a keyword. */
+  readKeyword(): string | undefined {
+    return this.skipSpace() > 0x60 ? this.#match(KEYWORD) : undefined;
+  }
+
+  /** The name of a function or, with its `$`, of a variable. Empty if none follows. */
+  readName(): string {
+    const plain = this.#match(PLAIN_NAME);
+    if (plain !== undefined) return plain;
+    const name = (this.take('$') ? '$' : '') + this.#readWord();
+    if (name !== '') this.#endName();
+    return name;
+  }
+
   /** The names of `.a.b.c`, if that is what follows. */
   readFields(): string[] | undefined {
-    if (this.peek() !== DOT) return undefined;
-    const names = this.#match(FIELDS)?.slice(1).split('.') ?? [];
-    if (names.length > 0 && this.peek() > 0x7f) names.push(names.pop() + this.readWord());
+    const plain = this.#match(PLAIN_FIELDS);
+    if (plain !== undefined) return plain.slice(1).split('.');
+    const names: string[] = [];
     while (this.peek() === DOT && !isDigit(this.peek(1))) {
       this.at++;
-      const name = this.readWord();
+      const name = this.#readWord();
       if (name === '') {
         this.at--;
         break;
       }
+      if (names.push(name) > LIMITS.nesting) throw tooDeep(this.at);
       spendOnCharacters(1);
-      names.push(name);
     }
     if (names.length === 0) return undefined;
-    this.endName();
+    this.#endName();
     return names;
   }
 
@@ -162,8 +178,8 @@ export class Scanner {
 
   readString(): string {
     const start = this.at;
-    if (this.take('`')) {
-      const end = this.text.indexOf('`', this.at);
+    if (this.text[start] === '`') {
+      const end = this.text.indexOf('`', start + 1);
       if (end < 0) this.fail('unterminated raw quoted string', start);
       this.at = end + 1;
       return this.text.slice(start + 1, end).replaceAll('\r', '');
@@ -183,8 +199,10 @@ export class Scanner {
 
   readNumber(): NumberLiteral {
     const start = this.at;
+    const plain = this.#match(PLAIN_INTEGER);
+    if (plain !== undefined) return { whole: BigInt(plain), float: Number(plain), natural: 'int' };
     const text = this.#match(NUMBER) ?? '';
-    return (this.readWord() === '' ? numberLiteral(text) : undefined) ?? this.fail('bad number syntax', start);
+    return (this.#readWord() === '' ? numberLiteral(text) : undefined) ?? this.fail('bad number syntax', start);
   }
 }
 

@@ -70,4 +70,6 @@ export interface Tree {
 export interface ParsedText {
   main: Tree;
   definitions: Map<string, Tree>;
+  /** Roughly the memory that it takes once compiled. */
+  bytes: number;
 }

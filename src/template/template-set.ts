@@ -87,7 +87,7 @@ class Namespace implements Runtime {
 
   evaluate(text: string, data: Value): string {
     if (!text.includes('{{')) return finish(text);
-    const { main, definitions } = unitOfText(undefined, text);
+    const { main, definitions } = unitOfText(text);
     const source = { name: undefined, text };
     const namespace = definitions.size > 0 ? new Namespace(this.host, this) : this;
     spend(definitions.size);
