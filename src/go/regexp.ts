@@ -49,8 +49,10 @@ export class Regexp {
       if (error instanceof RangeError) throw error;
       // The library quotes the pattern after its reason, and a pattern may be made from secret values.
       const reason = messageOf(error).replace(/: `[^]*/, '');
-      // Go takes such a pattern, so this must not pass for a syntax error, which `regexMatch` swallows.
+      // Go may take such patterns, so these must not pass for syntax errors, which `regexMatch` swallows.
       if (reason.includes('duplicate')) throw new Error('two groups of one name are not supported');
+      if (reason.includes('class range') && /\\p\{/i.test(pattern))
+        throw new Error('this name of a Unicode class is not supported');
       throw reason.includes('too large') ? sizeError() : new RegexpSyntaxError(reason);
     }
     this.pattern = pattern;

@@ -46,6 +46,8 @@ const ABBREVIATIONS: Readonly<Record<string, string>> = {
 const NAMED_BY_INITIALS =
   /^(?:Eastern|Central|Mountain|Pacific|Atlantic|Newfoundland|Japan|Korean|China|India|Israel|South Africa|New Zealand|Australian (?:Eastern|Central|Western)) (?:Standard|Daylight)$/;
 
+const UNLIKE_THEIR_NAMES = /^Antarctica|Colombo|Minsk/;
+
 function zoneNameAt(timeZone: string | undefined, timeZoneName: 'long' | 'longOffset', seconds: number): string {
   spend(2000);
   const parts = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName }).formatToParts(dateAt(seconds));
@@ -53,7 +55,9 @@ function zoneNameAt(timeZone: string | undefined, timeZoneName: 'long' | 'longOf
 }
 
 function abbreviationIn(timeZone: string | undefined, seconds: number): string {
-  const name = zoneNameAt(timeZone, 'long', seconds).replace(/ Time$/, '');
+  const name = UNLIKE_THEIR_NAMES.test(timeZone ?? '')
+    ? ''
+    : zoneNameAt(timeZone, 'long', seconds).replace(/ Time$/, '');
   if (NAMED_BY_INITIALS.test(name)) return `${name.replace(/[^A-Z]/g, '')}T`;
   if (Object.hasOwn(ABBREVIATIONS, name)) return ABBREVIATIONS[name] as string;
   throw new Error('the abbreviation of this time zone is not supported; use a layout with -0700 instead of MST');

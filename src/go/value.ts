@@ -48,7 +48,7 @@ export interface StructType extends GoType {
   readonly fields: readonly StructField[];
   /** For a type that encoders write as one string, such as a time or a version. */
   readonly marshalText?: (value: Struct) => string;
-  /** `String` has a pointer receiver: an action's output uses it, but `fmt`, which gets a copy, does not. */
+  /** `String` and the other methods have pointer receivers, so functions and `fmt`, which get a copy, lack them. */
   readonly stringOnPointer?: boolean;
 }
 

@@ -7,6 +7,9 @@ export interface Source {
   readonly text: string;
 }
 
+/** Charts write their own messages, and some explain themselves over pages. */
+const LONGEST_MESSAGE = 20_000;
+
 interface Place {
   source: Source;
   at: number;
@@ -55,8 +58,9 @@ export class Failure {
     const shown = this.#places.find((place) => place.source.name !== undefined);
     const inner = shown ? this.#places.slice(0, this.#places.indexOf(shown)) : this.#places;
     const outer = this.#places.slice(inner.length + 1);
+    const message = harmless(this.message.slice(0, LONGEST_MESSAGE));
     const lines = [
-      shown ? `${describe(shown)}: ${this.message}` : this.message,
+      shown ? `${describe(shown)}: ${message}` : message,
       ...(shown ? excerpt(shown) : []),
       ...chain('in', inner),
       ...chain('called from', outer),
@@ -94,6 +98,11 @@ function describe(place: Place): string {
   return name === undefined ? `the text passed to tpl, line ${line}, column ${column}` : `${name}:${line}:${column}`;
 }
 
+/** A chart must not be able to send control sequences to the terminal. */
+function harmless(text: string): string {
+  return text.replace(/[\0-\b\v-\x1f\x7f-\x9f]/g, ' ');
+}
+
 const EXCERPT_REACH = 80;
 
 function excerpt(place: Place): string[] {
@@ -102,8 +111,7 @@ function excerpt(place: Place): string[] {
   const end = column + EXCERPT_REACH;
   const before = (start > 0 ? '...' : '') + content.slice(start, column - 1);
   const after = content.slice(column - 1, end) + (end < content.length ? '...' : '');
-  // A chart must not be able to send control sequences to the terminal.
-  const visible = (before + after).replace(/[\0-\x1f\x7f-\x9f]/g, ' ');
+  const visible = harmless(before + after).replaceAll('\t', ' ');
   return [`  ${line} | ${visible}`, `  ${' '.repeat(String(line).length)} | ${' '.repeat(before.length)}^`];
 }
 

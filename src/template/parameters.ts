@@ -27,8 +27,14 @@ function charged(text: string): string {
   return text;
 }
 
+/** A function gets a copy of a struct, which has none of the methods that need a pointer. */
+function byValue(struct: Struct): Struct {
+  return struct.type.stringOnPointer ? new Struct({ ...struct.type, methods: undefined }, struct.fields) : struct;
+}
+
 const ACCEPTORS: Partial<Record<Parameter, Acceptor>> = {
-  any: (value) => (typeof value === 'string' ? charged(value) : (value ?? null)),
+  any: (value) =>
+    typeof value === 'string' ? charged(value) : value instanceof Struct ? byValue(value) : (value ?? null),
   string: (value) => (typeof value === 'string' ? charged(value) : MISMATCH),
   bool: (value) => (typeof value === 'boolean' ? value : MISMATCH),
   float64: (value) => (typeof value === 'number' ? value : MISMATCH),

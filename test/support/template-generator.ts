@@ -7,7 +7,7 @@ export const VALUES = `
 s: text
 e: ""
 f: 1.5
-n: 3
+three: 3
 z: 0
 big: 12345678
 t: true
@@ -57,7 +57,7 @@ const integer = fc.oneof(
 );
 const float = fc.oneof(
   words(
-    '0.0 -0.0 0.5 1.5 2.5 -2.5 0.1 1e6 999999.5 1e21 1e-5 0.00012 123456789.125 5e-324 1.7e308 0x1p-2 .Values.f .Values.n .Values.big',
+    '0.0 -0.0 0.5 1.5 2.5 -2.5 0.1 1e6 999999.5 1e21 1e-5 0.00012 123456789.125 5e-324 1.7e308 0x1p-2 .Values.f .Values.three .Values.big',
   ),
   fc.double({ noNaN: true, min: -1e9, max: 1e9 }).map((value) => value.toExponential()),
   fc.integer({ min: -99_999, max: 99_999 }).map((value) => (value / 1000).toFixed(3)),

@@ -77,6 +77,8 @@ function deepCopy(value: Value, depth: number): Value {
     return copy;
   }
   if (value instanceof TypedSlice) return new TypedSlice(value.type, deepCopy(value.items, depth) as Value[]);
+  // Sprig's copy of a version loses its numbers.
+  if (typeName(value).endsWith('semver.Version')) throw new Error('copying a version is not supported');
   if (!Array.isArray(value)) return value;
   spend(value.length >> 1);
   allocate(COST.collection + value.length * COST.item);
