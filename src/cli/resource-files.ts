@@ -66,7 +66,10 @@ async function load(path: string): Promise<ResourceFile[]> {
 }
 
 function valuesFilesOf({ resource, directory }: FileResource): string[] {
-  return resource.spec.valuesFrom.flatMap(({ file }) => (file === undefined ? [] : [resolve(directory, file)]));
+  const releases = resource.kind === 'Stack' ? resource.spec.releases : [resource.spec];
+  return releases
+    .flatMap(({ valuesFrom }) => valuesFrom)
+    .flatMap(({ file }) => (file === undefined ? [] : [resolve(directory, file)]));
 }
 
 /** The resources that `-f` names, in order. Each path is a file, a folder, or `-` for standard input. */

@@ -1,3 +1,4 @@
+import { DavitError } from '../base/error.ts';
 import type { Manager } from '../release/types.ts';
 import type { Resource } from '../spec/resources.ts';
 import { type Expansion, plainGraph } from './expansion.ts';
@@ -6,6 +7,7 @@ import { releaseNode } from './release/node.ts';
 
 /** Does no I/O: a resource's charts and values are fetched only when its releases need them. */
 export function expand(resource: Resource, references: References, via: Manager['via']): Expansion {
+  if (resource.kind === 'Stack') throw new DavitError('unsupported', 'a Stack cannot be deployed yet');
   const { apiVersion, kind, metadata } = resource;
   const manager = { apiVersion, kind, namespace: references.namespace, name: metadata.name, via };
   const place = {

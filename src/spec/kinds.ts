@@ -1,8 +1,12 @@
 import type * as z from 'zod';
 import { releaseResource } from './release.ts';
+import { stackResource } from './stack.ts';
 
 /** Every kind of resource. One entry here gives a kind its validation, its CRD and its reference. */
-export const resourceKinds = [{ kind: 'Release', plural: 'releases', schema: releaseResource }] as const;
+export const resourceKinds = [
+  { kind: 'Release', plural: 'releases', schema: releaseResource },
+  { kind: 'Stack', plural: 'stacks', schema: stackResource },
+] as const;
 
 type KindSchema = (typeof resourceKinds)[number]['schema'];
 

@@ -57,7 +57,7 @@ function validateResource(input: unknown): Validated<Resource> {
   const isForeign = typeof api === 'string' && !isOurApi(api) && !kindNames.includes(kind);
   const meant = kindNames.includes(kind) ? kind : suggest(kind, kindNames);
   const schema = resourceKinds.find((entry) => entry.kind === meant)?.schema;
-  if (schema && !isForeign) return validate(schema, input);
+  if (schema && !isForeign) return validate<Resource>(schema, input);
   return refuse(['kind'], `must be ${known}${isForeign ? '; other objects go in a chart, or to kubectl' : ''}`);
 }
 
