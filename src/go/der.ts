@@ -22,7 +22,7 @@ export interface DerElement {
   encoded: Buffer;
 }
 
-export function bigEndian(value: bigint | number): Buffer {
+function bigEndian(value: bigint | number): Buffer {
   const digits = value.toString(16);
   return Buffer.from(digits.length % 2 ? `0${digits}` : digits, 'hex');
 }

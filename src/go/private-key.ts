@@ -22,7 +22,7 @@ function rsaPrime(bits: number): bigint {
   }
 }
 
-/** From two random primes, as Go does it. OpenSSL's own routine also seeks auxiliary primes, at several times the cost. */
+/** From two random primes, as Go does it. OpenSSL's own routine also seeks auxiliary primes, at over twice the cost. */
 export function generateRsaKey(bits: number): KeyObject {
   spend(STEPS_PER_KEY);
   const [p, q] = [rsaPrime(bits / 2), rsaPrime(bits / 2)];

@@ -185,7 +185,7 @@ export function itemsOf(value: Value): Value[] | undefined {
 }
 
 /** The type of a value that carries one. */
-export function declaredType(value: Value): GoType | undefined {
+function declaredType(value: Value): GoType | undefined {
   const carriesType =
     value instanceof TypedMap || value instanceof Struct || value instanceof TypedSlice || value instanceof Integer;
   return carriesType ? value.type : undefined;
