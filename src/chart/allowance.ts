@@ -1,4 +1,6 @@
 import { DavitError } from '../base/error.ts';
+import type { Json } from '../base/json.ts';
+import { allocate, COST, spend } from '../go/budget.ts';
 
 const MIB = 1024 * 1024;
 /** Helm's own two limits. */
@@ -22,4 +24,14 @@ export function checkFileSize(name: string, bytes: number): void {
       hint: 'If the chart does not need it, list it in .helmignore.',
     });
   }
+}
+
+/** Charges the running budget for parsed YAML. One text has limits of its own, but a chart can hold thousands. */
+export function chargeFor(data: Json): Json {
+  if (typeof data !== 'object' || data === null) return data;
+  const items: Json[] = Array.isArray(data) ? data : Object.values(data);
+  allocate(COST.collection + items.length * (Array.isArray(data) ? COST.item : COST.entry));
+  spend(items.length);
+  for (const item of items) if (typeof item === 'object') chargeFor(item);
+  return data;
 }

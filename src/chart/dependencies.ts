@@ -1,6 +1,6 @@
 import { DavitError } from '../base/error.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
-import { LimitError } from '../go/budget.ts';
+import { allocate, COST, LimitError, spend } from '../go/budget.ts';
 import { satisfies } from '../go/semver.ts';
 import { type Dict, fromJson, toJson, type Value } from '../go/value.ts';
 import { coalesce, combineDefaults, copyValues, mapAt, mapUnder, shareMissing, type ValuesLayer } from './coalesce.ts';
@@ -32,6 +32,8 @@ interface Draft extends ValuesLayer {
 
 const MAX_CHARTS = 10_000;
 const REMEMBERED_TREES = 16;
+const STEPS_PER_KEY = 4;
+const STEPS_PER_VERSION_CHECK = 20;
 
 function subchartNames(chart: Chart, names = new Set<string>()): Set<string> {
   for (const { alias } of chart.metadata.dependencies ?? []) if (alias) names.add(alias);
@@ -51,6 +53,7 @@ function switchKeys(chart: Chart, keys = subchartNames(chart, new Set(['tags', '
 function switchesIn(values: JsonObject, keys: ReadonlySet<string>): Dict {
   const switches: Dict = new Map();
   for (const key in values) {
+    spend(STEPS_PER_KEY);
     if (!keys.has(key)) continue;
     const value = values[key];
     if (isObject(value)) switches.set(key, switchesIn(value, keys));
@@ -62,6 +65,7 @@ function switchesIn(values: JsonObject, keys: ReadonlySet<string>): Dict {
 function nullsIn(values: JsonObject): Dict {
   const nulls: Dict = new Map();
   for (const key in values) {
+    spend(STEPS_PER_KEY);
     const value = values[key];
     const inside = isObject(value) ? nullsIn(value) : undefined;
     if (value === null || inside?.size) nulls.set(key, inside ?? null);
@@ -97,6 +101,8 @@ class Resolver {
   /** A chart with the subcharts that lie in its `charts/`, each under its own name. */
   draft(chart: Chart, name: string, parent: Draft | undefined): Draft {
     if (++this.#charts > MAX_CHARTS) throw new LimitError(`the chart passed the limit of ${MAX_CHARTS} subcharts`);
+    // Every alias gets a copy of the chart's description.
+    allocate(COST.item * JSON.stringify(chart.metadata).length);
     const globalNulls = mapAt(parent?.nulls, 'global');
     const erased = withKeysOf(globalNulls && new Map([['global', globalNulls]]), mapAt(parent?.nulls, name));
     const draft: Draft = {
@@ -115,10 +121,12 @@ class Resolver {
   /** Undeclared subcharts first, then one copy for each dependency whose version is there. */
   #applyAliases(parent: Draft, dependencies: ChartDependency[]): void {
     const byName = new Map<string, Draft[]>();
-    for (const draft of parent.subcharts) byName.set(draft.name, [...(byName.get(draft.name) ?? []), draft]);
+    for (const draft of parent.subcharts) if (!byName.get(draft.name)?.push(draft)) byName.set(draft.name, [draft]);
     const matched = new Set<Draft>();
     const declared = dependencies.flatMap(({ name, version = '', alias }) => {
-      const matches = byName.get(name)?.filter(({ chart }) => satisfies(chart.metadata.version, version)) ?? [];
+      const candidates = byName.get(name) ?? [];
+      spend(candidates.length * STEPS_PER_VERSION_CHECK);
+      const matches = candidates.filter(({ chart }) => satisfies(chart.metadata.version, version));
       for (const match of matches) matched.add(match);
       return matches.slice(0, 1).map((match) => (alias ? this.draft(match.chart, alias, parent) : match));
     });

@@ -147,6 +147,12 @@ describe('a chart', () => {
     expect(() => chartOf(Object.fromEntries(levels))).toThrow(/32 levels of subcharts/);
   });
 
+  test('may not add up many small alias bombs', () => {
+    const bomb = `pad: [${'1,'.repeat(3000)}]\na: &a [${'[],'.repeat(300)}]\nb: [${'*a,'.repeat(300)}]\n---\n`;
+    expect(chartOf({ 'values.yaml': bomb }).values.b).toHaveLength(300);
+    expect(() => chartOf({ 'values.yaml': bomb.repeat(1000) })).toThrow(/memory limit/);
+  });
+
   test('has a digest of its names and contents, in any order', () => {
     const chart = chartOf({ a: 'bc', d: '' });
     expect(chartFromFiles(chart.raw.toReversed()).digest).toBe(chart.digest);

@@ -1,4 +1,5 @@
 import { DavitError } from '../base/error.ts';
+import { Budget } from '../go/budget.ts';
 import { compareBytes, sortByBytes } from '../go/bytes.ts';
 import { SizeAllowance } from './allowance.ts';
 import { filesFromArchive } from './archive.ts';
@@ -110,7 +111,7 @@ function assemble(raw: readonly ChartFile[], nesting: Nesting): Chart {
 export function chartFromFiles(files: readonly ChartFile[]): Chart {
   const allowance = new SizeAllowance();
   for (const { data } of files) allowance.take(data.length);
-  const chart = assemble(files, { allowance, folder: '', depth: 0 });
+  const chart = new Budget().run(() => assemble(files, { allowance, folder: '', depth: 0 }));
   const { apiVersion } = chart.metadata;
   if (apiVersion !== 'v1' && apiVersion !== 'v2')
     throw new DavitError('invalid-chart', `Chart.yaml: apiVersion must be v1 or v2, not "${apiVersion}"`);

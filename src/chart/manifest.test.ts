@@ -66,6 +66,10 @@ test('a block of text at the end of a document keeps its newline, as when Helm i
   expect(documents.map(({ object }) => object.a)).toEqual(['x\n', 'x\n\n']);
 });
 
+test('millions of tiny documents hit a limit', () => {
+  expect(() => printedFor({ 'templates/a.yaml': '{{ repeat 2000000 "---\\na: 1\\n" }}' })).toThrow(/memory limit/);
+});
+
 test("reads a hook's weight and policies", () => {
   const annotations = 'helm.sh/hook: "pre-install, test-success", helm.sh/hook-weight: -5';
   const policies =

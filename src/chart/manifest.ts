@@ -1,8 +1,10 @@
 import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
+import { spend } from '../go/budget.ts';
 import { compareBytes } from '../go/bytes.ts';
 import { YamlError } from '../go/yaml/error.ts';
 import { readYaml } from '../go/yaml/read.ts';
+import { chargeFor } from './allowance.ts';
 import { splitDocuments } from './split.ts';
 import type { ManifestDocument } from './types.ts';
 
@@ -60,10 +62,11 @@ export function compareKinds(a: string, b: string): number {
 
 /** Parses one document of a manifest. */
 export function readDocument(path: string, text: string): ManifestDocument {
+  spend(text.length >> 3);
   const source = path || 'the manifest';
   try {
     // Helm sends the text with a newline after it, which a block of text at its end then keeps.
-    const object = readYaml(`${text}\n`, { exactIntegers: true });
+    const object = chargeFor(readYaml(`${text}\n`, { exactIntegers: true }));
     if (object === null || isObject(object)) return { path, text, object: object ?? undefined };
   } catch (cause) {
     if (!(cause instanceof YamlError)) throw cause;

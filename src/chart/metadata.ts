@@ -2,11 +2,12 @@ import { isObject, type Json } from '../base/json.ts';
 import { parseVersion, tryParse } from '../go/semver.ts';
 import { fieldText } from '../go/yaml/field-text.ts';
 import { readYaml } from '../go/yaml/read.ts';
+import { chargeFor } from './allowance.ts';
 import { Fields } from './fields.ts';
 import type { ChartDependency, ChartFile, ChartLock, ChartMetadata } from './types.ts';
 
 function fieldsOf({ name, data }: ChartFile): Fields {
-  return Fields.ofDocument(readYaml(data, { file: name, typedNumbers: true }), name);
+  return Fields.ofDocument(chargeFor(readYaml(data, { file: name, typedNumbers: true })), name);
 }
 
 /** Helm turns every kind of white space in metadata into a space, and drops what cannot be printed. */

@@ -1,5 +1,8 @@
+import { allocate } from '../go/budget.ts';
 import { SPACES } from '../go/unicode.ts';
 
+/** What a render holds for one document, besides its text and its object. */
+const DOCUMENT_BYTES = 1000;
 const NOT_SPACE = new RegExp(`[^${SPACES}]`);
 /** Go's `\s`. */
 const SEPARATOR_PADDING = ' \t\n\f\r';
@@ -26,6 +29,7 @@ export function splitDocuments(rendered: string): string[] {
   for (let cut = text.indexOf('\n---', start); cut >= 0; cut = text.indexOf('\n---', start)) {
     let end = cut;
     while (end > start && SEPARATOR_PADDING.includes(text.charAt(end - 1))) end--;
+    allocate(DOCUMENT_BYTES);
     documents.push(text.slice(start, end));
     start = skipPadding(cut + 4);
   }

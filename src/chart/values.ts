@@ -1,14 +1,17 @@
 import { DavitError } from '../base/error.ts';
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/json.ts';
-import { Budget } from '../go/budget.ts';
+import { Budget, spend } from '../go/budget.ts';
 import { fromJson, toJson } from '../go/value.ts';
 import { YamlError } from '../go/yaml/error.ts';
 import { readYaml, readYamlDocuments } from '../go/yaml/read.ts';
+import { chargeFor } from './allowance.ts';
 import { coalesce } from './coalesce.ts';
 import { resolveChart } from './dependencies.ts';
 import type { Chart } from './types.ts';
 
 const NEWLINE = 0x0a;
+const STEPS_PER_COPIED_KEY = 4;
+const STEPS_PER_DOCUMENT = 50;
 
 function linesBefore(bytes: Buffer, offset: number): number {
   return bytes.subarray(0, offset).reduce((count, byte) => count + Number(byte === NEWLINE), 0);
@@ -33,8 +36,9 @@ function* pieces(bytes: Buffer, file: string): Generator<{ start: number; end: n
 }
 
 function readPiece(bytes: Buffer, { start, end }: { start: number; end: number }, file: string): Json {
+  spend(STEPS_PER_DOCUMENT + ((end - start) >> 3));
   try {
-    return readYaml(bytes.subarray(start, end), { file });
+    return chargeFor(readYaml(bytes.subarray(start, end), { file }));
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
     throw new YamlError(error.problem, { line: error.line + linesBefore(bytes, start), column: error.column }, file);
@@ -44,7 +48,7 @@ function readPiece(bytes: Buffer, { start, end }: { start: number; end: number }
 function documentsOf(source: Buffer, file: string): Json[] {
   if (source.includes(0)) {
     // UTF-16, as Windows PowerShell writes it. Helm finds no separator in it, and drops every document but the first.
-    const documents = readYamlDocuments(source, { file });
+    const documents = readYamlDocuments(source, { file }).map(chargeFor);
     if (documents.slice(1).every((document) => document === null)) return documents;
     throw new DavitError('invalid-values', `${file}: several documents in a UTF-16 file`, {
       hint: 'Save it as UTF-8.',
@@ -55,7 +59,7 @@ function documentsOf(source: Buffer, file: string): Json[] {
   const bytes = isPlain
     ? source
     : Buffer.from(source.toString('latin1').replaceAll('\r\n', '\n').replace(/\n?$/, '\n'), 'latin1');
-  return [...pieces(bytes, file)].map((piece) => readPiece(bytes, piece, file));
+  return Array.from(pieces(bytes, file), (piece) => readPiece(bytes, piece, file));
 }
 
 /** A values file as Helm reads it: every document, merged in order. */
@@ -76,6 +80,7 @@ export function readValues(source: Uint8Array, fileName: string): JsonObject {
 /** As `-f base -f over`: maps merge, anything else replaces. Neither input changes; the result shares their parts. */
 export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
   const merged = { ...base };
+  spend(Object.keys(base).length * STEPS_PER_COPIED_KEY);
   for (const [key, value] of Object.entries(over)) {
     const below = valueAt(base, key);
     setKey(merged, key, isObject(value) && isObject(below) ? mergeValues(below, value) : value);

@@ -39,7 +39,7 @@ export function archiveOf(entries: { name: string; data?: string | Buffer; type?
   return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]), { level: 1 });
 }
 
-/** The seed and size of a generated test. `FUZZ_SEED=7 FUZZ_SCALE=20` gives a longer run over other inputs. */
+/** The seed and size of a generated test. `DAVIT_SEED=7 DAVIT_FUZZ_SCALE=20` gives a longer run on other inputs. */
 export function seeded(numRuns: number): { seed: number; numRuns: number } {
-  return { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: numRuns * Number(process.env.FUZZ_SCALE ?? 1) };
+  return { seed: Number(process.env.DAVIT_SEED ?? 1), numRuns: numRuns * Number(process.env.DAVIT_FUZZ_SCALE ?? 1) };
 }

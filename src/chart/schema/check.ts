@@ -10,6 +10,7 @@ import { type Fault, faultsOf, type Place, type Rule } from './rule.ts';
 type RemoteSchemas = RenderOptions['remoteSchemas'];
 
 const SHOWN_FAULTS = 20;
+const LONGEST_LINE = 400;
 const compiled = new WeakMap<Buffer, Rule>();
 
 function ruleOf(name: string, schema: Buffer, remote: RemoteSchemas): Rule {
@@ -31,7 +32,8 @@ function pathOf(place: Place | undefined): string {
 }
 
 function describe({ place, problem }: Fault): string {
-  return `${pathOf(place) || 'the top level'} ${problem}`;
+  const line = `${pathOf(place) || 'the top level'} ${problem}`;
+  return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}...` : line;
 }
 
 function faultsBelow(

@@ -1,6 +1,7 @@
 import { unescape as decodePercents } from 'node:querystring';
 import { DavitError } from '../../base/error.ts';
 import { isObject, type Json, type JsonObject, valueAt } from '../../base/json.ts';
+import { allocate } from '../../go/budget.ts';
 
 /** JSON Schema drafts, as numbers that compare by age. */
 export type Draft = 4 | 6 | 7 | 2019 | 2020;
@@ -30,6 +31,8 @@ export class RemoteSchemaError extends DavitError {
 /** Helm gives the schema this address, so a relative reference names a file at the root of the user's disk. */
 const CHART_SCHEMA_URL = 'file:///values.schema.json';
 const META_SCHEMA = /^https?:\/\/json-schema\.org\/(?:draft-0([467])\/|draft\/(2019|2020)-\d\d\/)?(schema|meta\/)/;
+/** What one subschema takes, once compiled. */
+const SCHEMA_BYTES = 2000;
 /** Under these keywords lie data, in which an `$id` means nothing. */
 const DATA_KEYWORDS = new Set(['const', 'default', 'enum', 'examples']);
 const NAMED_SCHEMAS = new Set(['properties', 'patternProperties', 'definitions', '$defs']);
@@ -59,12 +62,13 @@ export function descend(parent: Located, ...keys: string[]): Located {
     (value, key) => (Array.isArray(value) ? value[Number(key)] : valueAt(value, key)),
     parent.schema,
   );
+  allocate(SCHEMA_BYTES);
   const id = idOf(schema ?? null, parent.draft);
   return {
     schema: schema ?? null,
     base: id === undefined ? parent.base : resolveUrl(id, parent.base).url,
     draft: id === undefined ? parent.draft : draftOf(schema ?? null, parent.draft),
-    pointer: [parent.pointer, ...keys].join('/'),
+    pointer: `${parent.pointer}/${keys.join('/')}`,
   };
 }
 

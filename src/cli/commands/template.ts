@@ -10,9 +10,8 @@ import { withRemoteSchemas } from '../../chart/schema/remote.ts';
 import { InvalidOutputError } from '../../chart/sort.ts';
 import type { Chart, Rendered, RenderOptions } from '../../chart/types.ts';
 import { toBytes } from '../../go/bytes.ts';
-import { loadKubeconfig } from '../../kube/kubeconfig.ts';
 import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flags.ts';
-import { addClusterFlags, type ClusterFlags, clusterChoiceOf } from '../cluster-flags.ts';
+import { addClusterFlags, type ClusterFlags, offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
@@ -79,19 +78,6 @@ function releaseNameOf(given: string | undefined, { nameTemplate, generateName }
   throw new DavitError('usage', `give a name or ${generateName ? '--generate-name' : '--name-template'}, not both`);
 }
 
-/** Like Helm, takes the namespace from the kubeconfig if it can, and never fails for the lack of one. */
-function namespaceOf(flags: TemplateFlags, { env }: Invocation): string | undefined {
-  const { namespace, kubeconfig, context } = clusterChoiceOf(flags, env);
-  if (namespace) return namespace;
-  try {
-    const config = loadKubeconfig(env, kubeconfig);
-    return config.context.get(context || config.currentContext || '')?.text('namespace');
-  } catch (error) {
-    process.stderr.write(`Warning: using the namespace "default": ${messageOf(error)}\n`);
-    return undefined;
-  }
-}
-
 async function render(
   chart: Chart,
   options: RenderOptions,
@@ -138,7 +124,7 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
   const chart = await loadChartArgument(words.at(-1) ?? '', flags, invocation);
   const options: RenderOptions = {
     name,
-    namespace: namespaceOf(flags, invocation),
+    namespace: offlineNamespace(flags, invocation.env),
     values,
     isUpgrade: flags.isUpgrade,
     kubeVersion: flags.kubeVersion,
