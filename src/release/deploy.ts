@@ -13,7 +13,7 @@ import {
 import { systemLabels } from './records/secret.ts';
 import type { StoredRevision } from './records/store.ts';
 import { answersOf, digestOf, inputsOf } from './render/digest.ts';
-import { describeRegenerated, findRegenerated, keepLiveValues, rendersAsStored } from './render/generated.ts';
+import { describeRegenerated, findRegenerated, keepLiveValues, renderAsStored } from './render/generated.ts';
 import { ClusterRender } from './render/with-cluster.ts';
 import { rollbackRelease } from './rollback.ts';
 import { closeRevisions } from './rollout/history.ts';
@@ -130,6 +130,13 @@ export async function prepareDeploy(
   const mayStand = (options.intent ?? 'converge') === 'converge' && head?.status === 'deployed';
   if (mayStand && hasSameDigest && known.answers === (await answersOf(renders, desired, known)))
     return standsAsItIs(situation);
+  const mayAgree = mayStand && (known ? hasSameDigest : hasSameInputs(head.record, desired));
+  const agreed = mayAgree && (await renderAsStored(renders, head.record));
+  if (agreed && known) return standsAsItIs(situation);
+  if (agreed) {
+    const digest = await digestOf(renders, desired, agreed);
+    return standsAsItIs(situation, { digest, manager: situation.manager, secretPaths: desired.secretPaths });
+  }
 
   run.progress('checking', `${desired.chart.metadata.name} ${desired.chart.metadata.version}`);
   const resumed = hasSameDigest && head?.status === `pending-${action}` && head.holder ? head : undefined;
@@ -141,9 +148,6 @@ export async function prepareDeploy(
     manager: situation.manager,
     secretPaths: desired.secretPaths,
   };
-  const mayAgree = mayStand && (known ? hasSameDigest : hasSameInputs(head.record, desired));
-  if (mayAgree && (await rendersAsStored(renders, head.record, render)))
-    return standsAsItIs(situation, known ? undefined : state);
 
   let { rendered } = render;
   for (const warning of rendered.warnings) run.warn(warning);

@@ -61,13 +61,17 @@ export function hasAll(actual: KubeObject, wanted: KubeObject): boolean {
   return holds(asJson(actual), asJson(wanted), []);
 }
 
-const stringMaps = new Set(['labels', 'annotations', 'matchLabels', 'nodeSelector']);
+const stringMaps = new Set(['labels', 'annotations', 'matchLabels', 'nodeSelector', 'parameters', 'volumeAttributes']);
 
 export function isStringMap(path: FieldNames): boolean {
   const last = path.at(-1) ?? '';
   return (
     stringMaps.has(last) || (path.length === 1 && (last === 'data' || last === 'stringData' || last === 'binaryData'))
   );
+}
+
+export function isQuantityMap(path: FieldNames): boolean {
+  return /^(limits|requests|hard|capacity)$/.test(path.at(-1) ?? '');
 }
 
 /** An object without the fields that the server keeps for itself. */

@@ -8,13 +8,26 @@ export function isOwnApply({ manager, operation }: ManagedFieldsEntry): boolean 
   return manager === fieldManager && operation === 'Apply';
 }
 
-/** Left by Helm 3 or by a patch of ours. Helm 4's next server-side apply would conflict with it. */
-export function isOwnUpdate({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
-  return (manager === fieldManager || manager === 'before-first-apply') && operation === 'Update' && !subresource;
+/**
+ * Left by Helm 3, by a patch of ours, or by a program that has Helm built in and is known by writing the release's
+ * mark. Helm 4's next server-side apply would conflict with it.
+ */
+export function isFormerOwner(entry: ManagedFieldsEntry): boolean {
+  if (entry.subresource || isOwnApply(entry)) return false;
+  if ([fieldManager, 'before-first-apply', 'helm-controller'].includes(entry.manager)) return true;
+  const mark = valueAt(entry.fieldsV1, 'f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name');
+  return mark !== undefined && entry.operation === 'Update' && !entry.manager.startsWith('kubectl');
+}
+
+/** An object's owners, with our last apply made a former one, so that the next apply removes nothing. */
+export function withoutOwnApply({ metadata }: KubeObject): ManagedFieldsEntry[] | undefined {
+  return metadata.managedFields?.map((entry) =>
+    isOwnApply(entry) ? { ...entry, manager: 'before-first-apply', operation: 'Update' } : entry,
+  );
 }
 
 export function isForeign(entry: ManagedFieldsEntry): boolean {
-  return !isOwnApply(entry) && !isOwnUpdate(entry);
+  return !isOwnApply(entry) && !isFormerOwner(entry);
 }
 
 /** Whether anyone else has written more than the object's status and metadata. */

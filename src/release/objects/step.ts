@@ -4,12 +4,13 @@ import { type ApiError, hasStatus } from '../../kube/errors.ts';
 import { describeRef, kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
-import { asKube, contentOf, hasAll, isEqual, mergePatch } from './compare.ts';
-import { hasForeignContent } from './field-owners.ts';
+import { contentOf, hasAll, isEqual, mergePatch } from './compare.ts';
+import { hasForeignContent, withoutOwnApply } from './field-owners.ts';
 import { holdsData } from './kept-data.ts';
-import { type Target, withoutRepeatedEnv } from './targets.ts';
+import { withoutRepeatedEnv } from './normalize.ts';
+import type { Target } from './targets.ts';
 import { hasLeftovers, mergeThreeWay } from './three-way.ts';
-import { type AutoscalerCheck, type Wish, yieldToControllers } from './yielding.ts';
+import { type AutoscalerCheck, yieldToOthers } from './yielding.ts';
 
 /** What to do about one object, as a dry run showed it. */
 export interface Step {
@@ -17,6 +18,8 @@ export interface Step {
   live: KubeObject | undefined;
   /** The target without the fields that are left to others. */
   body: KubeObject;
+  /** `body` holds a value of `live`, so it may only be written over that version. */
+  copiesLive?: boolean;
   /** `apply` is server-side. `merge` patches the object first, for what server-side apply would get wrong. */
   action: 'none' | 'create' | 'apply' | 'merge' | 'recreate' | 'leave';
   /** For `merge`. It holds the live object's version, so it fails rather than overwrite a newer one. */
@@ -38,7 +41,9 @@ export interface StepContext {
   isAutoscaled: AutoscalerCheck;
 }
 
+/** Server-side apply refuses repeated list keys, unknown fields, and nulls that a custom resource's schema would drop. */
 export function isBeyondServerSide(error: unknown): error is ApiError {
+  if (hasStatus(error, 422)) return error.serverMessage.includes('Invalid value: "null"');
   return hasStatus(error, 400, 500) && /failed to create typed (patch|live) object/.test(error.serverMessage);
 }
 
@@ -65,23 +70,23 @@ export async function planCreation(run: Run, target: Target): Promise<Step> {
 }
 
 /** The server names no field for a StatefulSet, only the few that may change. */
-function refusedFields(error: ApiError, live: KubeObject, { body, previous }: Wish): string[] {
-  const named = error.causes.flatMap(({ field }) => field ?? []);
-  if (kindOf(live) !== 'apps/StatefulSet' || !named.includes('spec')) return [...new Set(named)];
-  const differs = (field: string): boolean => {
-    const wanted = valueAt(body, 'spec', field);
-    if (wanted === undefined) return previous.some((object) => valueAt(object, 'spec', field) !== undefined);
-    return !hasAll(live, asKube({ apiVersion: live.apiVersion, kind: live.kind, spec: { [field]: wanted } }));
-  };
-  const fields = ['selector', 'serviceName', 'podManagementPolicy', 'volumeClaimTemplates'].filter(differs);
-  return fields.length > 0 ? fields.map((field) => `spec.${field}`) : named;
+function refusedFields(error: ApiError, live: KubeObject, fresh: KubeObject): string[] {
+  const named = [...new Set(error.causes.flatMap(({ field }) => field ?? []))];
+  if (kindOf(live) !== 'apps/StatefulSet' || !named.includes('spec')) return named;
+  const fields = ['selector', 'serviceName', 'podManagementPolicy', 'revisionHistoryLimit', 'volumeClaimTemplates'];
+  const changed = fields.filter((field) => !isEqual(valueAt(live, 'spec', field), valueAt(fresh, 'spec', field)));
+  return changed.length > 0 ? changed.map((field) => `spec.${field}`) : named;
 }
 
 function hintForImmutable(live: KubeObject, body: KubeObject, fields: string[]): string {
   const { name, namespace } = live.metadata;
   const allow = `--recreate ${live.kind}/${name} (in a resource, recreate: [${live.kind}/${name}])`;
   if (holdsData(live)) return `Keep the old value. To replace it and lose its data, pass --delete-data and ${allow}.`;
-  if (!fields.includes('spec.volumeClaimTemplates'))
+  const sizesOf = (set: KubeObject): unknown[] =>
+    mapsAt(set, 'spec', 'volumeClaimTemplates').map((claim) =>
+      valueAt(claim, 'spec', 'resources', 'requests', 'storage'),
+    );
+  if (!fields.includes('spec.volumeClaimTemplates') || isEqual(sizesOf(live), sizesOf(body)))
     return `Keep the old value, or let it be deleted and made again with ${allow}.`;
   const commands = mapsAt(body, 'spec', 'volumeClaimTemplates').map((claim) => {
     const storage = valueAt(claim, 'spec', 'resources', 'requests', 'storage');
@@ -96,20 +101,24 @@ function hintForImmutable(live: KubeObject, body: KubeObject, fields: string[]):
 }
 
 /** A change that is invalid as an update but valid as a new object touches a field that cannot change. */
-async function planRecreation(run: Run, step: Step, wish: Wish, refusal: ApiError): Promise<Step> {
+async function planRecreation(run: Run, step: Step, refusal: ApiError): Promise<Step> {
   const { target } = step;
   const live = step.live as KubeObject;
-  const result = await checkAsNew(run, target.object).catch((error: unknown) => {
-    // A quota has no room for a second copy, which says nothing against this one.
-    if (!hasStatus(error, 403)) throw error;
-    if (!/immutable|Forbidden|cannot change|may not/.test(refusal.serverMessage)) throw refusal;
-    return undefined;
-  });
-  const fields = refusedFields(refusal, live, wish);
+  // Under its own name the server would only say that it exists, and not what it would store.
+  const twin = kindOf(live) === 'apps/StatefulSet' ? { name: `x${live.metadata.uid?.slice(0, 8)}` } : {};
+  const result = await checkAsNew(run, { ...target.object, metadata: { ...target.object.metadata, ...twin } }).catch(
+    (error: unknown) => {
+      // A quota has no room for a second copy, which says nothing against this one.
+      if (!hasStatus(error, 403)) throw error;
+      if (!/immutable|Forbidden|cannot change|may not/.test(refusal.serverMessage)) throw refusal;
+      return undefined;
+    },
+  );
+  const fields = refusedFields(refusal, live, result ?? live);
   const reason = `${fields.join(', ') || 'a field'} cannot change`;
   const isAllowed =
     kindOf(live) === 'batch/Job' || run.options.recreate?.includes(`${live.kind}/${live.metadata.name}`);
-  if (isAllowed && (run.options.deleteData || !holdsData(live))) return { ...step, action: 'recreate', result, reason };
+  if (isAllowed && (run.options.deleteData || !holdsData(live))) return { ...step, action: 'recreate', reason };
   throw new DavitError('immutable-field', `${describeRef(target.ref)}: ${reason}`, {
     hint: hintForImmutable(live, step.body, fields),
   });
@@ -117,13 +126,14 @@ async function planRecreation(run: Run, step: Step, wish: Wish, refusal: ApiErro
 
 async function planUpdateOnce(target: Target, live: KubeObject, context: StepContext): Promise<Step> {
   const { run } = context;
-  const wish = await yieldToControllers(
+  const wish = await yieldToOthers(
+    run,
     { body: target.object, previous: context.previous },
     live,
     context.isAutoscaled,
   );
-  const { body, previous } = wish;
-  const step: Step = { target, live, body, action: 'none' };
+  const { body, previous, copiesLive } = wish;
+  const step: Step = { target, live, body, copiesLive, action: 'none' };
   const isAsBefore = previous.length > 0 && context.previous.every((object) => isEqual(object, target.object));
   if (isAsBefore && !hasForeignContent(live) && hasAll(live, body)) return step;
 
@@ -147,22 +157,27 @@ async function planUpdateOnce(target: Target, live: KubeObject, context: StepCon
   try {
     const merged = await run.kube.patch(target.ref, 'merge', patch, dryRun);
     if (applied && isEqual(contentOf(applied), contentOf(merged))) return outcome('apply', applied);
-    const metadata = { ...(patch.metadata as object), resourceVersion: live.metadata.resourceVersion };
+    const { resourceVersion } = live.metadata;
+    const metadata = { ...(patch.metadata as object), resourceVersion, managedFields: withoutOwnApply(live) };
     return { ...outcome('merge', merged), patch: { ...patch, metadata } };
   } catch (error) {
     if (!hasStatus(error, 422)) throw error;
-    return applied ? outcome('apply', applied) : planRecreation(run, step, wish, error);
+    return applied ? outcome('apply', applied) : planRecreation(run, step, error);
   }
 }
 
+/** A dry run meets the newest version of the object, so if that is not `live`, it shows someone else's write as ours. */
 export async function planUpdate(target: Target, live: KubeObject, context: StepContext): Promise<Step> {
-  for (let attempt = 1; ; attempt++) {
-    const step = await planUpdateOnce(target, live, context);
-    // A dry run against a newer version of the object would show someone else's write as our change.
-    const isStale = step.action !== 'none' && step.result?.metadata.resourceVersion !== live.metadata.resourceVersion;
-    if (!isStale || step.action === 'recreate' || attempt === 4) return step;
-    const fresh = await context.run.kube.get(target.ref, context.run.call);
-    if (!fresh) return planCreation(context.run, target);
+  const { run } = context;
+  for (let attempt = 1; attempt < 4; attempt++) {
+    const versionOf = (object: KubeObject | undefined): string | undefined => object?.metadata.resourceVersion;
+    const planned = planUpdateOnce(target, live, context);
+    const step = await planned.catch(() => undefined);
+    if (step && (step.action === 'none' || versionOf(step.result) === versionOf(live))) return step;
+    const fresh = await run.kube.get(target.ref, run.call);
+    if (!fresh) return planCreation(run, target);
+    if (versionOf(fresh) === versionOf(live)) return planned;
     live = fresh;
   }
+  return planUpdateOnce(target, live, context);
 }

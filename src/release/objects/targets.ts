@@ -1,5 +1,5 @@
 import { DavitError } from '../../base/error.ts';
-import { isObject, type JsonObject, mapsAt, setKey, textAt, valueAt } from '../../base/json.ts';
+import { type JsonObject, mapsAt, textAt, valueAt } from '../../base/json.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { ManifestDocument } from '../../chart/types.ts';
 import { describeRef, groupOf, kindOf, objectKey, refOf } from '../../kube/refs.ts';
@@ -8,7 +8,7 @@ import type { Run } from '../run.ts';
 import { isSecretObject } from '../secret-values.ts';
 import type { ReleaseRef } from '../types.ts';
 import { asKube } from './compare.ts';
-import { containersOf, podSpecOf } from './pod-spec.ts';
+import { foldStringData, withoutNulls, withoutRepeatedEnv } from './normalize.ts';
 
 export const managedByLabel = 'app.kubernetes.io/managed-by';
 const nameAnnotation = 'meta.helm.sh/release-name';
@@ -60,45 +60,6 @@ function unwrapLists(object: JsonObject): JsonObject[] {
   return isList ? mapsAt(object, 'items').flatMap(unwrapLists) : [object];
 }
 
-/** The server stores a null in a map of strings as an empty string. Saying so lets it be compared. */
-function withEmptyStrings(map: unknown): unknown {
-  if (!isObject(map) || !Object.values(map).includes(null)) return map;
-  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, value ?? '']));
-}
-
-/** `stringData` is write-only: its keys can be neither compared with the live Secret nor taken out of it. */
-function foldStringData(secret: KubeObject): void {
-  const { stringData } = secret;
-  if (!isObject(stringData) || Object.values(stringData).some((value) => typeof value !== 'string')) return;
-  const data = isObject(secret.data) ? { ...secret.data } : {};
-  for (const [key, text] of Object.entries(stringData))
-    setKey(data, key, Buffer.from(text as string).toString('base64'));
-  secret.data = data;
-  delete secret.stringData;
-}
-
-/** The same object with the last of each repeated variable, which is the one a container sees. */
-export function withoutRepeatedEnv(object: KubeObject, onRepeat?: (name: string) => void): KubeObject {
-  const needed = (container: JsonObject): JsonObject[] => {
-    const env = mapsAt(container, 'env');
-    return env.filter(({ name }, index) => {
-      const later = env.findIndex((entry, other) => other > index && entry.name === name);
-      // An earlier copy matters while something expands it.
-      const expands = (entry: JsonObject): boolean => !!textAt(entry, 'value')?.includes(`$(${name as string})`);
-      return later < 0 || env.slice(index + 1, later + 1).some(expands);
-    });
-  };
-  const repeats = (container: JsonObject): boolean => needed(container).length < mapsAt(container, 'env').length;
-  if (!containersOf(podSpecOf(object)).some(repeats)) return object;
-  const copy = structuredClone(object);
-  for (const container of containersOf(podSpecOf(copy)).filter(repeats)) {
-    const env = needed(container);
-    for (const entry of mapsAt(container, 'env')) if (!env.includes(entry)) onRepeat?.(entry.name as string);
-    container.env = env;
-  }
-  return copy;
-}
-
 function isNamespaced(object: KubeObject, { discovery, definitions = [] }: TargetContext): boolean {
   const resource = discovery.findPreferred(groupOf(object.apiVersion), object.kind);
   if (resource) return resource.namespaced;
@@ -113,14 +74,11 @@ function toTarget(source: JsonObject, path: string, context: TargetContext): Tar
     ['apiVersion', 'kind'].find((field) => !textAt(source, field)) ?? (hasName ? undefined : 'metadata.name');
   if (lacking) throw new DavitError('invalid-manifest', `${path}: a document needs text in ${lacking}`);
 
-  let object = asKube({ ...source });
+  let object = withoutNulls(asKube(source));
   const { creationTimestamp: _created, namespace, ...metadata } = object.metadata;
   object.metadata = isNamespaced(object, context)
     ? { ...metadata, namespace: namespace || run.release.namespace }
     : metadata;
-  for (const field of ['labels', 'annotations'] as const) {
-    if (metadata[field]) object.metadata[field] = withEmptyStrings(metadata[field]) as Record<string, string>;
-  }
   if (role === 'object') {
     const marks = { [nameAnnotation]: run.release.name, [namespaceAnnotation]: run.release.namespace };
     object.metadata.labels = { ...object.metadata.labels, [managedByLabel]: 'Helm' };
@@ -130,9 +88,6 @@ function toTarget(source: JsonObject, path: string, context: TargetContext): Tar
   if (context.isStored && !discovery.find(object.apiVersion, object.kind)) {
     object.apiVersion =
       discovery.findPreferred(groupOf(object.apiVersion), object.kind)?.apiVersion ?? object.apiVersion;
-  }
-  if (object.apiVersion === 'v1') {
-    for (const field of ['data', 'stringData']) if (object[field]) object[field] = withEmptyStrings(object[field]);
   }
   if (kindOf(object) === definitionKind) delete object.status;
   if (isSecretObject(object)) foldStringData(object);

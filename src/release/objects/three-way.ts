@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../../base/json.ts';
+import { isBuiltIn } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { asJson, contentOf, type FieldNames, isBlank, isStringMap, keyedEntries } from './compare.ts';
 
@@ -10,8 +11,10 @@ const accountFields = ['serviceAccount', 'serviceAccountName'];
 /** The values that earlier revisions gave one field. */
 type Earlier = readonly Json[];
 
-function earlierAt(earlier: Earlier, key: string, path: FieldNames): Json[] {
-  const isSet = (value: Json | undefined): value is Json => (isStringMap(path) ? value !== undefined : !isBlank(value));
+/** In a built-in kind a blank field is one that the server fills in, so what it holds did not come from the chart. */
+function earlierAt(type: KubeObject, earlier: Earlier, key: string, path: FieldNames): Json[] {
+  const blanksCount = isStringMap(path) || !isBuiltIn(type.apiVersion);
+  const isSet = (value: Json | undefined): value is Json => (blanksCount ? value !== undefined : !isBlank(value));
   return earlier.map((map) => valueAt(map, key)).filter(isSet);
 }
 
@@ -31,11 +34,14 @@ function earlierEntries(type: KubeObject, path: FieldNames, earlier: Earlier): M
 export function mergeThreeWay(live: KubeObject, previous: readonly KubeObject[], wanted: KubeObject): JsonObject {
   function mergeMap(have: JsonObject, earlier: Earlier, want: JsonObject, path: FieldNames): JsonObject {
     const merged: JsonObject = {};
-    const setsAccount = accountFields.some((key) => !isBlank(want[key]) || earlierAt(earlier, key, path).length > 0);
+    const setsAccount = accountFields.some(
+      (key) => !isBlank(want[key]) || earlierAt(wanted, earlier, key, path).length > 0,
+    );
     for (const key of new Set([...Object.keys(have), ...Object.keys(want)])) {
-      const wish = valueAt(want, key) ?? undefined;
+      // A null says nothing, unless the server stores it, as a custom resource's schema may allow.
+      const wish = valueAt(want, key) ?? (want[key] === null && have[key] === null ? null : undefined);
       if (setsAccount && path.at(-1) === 'spec' && accountFields.includes(key) && isBlank(wish)) continue;
-      const value = merge(valueAt(have, key), earlierAt(earlier, key, path), wish, [...path, key]);
+      const value = merge(valueAt(have, key), earlierAt(wanted, earlier, key, path), wish, [...path, key]);
       if (value !== undefined) setKey(merged, key, value);
     }
     return merged;
@@ -73,15 +79,19 @@ export function mergeThreeWay(live: KubeObject, previous: readonly KubeObject[],
   return mergeMap(contentOf(live), previous.map(asJson), asJson(wanted), []);
 }
 
-/** Whether an object still has something that earlier revisions set and `wanted` does not. It may be a default. */
+/**
+ * Whether a server-side apply may have botched a removal: `object` still has something that only earlier revisions set,
+ * which may be a default, or has lost a map that `wanted` only empties.
+ */
 export function hasLeftovers(object: KubeObject, previous: readonly KubeObject[], wanted: KubeObject): boolean {
   const remains = (have: Json | undefined, earlier: Earlier, want: Json | undefined, path: FieldNames): boolean => {
-    if (have === undefined || have === null || earlier.length === 0) return false;
+    if (earlier.length === 0) return false;
+    if (have === undefined || have === null) return isObject(want) && !isStringMap(path);
     if (want === undefined || want === null) return true;
     if (isObject(have)) {
       const remainsAt = (key: string): boolean =>
-        remains(have[key], earlierAt(earlier, key, path), valueAt(want, key), [...path, key]);
-      return Object.keys(have).some(remainsAt);
+        remains(have[key], earlierAt(wanted, earlier, key, path), valueAt(want, key), [...path, key]);
+      return Object.keys({ ...have, ...(isObject(want) && want) }).some(remainsAt);
     }
     if (!Array.isArray(have)) return false;
     const [haveKeys, wantKeys] = [keyedEntries(wanted, path, have), keyedEntries(wanted, path, want)];

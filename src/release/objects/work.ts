@@ -1,5 +1,4 @@
 import { DavitError, describeError } from '../../base/error.ts';
-import { valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, kindOf } from '../../kube/refs.ts';
@@ -144,10 +143,7 @@ export class Work {
         throw new DavitError('owned-elsewhere', `${describeRef(target.ref)} is also in the release ${claimant}`);
       await beforeWrite?.();
       try {
-        // A count copied from the live object must not undo what the autoscaler has done since.
-        const isPinned =
-          isRepair || valueAt(step.body, 'spec', 'replicas') !== valueAt(target.object, 'spec', 'replicas');
-        this.#live.set(target, await writeStep(run, step, isPinned));
+        this.#live.set(target, await writeStep(run, step, isRepair || !!step.copiesLive));
         if (step.action !== 'none' && step.action !== 'leave') {
           run.changes.push({
             ref: target.ref,

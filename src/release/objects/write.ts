@@ -6,10 +6,10 @@ import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
 import type { KubeObject, WriteOptions } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { isEqual } from './compare.ts';
-import { isOwnApply, isOwnUpdate } from './field-owners.ts';
+import { isOwnApply, isFormerOwner } from './field-owners.ts';
+import { withoutRepeatedEnv } from './normalize.ts';
 import { awaitGone, deleteObject } from './removal.ts';
 import { isBeyondServerSide, type Step } from './step.ts';
-import { withoutRepeatedEnv } from './targets.ts';
 
 /** What a controller, or a pod of this same release, is about to put right. */
 const notYet =
@@ -57,26 +57,26 @@ export async function createObject(run: Run, body: KubeObject): Promise<{ object
 }
 
 /** Leaves one owner named `helm`, as after a server-side install. It changes no field, so no pod restarts. */
-async function dropUpdateOwners(run: Run, object: KubeObject): Promise<KubeObject> {
+async function dropFormerOwners(run: Run, object: KubeObject): Promise<KubeObject> {
   const entries = object.metadata.managedFields ?? [];
-  if (!entries.some(isOwnUpdate) || !entries.some(isOwnApply)) return object;
+  if (!entries.some(isFormerOwner) || !entries.some(isOwnApply)) return object;
   const metadata = {
     resourceVersion: object.metadata.resourceVersion,
-    managedFields: entries.filter((entry) => !isOwnUpdate(entry)),
+    managedFields: entries.filter((entry) => !isFormerOwner(entry)),
   };
   try {
     return await run.kube.patch(refOf(object), 'merge', { metadata }, run.call);
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
     const fresh = await run.kube.get(refOf(object), run.call);
-    return fresh ? dropUpdateOwners(run, fresh) : object;
+    return fresh ? dropFormerOwners(run, fresh) : object;
   }
 }
 
 /** Whether Helm 4 would conflict with an earlier write of Helm's or ours, were it to change this object. */
 export function needsOwnerMigration({ live, target }: Step): boolean {
   const entries = live?.metadata.managedFields ?? [];
-  return target.role === 'object' && entries.some(isOwnUpdate);
+  return target.role === 'object' && entries.some(isFormerOwner);
 }
 
 /**
@@ -111,9 +111,10 @@ export async function writeStep(run: Run, step: Step, isPinned: boolean): Promis
   try {
     object = (await patiently(run, () => run.kube.apply(pinned, { ...writeOptions(run, body), force: true }))).object;
   } catch (error) {
-    if (action !== 'none' || !isBeyondServerSide(error)) throw error;
+    // Unless it is the step itself, the apply only settles who owns the fields.
+    if (action === 'apply' || !(isBeyondServerSide(error) || hasStatus(error, 422))) throw error;
     step.isClientSide = true;
     return object;
   }
-  return dropUpdateOwners(run, object);
+  return dropFormerOwners(run, object);
 }

@@ -3,13 +3,16 @@ import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { groupOf, kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
-import { asJson, asKube, isBlank, keyedEntries, type PathStep } from './compare.ts';
+import { asJson, asKube, isBlank, isEqual, keyedEntries, type PathStep } from './compare.ts';
+import { exemptPaths, withFieldOf } from './exemptions.ts';
 import { hasForeignContent, isForeign, ownersOf } from './field-owners.ts';
 
 /** One object as the chart wants it, and as earlier revisions had it. */
 export interface Wish {
   body: KubeObject;
   previous: readonly KubeObject[];
+  /** `body` holds a value of the live object, so writing it must not undo what has happened since that was read. */
+  copiesLive?: boolean;
 }
 
 /** Finds out whether an autoscaler is in charge of a workload. */
@@ -66,6 +69,7 @@ async function leaveAutoscaledCount(wish: Wish, live: KubeObject, isAutoscaled: 
   return {
     body: withSpecField(wish.body, 'replicas', isOurs ? current : undefined),
     previous: wish.previous.map((object) => withSpecField(object, 'replicas', undefined)),
+    copiesLive: isOurs,
   };
 }
 
@@ -106,11 +110,26 @@ function withoutFilledBlanks(object: KubeObject, live: KubeObject): KubeObject {
   return asKube(visit(asJson(object), asJson(live), []));
 }
 
-/** Takes out of a wish the fields that another controller is in charge of. */
-export async function yieldToControllers(wish: Wish, live: KubeObject, isAutoscaled: AutoscalerCheck): Promise<Wish> {
+/** An exempt field keeps its live value for as long as the chart's stays the same. */
+function leaveExempt(wish: Wish, live: KubeObject, path: readonly string[]): Wish {
+  const { body, previous } = wish;
+  const isAsBefore = previous.length > 0 && previous.every((old) => isEqual(withFieldOf(body, old, path), body));
+  const left = isAsBefore ? withFieldOf(body, live, path) : body;
+  if (left === body) return wish;
+  return { body: left, previous: previous.map((old) => withFieldOf(old, live, path)), copiesLive: true };
+}
+
+/** Takes out of a wish the fields that are someone else's to set. */
+export async function yieldToOthers(
+  run: Run,
+  wish: Wish,
+  live: KubeObject,
+  isAutoscaled: AutoscalerCheck,
+): Promise<Wish> {
   if (groupOf(live.apiVersion) !== 'autoscaling') wish = await leaveAutoscaledCount(wish, live, isAutoscaled);
+  for (const path of exemptPaths(run.options.exemptFields, live)) wish = leaveExempt(wish, live, path);
   if (!hasForeignContent(live)) return wish;
   const { body, previous } = leaveGrownClaim(wish, live);
   const filled = (object: KubeObject): KubeObject => withoutFilledBlanks(object, live);
-  return { body: filled(body), previous: previous.map(filled) };
+  return { ...wish, body: filled(body), previous: previous.map(filled) };
 }

@@ -16,28 +16,31 @@ import type { ClusterRender, Render, RenderPass } from './with-cluster.ts';
 /** Moves every part of a date: a year, a month, a day, an hour, a minute and a second. */
 const otherTimeMs = (((398 * 24 + 1) * 60 + 1) * 60 + 1) * 1000;
 
-/** A render's objects by their place in the chart, since even a name may be generated. */
+/** A render's objects by their place among those of their kind, since even a name may be generated. */
 type Objects = Map<string, JsonObject>;
 
-function objectsOf(
-  documents: readonly ManifestDocument[],
-  hooks: readonly { path: string; manifest: string }[],
-): Objects {
-  const ofHooks = hooks.flatMap(({ path, manifest }) =>
-    parseManifest(manifest).map(({ object }) => ({ path: `hook ${path}`, object })),
-  );
+/** Flux adds labels of its own after rendering. They are no reason for a new revision. */
+function withoutFluxLabels(object: JsonObject): JsonObject {
+  const { labels, ...metadata } = isObject(object.metadata) ? object.metadata : {};
+  const own = Object.entries(labels ?? {}).filter(([key]) => !key.startsWith('helm.toolkit.fluxcd.io/'));
+  return { ...object, metadata: { ...metadata, labels: Object.fromEntries(own) } };
+}
+
+function objectsOf(documents: readonly ManifestDocument[], hooks: readonly { manifest: string }[]): Objects {
   const objects: Objects = new Map();
   const counts = new Map<string, number>();
-  for (const { path, object } of [...documents, ...ofHooks]) {
-    if (!object) continue;
-    const place = `${path} ${textAt(object, 'kind')}`;
-    counts.set(place, (counts.get(place) ?? 0) + 1);
-    objects.set(`${place} ${counts.get(place)}`, object);
-  }
+  const add = (role: string, { object }: ManifestDocument): void => {
+    if (!object) return;
+    const group = `${role} ${textAt(object, 'kind')}`;
+    counts.set(group, (counts.get(group) ?? 0) + 1);
+    objects.set(`${group} ${counts.get(group)}`, withoutFluxLabels(object));
+  };
+  for (const document of documents) add('object', document);
+  for (const { manifest } of hooks) for (const document of parseManifest(manifest)) add('hook', document);
   return objects;
 }
 
-const renderedObjects = ({ documents, hooks }: Rendered): Objects => objectsOf(documents, hooks);
+const renderedObjects = ({ rendered }: Render): Objects => objectsOf(rendered.documents, rendered.hooks);
 
 /** Whether two values agree wherever two renders of the same inputs, `first` and `second`, do. */
 function agrees(
@@ -47,6 +50,8 @@ function agrees(
   second: Json | undefined,
 ): boolean {
   if (isEqual(stored ?? null, wanted ?? null)) return true;
+  // Helm 3 and 4 differ in the blank space that they leave at the end of a document's last block of text.
+  if (typeof stored === 'string' && typeof wanted === 'string' && stored.trimEnd() === wanted.trimEnd()) return true;
   const at = (value: Json | undefined, key: string): Json | undefined =>
     Array.isArray(value) ? value[Number(key)] : valueAt(value, key);
   const areLists = Array.isArray(stored) && Array.isArray(wanted) && stored.length === wanted.length;
@@ -56,14 +61,17 @@ function agrees(
 }
 
 /**
- * Whether a stored revision is what its chart renders now, passwords, certificates and times aside. Those are found by
- * rendering twice as a first install would, since a chart that looks up its own Secret generates nothing after that.
+ * Renders a stored revision again, and gives that render if the two agree, passwords, certificates and times aside.
+ * Those are found by rendering twice as a first install would, since a chart that looks up its own Secret generates
+ * nothing after that.
  */
-export async function rendersAsStored(
-  renders: ClusterRender,
-  record: ReleaseRecord,
-  current: Render,
-): Promise<boolean> {
+export async function renderAsStored(renders: ClusterRender, record: ReleaseRecord): Promise<Render | undefined> {
+  // A chart may refuse an upgrade that does not name its passwords, or insist on its own Secret.
+  const attempt = (pass: RenderPass): Promise<Render | undefined> => renders.render(pass).catch(() => undefined);
+  const revision = record.version;
+  const asUpgrade = revision > 1 ? await attempt({ revision, isUpgrade: true }) : undefined;
+  const current = asUpgrade ?? (await attempt({ revision, isUpgrade: false }));
+  if (!current) return undefined;
   const stored = objectsOf(parseManifest(record.manifest ?? ''), record.hooks ?? []);
   const matches = (wanted: Objects, first?: Objects, second?: Objects): boolean =>
     wanted.size === stored.size &&
@@ -71,17 +79,14 @@ export async function rendersAsStored(
       ([place, object]) =>
         stored.has(place) && agrees(stored.get(place), object, first?.get(place), second?.get(place)),
     );
-  const wanted = renderedObjects(current.rendered);
-  if (matches(wanted)) return true;
+  const wanted = renderedObjects(current);
+  if (matches(wanted)) return current;
   const hides = ownLookups(current.rendered, record);
-  const attempt = async (pass: RenderPass): Promise<Objects | undefined> => {
-    // A chart may insist on its own Secret, and then there is nothing to learn from it.
-    const result = await renders.render({ ...pass, hides }).catch(() => undefined);
-    return result && renderedObjects(result.rendered);
-  };
-  const first = await attempt({ revision: 1, isUpgrade: false });
-  const second = await attempt({ revision: 2, isUpgrade: false, now: new Date(Date.now() + otherTimeMs) });
-  return !!first && !!second && (matches(wanted, first, second) || matches(first, first, second));
+  const early = await attempt({ revision: 1, isUpgrade: false, hides });
+  const late = await attempt({ revision: 2, isUpgrade: false, hides, now: new Date(Date.now() + otherTimeMs) });
+  if (!early || !late) return undefined;
+  const [first, second] = [renderedObjects(early), renderedObjects(late)];
+  return matches(wanted, first, second) || matches(first, first, second) ? current : undefined;
 }
 
 /** A Secret of a render, with the keys that the chart generated anew although the live Secret has them. */
