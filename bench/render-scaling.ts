@@ -2,7 +2,7 @@ import { chartYaml, printedFor, under } from '../test/support/chart-builder.ts';
 import type { Files } from '../test/support/helm-oracle.ts';
 import { median, millisecondsOf } from './timing.ts';
 
-const RUNS = 7;
+const RUNS = 5;
 
 const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
 
@@ -35,7 +35,7 @@ function subchart(name: string, id: string): Files {
 const shapes: { grown: string; size: number; files: (size: number, run: string) => Files }[] = [
   {
     grown: 'templates',
-    size: 200,
+    size: 500,
     files: (size, run) => ({
       'values.yaml': dataValues(5),
       ...Object.fromEntries(times(size, (index) => [`templates/map${index}.yaml`, configMap(`${run}-${index}`)])),
@@ -43,12 +43,12 @@ const shapes: { grown: string; size: number; files: (size: number, run: string) 
   },
   {
     grown: 'values',
-    size: 4000,
+    size: 10_000,
     files: (size, run) => ({ 'values.yaml': dataValues(size), 'templates/map.yaml': configMap(run) }),
   },
   {
     grown: 'subcharts',
-    size: 50,
+    size: 200,
     files(size, run) {
       const names = times(size, (index) => `sub${index}`);
       const dependencies = names.map((name) => ({ name, version: '*', condition: `${name}.enabled` }));
