@@ -1,8 +1,10 @@
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import { DavitError, describeError } from '../base/error.ts';
 import { version } from '../base/version.ts';
 import type { CommandModule, Invocation } from './command.ts';
 import { commandGroups } from './command-groups.ts';
+import { commandFirst, PflagCommand } from './helm/pflag.ts';
+import { printable } from './output/style.ts';
 
 function createInvocation(): Invocation {
   let interrupted: AbortController | undefined;
@@ -23,20 +25,22 @@ function createInvocation(): Invocation {
   };
 }
 
-async function run(words: string[]): Promise<void> {
-  const program = new Command('davit')
+async function run(given: string[]): Promise<void> {
+  const words = commandFirst(given[0] === 'help' ? [...given.slice(1), '--help'] : given);
+  const program = new PflagCommand('davit')
     .description('Bring a Kubernetes cluster to a declared set of Helm releases.')
     .version(version)
     .enablePositionalOptions()
+    .configureOutput({ outputError: (text, write) => write(printable(text.replace(/^error:/, 'Error:'))) })
     .exitOverride();
   const invocation = createInvocation();
-  const wanted = words[0] === 'help' ? words[1] : words[0];
+  const [wanted] = words;
   for (const { heading, commands } of commandGroups) {
     for (const { name, summary, aliases = [] } of commands) {
       const command = program.command(name).aliases(aliases).summary(summary).description(summary).helpGroup(heading);
       if (wanted === undefined || (name !== wanted && !aliases.includes(wanted))) continue;
       const module: CommandModule = await import(`./commands/${name}.ts`);
-      module.define(command, invocation);
+      module.define(command.showHelpAfterError(`See "davit ${name} --help".`), invocation);
     }
   }
   await program.parseAsync(words, { from: 'user' });
@@ -48,7 +52,7 @@ function report(error: unknown): void {
     return;
   }
   const detail = process.env.DAVIT_DEBUG && error instanceof Error ? `\n${error.stack}` : '';
-  process.stderr.write(`Error: ${describeError(error)}${detail}\n`);
+  process.stderr.write(printable(`Error: ${describeError(error)}${detail}\n`));
   process.exitCode = 1;
 }
 
@@ -58,4 +62,8 @@ for (const stream of [process.stdout, process.stderr]) {
     if (error.code !== 'EPIPE') throw error;
   });
 }
+process.on('uncaughtException', (error) => {
+  report(error);
+  process.exit();
+});
 run(process.argv.slice(2)).catch(report);

@@ -1,0 +1,26 @@
+import type { Environment } from '../../base/directories.ts';
+import { DavitError } from '../../base/error.ts';
+import type { Kube } from '../../kube/types.ts';
+import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
+
+/** Releases that Helm keeps elsewhere would look absent, and be installed a second time. */
+function checkDriver({ HELM_DRIVER: driver }: Environment): void {
+  if (!driver || driver === 'secret' || driver === 'secrets') return;
+  throw new DavitError('usage', `HELM_DRIVER=${driver} is not supported: Davit keeps releases in Secrets`, {
+    hint: 'Unset HELM_DRIVER. To move a release that is stored elsewhere, install it with its name and values.',
+  });
+}
+
+export async function withCluster<T>(
+  flags: ClusterFlags,
+  env: Environment,
+  work: (kube: Kube) => Promise<T>,
+): Promise<T> {
+  checkDriver(env);
+  const kube = await connectFromFlags(flags, env);
+  try {
+    return await work(kube);
+  } finally {
+    kube.close();
+  }
+}
