@@ -45,6 +45,11 @@ export class Fields {
     return value ?? undefined;
   }
 
+  /** Whether the key is there, even with a null. */
+  has(key: string): boolean {
+    return Object.hasOwn(this.#object, key) || this.#get(key) !== null;
+  }
+
   text(key: string): string {
     return this.#asText(this.#get(key), key);
   }

@@ -135,6 +135,18 @@ describe('a chart', () => {
     expect(() => chartOf({ 'Chart.yaml': chartYaml('web', fields) })).toThrow(message);
   });
 
+  test('loses its dependencies to an empty key in requirements.yaml, but not to an empty file', () => {
+    const declared = { 'Chart.yaml': chartYaml('web', { dependencies: [{ name: 'db' }] }) };
+    expect(chartOf({ ...declared, 'requirements.yaml': 'dependencies:' }).metadata.dependencies).toBeUndefined();
+    expect(chartOf({ ...declared, 'requirements.yaml': '' }).metadata.dependencies).toHaveLength(1);
+  });
+
+  test('needs a real time in its lock file', () => {
+    const generated = '2019-05-06T11:30:02.84-07:00';
+    expect(chartOf({ 'Chart.lock': `generated: ${generated}` }).lock.generated).toBe(generated);
+    expect(() => chartOf({ 'Chart.lock': 'generated: today' })).toThrow('Chart.lock: generated must be a time');
+  });
+
   test("names the subchart's file that is at fault", () => {
     expect(() => chartOf({ 'charts/README.md': '' })).toThrow('charts/README.md/Chart.yaml is missing');
     expect(() =>

@@ -4,6 +4,7 @@ import { fieldText } from '../go/yaml/field-text.ts';
 import { readYaml } from '../go/yaml/read.ts';
 import { chargeFor } from './allowance.ts';
 import { Fields } from './fields.ts';
+import { isDateTime } from './schema/formats.ts';
 import type { ChartDependency, ChartFile, ChartLock, ChartMetadata } from './types.ts';
 
 function fieldsOf({ name, data }: ChartFile): Fields {
@@ -62,7 +63,7 @@ function validate({ name, version, type = 'application' }: ChartMetadata, fields
   if (type !== 'application' && type !== 'library') throw fields.invalid('type', 'must be application or library');
 }
 
-/** `Chart.yaml`, with the dependencies of `requirements.yaml` if that file lists any. */
+/** `Chart.yaml`, with the dependencies of `requirements.yaml` if that file has the key. */
 export function readMetadata(chartFile: ChartFile, requirements: ChartFile | undefined): ChartMetadata {
   const fields = fieldsOf(chartFile);
   const line = (key: string): string => printable(fields.text(key));
@@ -88,15 +89,20 @@ export function readMetadata(chartFile: ChartFile, requirements: ChartFile | und
     type: fields.text('type'),
   });
   validate(metadata, fields);
+  const required = requirements && fieldsOf(requirements);
   // An empty list stays: without any list, Helm also ignores the conditions and aliases of the charts further down.
-  const dependencies = (requirements && readDependencies(fieldsOf(requirements))) ?? readDependencies(fields);
+  const dependencies = readDependencies(required?.has('dependencies') ? required : fields);
   return dependencies ? { ...metadata, dependencies } : metadata;
 }
 
 export function readLock(file: ChartFile): ChartLock {
   const fields = fieldsOf(file);
+  // This goes into release records, and Helm skips a record whose times it cannot read.
+  const generated = fields.text('generated');
+  if (generated && !isDateTime(generated))
+    throw fields.invalid('generated', 'must be a time such as 2024-01-31T12:00:00Z');
   return {
-    ...withoutEmpty({ generated: fields.text('generated'), digest: fields.text('digest') }),
+    ...withoutEmpty({ generated, digest: fields.text('digest') }),
     dependencies: fields.structList('dependencies')?.map(readDependency) ?? [],
   };
 }

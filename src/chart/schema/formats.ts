@@ -19,6 +19,11 @@ function isDate(text: string): boolean {
   return !Number.isNaN(time) && new Date(time).toISOString().startsWith(text);
 }
 
+/** RFC 3339. */
+export function isDateTime(text: string): boolean {
+  return isDate(text.slice(0, 10)) && /t/i.test(text.charAt(10)) && isTime(text.slice(11));
+}
+
 function isHostname(text: string): boolean {
   const name = text.replace(/\.$/, '');
   return name.length <= 253 && name.split('.').every((label) => /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/i.test(label));
@@ -49,7 +54,7 @@ const isUriReference: Check = (text) => !text.includes('\\') && isReference(text
 const FORMATS: Record<string, Check> = {
   date: isDate,
   time: isTime,
-  'date-time': (text) => isDate(text.slice(0, 10)) && /t/i.test(text.charAt(10)) && isTime(text.slice(11)),
+  'date-time': isDateTime,
   duration: matching(/^P(\d+W|(?=.)(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)$/),
   email: isEmail,
   hostname: isHostname,
