@@ -16,7 +16,7 @@ const storageTrouble = /etcdserver:|rpc error:|resource quota evaluation timed o
 const notCaughtUp = /status unknown for quota|serviceaccount "default" not found/;
 
 /** Undefined if trying again would give the same answer. `resource` is the plural that the request was for. */
-export function outlookOf(failure: FailureStatus, resource?: string): Outlook | undefined {
+export function outlookOf(failure: FailureStatus, resource?: string, body = ''): Outlook | undefined {
   const { code, reason, message, details } = failure;
   switch (code) {
     case 403:
@@ -24,7 +24,11 @@ export function outlookOf(failure: FailureStatus, resource?: string): Outlook | 
     case 409: {
       // Admission lost a race to book the object against a quota. A conflict on the quota itself is the caller's.
       const lostRace = reason === 'Conflict' && details?.kind?.endsWith('resourcequotas') && details.kind !== resource;
-      return lostRace ? { patience: 'full', mayHaveLanded: false } : undefined;
+      if (lostRace) return { patience: 'full', mayHaveLanded: false };
+      // A write that names no version can only have lost a race inside the server.
+      const isAskedFor =
+        !body || body.includes('"resourceVersion":') || /precondition/i.test(message) || details?.causes?.length;
+      return reason === 'Conflict' && !isAskedFor ? { patience: 'brief', mayHaveLanded: false } : undefined;
     }
     case 408:
     case 429:

@@ -27,7 +27,9 @@ describe('retries', () => {
     [504, { reason: 'Timeout' }, true],
     [409, quota, true],
     [403, { message: 'secrets "db" is forbidden: status unknown for quota: q, resources: secrets' }, true],
-    [409, { reason: 'Conflict', details: { kind: 'secrets' } }, false],
+    [409, { reason: 'Conflict', details: { kind: 'secrets' } }, true],
+    [409, { reason: 'Conflict', details: { causes: [{ reason: 'FieldManagerConflict' }] } }, false],
+    [409, { reason: 'AlreadyExists' }, false],
     [
       500,
       { message: 'failed to create typed patch object (shop/db; /v1, Kind=Secret): .x: field not declared' },

@@ -193,7 +193,7 @@ interface Setback {
 function setbackOfReply(call: Call, reply: Reply): Setback {
   const failure = failureOf(reply.status, reply.body);
   const error = new ApiError(call.action, failure);
-  const outlook = outlookOf(failure, call.resource);
+  const outlook = outlookOf(failure, call.resource, call.body);
   if (!outlook || (call.atMostOnce && outlook.mayHaveLanded)) return { error, share: 0 };
   const waitMs =
     retryAfterMs(reply.headers['retry-after'], Date.now()) ?? (failure.details?.retryAfterSeconds ?? 0) * 1000;

@@ -1,5 +1,6 @@
 import { DavitError, messageOf } from '../base/error.ts';
 import type { Discovery } from '../kube/types.ts';
+import { unlessAborted } from '../kube/waiting.ts';
 import { isEqual } from './objects/compare.ts';
 import type { Work } from './objects/work.ts';
 import { awaitReady } from './readiness/wait.ts';
@@ -41,6 +42,12 @@ export interface DeployOptions extends RunOptions {
   rollbackOnFailure?: boolean;
   /** Removes what a failed install made. Its data, and the objects that it adopted, stay. */
   uninstallOnFailure?: boolean;
+  /** Run the chart's tests after the last hooks, so that a test that fails fails the revision. */
+  runTests?: boolean;
+  /** With `leave`, the objects of a revision that stands are neither restored nor waited for. Default: `repair`. */
+  whenCurrent?: 'repair' | 'leave';
+  /** The record was lost but the objects are live, so every generated Secret keeps its live values. */
+  rebuildsRecord?: boolean;
   /** For a plan, made while the releases that this one depends on still have changes to come. */
   awaitsDependencies?: boolean;
 }
@@ -60,9 +67,10 @@ interface Situation {
   standing: Standing;
   discovery: Discovery;
   manager: Manager | undefined;
+  options: DeployOptions;
 }
 
-function chooseAction({ desired, standing }: Situation, intent: DeployOptions['intent']): 'install' | 'upgrade' {
+function chooseAction({ desired, standing, options: { intent } }: Situation): 'install' | 'upgrade' {
   const { good, head, isInstalled } = standing;
   if (intent === 'install' && good) {
     throw new DavitError('release-exists', `cannot reuse a name that is still in use: ${releaseKey(desired)}`, {
@@ -95,12 +103,14 @@ function hasSameInputs({ chart, config }: ReleaseRecord, desired: DesiredRelease
 }
 
 async function standsAsItIs(
-  { run, standing, discovery, manager }: Situation,
+  { run, standing, discovery, manager, options }: Situation,
   adopted?: RevisionState,
 ): Promise<Current> {
   const revision = standing.head as StoredRevision;
   const state = adopted ?? (isEqual(manager, revision.state.manager) ? undefined : { ...revision.state, manager });
-  return { work: await planRepair(run, discovery, revision), revision, standing, state };
+  const manifest = options.whenCurrent === 'leave' ? '' : revision.record.manifest;
+  const work = await planRepair(run, discovery, { ...revision, record: { ...revision.record, manifest } });
+  return { work, revision, standing, state };
 }
 
 /** Works out what a deploy has to do, and checks it. It makes no write. */
@@ -116,13 +126,14 @@ export async function prepareDeploy(
     readStanding(run, mode),
     run.kube.discover(run.call),
   ]);
-  const standing = lacksNamespace ? noStanding : found;
+  const standing = lacksNamespace && (wanted.storageNamespace ?? wanted.namespace) === wanted.namespace ? noStanding() : found;
   const { head, good } = standing;
-  const situation = { run, desired: wanted, standing, discovery, manager: await checkManager(run, standing) };
-  const action = chooseAction(situation, options.intent);
+  const situation = { run, desired: wanted, standing, discovery, options, manager: await checkManager(run, standing) };
+  const action = chooseAction(situation);
   if (lacksNamespace && !wanted.createNamespace) throw namespaceNotFound(wanted.namespace);
   const previous = action === 'upgrade' ? (good ?? head) : undefined;
   const desired = (previous && options.inherit?.(previous)) ?? wanted;
+  if (desired !== wanted) run.secrets.addValues(desired.values, desired.secretPaths);
 
   const renders = new ClusterRender(run, desired, discovery);
   const known = head?.state.digest;
@@ -146,7 +157,8 @@ export async function prepareDeploy(
   const state = {
     digest: await digestOf(renders, desired, render),
     manager: situation.manager,
-    secretPaths: desired.secretPaths,
+    // Helm's commands know of no such paths, but may carry the values forward.
+    secretPaths: desired.secretPaths ?? previous?.state.secretPaths,
   };
 
   let { rendered } = render;
@@ -154,7 +166,7 @@ export async function prepareDeploy(
   // Only an install has to know. For an upgrade it is a courtesy that costs a render, and so is left to the plan.
   const looksAtSecrets = !resumed && !lacksNamespace && (action === 'install' || !good || mode === 'peek');
   const regenerated = looksAtSecrets ? await findRegenerated(run, renders, rendered, pass) : [];
-  const kept = good ? [] : regenerated.filter(({ guardsData }) => guardsData);
+  const kept = good ? [] : regenerated.filter(({ guardsData }) => guardsData || options.rebuildsRecord);
   if (kept.length > 0) rendered = keepLiveValues(rendered, kept, desired.namespace);
   for (const secret of regenerated.filter((secret) => !kept.includes(secret))) {
     run.warn(`the chart generates ${describeRegenerated(secret)} anew, so this ${action} replaces what is there`);
@@ -189,6 +201,7 @@ export async function prepareDeploy(
     crds: desired.skipCrds ? [] : rendered.crds,
     isNamespaceMissing: lacksNamespace,
     awaitsDependencies: options.awaitsDependencies,
+    runTests: options.runTests,
     success: options.description ?? (action === 'install' ? 'Install complete' : 'Upgrade complete'),
   });
 }
@@ -223,17 +236,39 @@ export async function prepareRepair(run: Run, mode: 'wait' | 'peek'): Promise<Cu
 }
 
 /** Undoes a failed rollout as far as the options ask. Gives a sentence on what became of the release. */
-async function undo(run: Run, { request, work }: Rollout, options: DeployOptions): Promise<string | undefined> {
+async function undo(run: Run, { request, adopted }: Rollout, options: DeployOptions): Promise<string | undefined> {
   const { good } = request.standing;
-  const settings = { ...options, description: undefined, onlyAfter: request.record.version };
+  // Like Helm's --atomic, it goes on after an interrupt.
+  const signal = run.signal.aborted ? undefined : options.signal;
+  const settings = { ...options, signal, description: undefined, onlyAfter: request.record.version };
   if (request.action === 'upgrade' && good && options.rollbackOnFailure) {
     run.progress('rolling-back', `to revision ${good.version}`);
     await rollbackRelease(run.session, run.release, { ...settings, revision: good.version });
     return `The release was rolled back to revision ${good.version}.`;
   }
   if (request.action !== 'install' || !options.uninstallOnFailure) return undefined;
-  await uninstallRelease(run.session, run.release, { ...settings, deleteData: false, spare: work.preexisting });
+  await uninstallRelease(run.session, run.release, { ...settings, deleteData: false, spare: adopted });
   return 'The release was uninstalled.';
+}
+
+/** Makes the writes that `prepareDeploy` has worked out in the same run. */
+export async function finishDeploy(
+  run: Run,
+  prepared: Rollout | Current,
+  options: DeployOptions,
+): Promise<ReleaseResult> {
+  if (!(prepared instanceof Rollout)) return keepCurrent(run, prepared);
+  try {
+    return run.result(prepared.request.action, await prepared.execute());
+  } catch (error) {
+    // Whoever stops a declared release may have a newer wish, which a rollback would only delay.
+    const isDeclared = (options.intent ?? 'converge') === 'converge';
+    if (!(error instanceof RolloutFailure) || (run.signal.aborted && isDeclared)) throw error;
+    const outcome = await undo(run, prepared, options).catch(
+      (problem: unknown) => `Undoing it failed too: ${messageOf(problem)}`,
+    );
+    throw outcome ? new DavitError(error.code, `${error.message}\n${outcome}`, { hint: error.hint }) : error;
+  }
 }
 
 /** Installs or upgrades a release, or restores its objects if its newest revision is the one wanted. */
@@ -243,16 +278,7 @@ export function deployRelease(
   options: DeployOptions = {},
 ): Promise<ReleaseResult> {
   return contend(session, desired, options, async (run) => {
-    const prepared = await prepareDeploy(run, desired, options, 'wait');
-    if (!(prepared instanceof Rollout)) return keepCurrent(run, prepared);
-    try {
-      return run.result(prepared.request.action, await prepared.execute());
-    } catch (error) {
-      if (!(error instanceof RolloutFailure) || run.signal.aborted) throw error;
-      const outcome = await undo(run, prepared, options).catch(
-        (problem: unknown) => `Undoing it failed too: ${messageOf(problem)}`,
-      );
-      throw outcome ? new DavitError(error.code, `${error.message}\n${outcome}`, { hint: error.hint }) : error;
-    }
+    const prepared = await unlessAborted(prepareDeploy(run, desired, options, 'wait'), run.signal);
+    return finishDeploy(run, prepared, options);
   });
 }

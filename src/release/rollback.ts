@@ -1,4 +1,5 @@
 import { DavitError } from '../base/error.ts';
+import { unlessAborted } from '../kube/waiting.ts';
 import type { ReleaseRecord } from './records/record.ts';
 import { freshHooks } from './rollout/hooks.ts';
 import { Rollout } from './rollout/rollout.ts';
@@ -69,7 +70,7 @@ export function rollbackRelease(
   options: RollbackOptions = {},
 ): Promise<ReleaseResult> {
   return contend(session, release, options, async (run) => {
-    const rollout = await prepareRollback(run, options, 'wait');
+    const rollout = await unlessAborted(prepareRollback(run, options, 'wait'), run.signal);
     return run.result('rollback', await rollout.execute());
   });
 }

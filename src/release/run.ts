@@ -30,18 +30,24 @@ export class Run {
   readonly secrets: SecretValues;
   readonly changes: ObjectChange[] = [];
   readonly warnings: string[] = [];
+  /** The holder of the last lock that this run took. */
+  holder: string | undefined;
+  /** The holder of a lock that lapsed in an earlier attempt at the same operation. */
+  lapsed: string | undefined;
   readonly #stopped = new AbortController();
   readonly #cleanUps: (() => void)[] = [];
   #lock: Lock | undefined;
 
-  private constructor(session: Session, { name, namespace }: ReleaseRef, options: RunOptions) {
+  private constructor(session: Session, { name, namespace, storageNamespace }: ReleaseRef, options: RunOptions) {
     this.session = session;
     this.kube = session.kube;
-    this.release = { name, namespace };
+    this.release = storageNamespace ? { name, namespace, storageNamespace } : { name, namespace };
     this.options = options;
     this.timeoutMs = Math.min(options.timeoutMs || defaultTimeoutMs, longestTimerMs);
     this.secrets = new SecretValues([name, namespace]);
     setMaxListeners(0, this.#stopped.signal);
+    // The client asks before each try of a request, which after a pause may come ahead of the lock's own timer.
+    this.#stopped.signal.throwIfAborted = () => AbortSignal.prototype.throwIfAborted.call(this.signal);
     if (options.signal) this.#follow(options.signal);
   }
 
@@ -62,6 +68,7 @@ export class Run {
     } finally {
       for (const cleanUp of run.#cleanUps) cleanUp();
       run.#lock?.abandon();
+      run.#stopped.abort();
     }
   }
 
@@ -76,8 +83,14 @@ export class Run {
     return { signal: this.signal };
   }
 
+  /** The record that the run holds locked. */
+  get locked(): LoadedRevision | undefined {
+    return this.#lock?.revision;
+  }
+
   hold(lock: Lock): void {
     this.#lock = lock;
+    this.holder = lock.holder;
     const { signal } = lock;
     signal.addEventListener('abort', () => this.#lock === lock && this.#stopped.abort(signal.reason));
   }

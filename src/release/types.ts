@@ -7,6 +7,8 @@ import type { ReadinessRule } from '../spec/release.ts';
 export interface ReleaseRef {
   name: string;
   namespace: string;
+  /** Where the records are, if not in `namespace`. */
+  storageNamespace?: string;
 }
 
 export function releaseKey({ namespace, name }: ReleaseRef): string {
@@ -69,6 +71,8 @@ export interface RunOptions {
   recreate?: readonly string[];
   /** Default: 10. Zero keeps every revision. */
   historyLimit?: number;
+  /** The revisions that stay whatever the limit, since something may have to go back to them. */
+  neededRevisions?: () => readonly number[];
   description?: string;
   /** Absent for Helm's commands, which act for no resource. */
   manager?: Manager;

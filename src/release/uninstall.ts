@@ -1,13 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DavitError, messageOf } from '../base/error.ts';
 import type { DeleteOptions } from '../kube/types.ts';
-import { checkRemovals, planRemovals, type Removal, removeObjects } from './objects/removal.ts';
+import { unlessAborted } from '../kube/waiting.ts';
+import { awaitGone, checkRemovals, planRemovals, type Removal, removeObjects } from './objects/removal.ts';
 import { namespaceKey, storedTargets } from './objects/targets.ts';
+import { lockExpiresAfterMs } from './records/lease.ts';
 import { Lock } from './records/lock.ts';
-import { type ReleaseRecord, withInfo } from './records/record.ts';
+import { describeFailure, type ReleaseRecord, withInfo } from './records/record.ts';
 import { raceError, type StoredRevision } from './records/store.ts';
-import { closeRevisions, removeRevisions, sweepOverflow } from './rollout/history.ts';
-import { type PlannedHook, planHooks, runHooks } from './rollout/hooks.ts';
-import { checkManager, checkNoNewerRun, contend, notFound, readStanding, type Standing } from './rollout/standing.ts';
+import { closeRevisions, removeRevisions } from './rollout/history.ts';
+import { type PlannedHook, planHooks, resumableHookRun, runHooks } from './rollout/hooks.ts';
+import {
+  checkManager,
+  checkNoNewerRun,
+  contend,
+  interrupted,
+  notFound,
+  readHistory,
+  readStanding,
+  type Standing,
+} from './rollout/standing.ts';
 import type { Run } from './run.ts';
 import type { Session } from './session.ts';
 import type { ReleaseRef, ReleaseResult, RunOptions } from './types.ts';
@@ -34,12 +46,9 @@ export interface Uninstall {
 
 function uninstallingRecord({ record, status, holder }: StoredRevision): ReleaseRecord {
   if (status === 'uninstalling' && holder) return record;
-  const hooks = record.hooks?.map((hook) => {
-    const runsAgain = status !== 'uninstalling' && hook.events?.some((event) => event.endsWith('-delete'));
-    return runsAgain ? { ...hook, last_run: { phase: '' as const } } : hook;
-  });
+  // The hooks are copied, since their results are written into them and the old record may have to be put back.
   return withInfo(
-    { ...record, hooks },
+    { ...record, hooks: record.hooks?.map((hook) => ({ ...hook })) },
     { status: 'uninstalling', deleted: new Date().toISOString(), description: 'Deletion in progress' },
   );
 }
@@ -79,48 +88,60 @@ async function lockForUninstall(run: Run, { head, record }: Uninstall): Promise<
   const lock = await Lock.take(records, head, head.status === 'uninstalled' ? undefined : record);
   run.hold(lock);
   // An upgrade locks the next record rather than this one, so each side looks for the other after taking its lock.
-  if (await records.peek({ ...head, version: head.version + 1 }, run.call)) {
-    await run.letGo(() => lock.release(head.record));
-    throw raceError(head);
-  }
-  return lock;
+  if ((await readHistory(run)).revisions.at(-1)?.uid === head.uid) return lock;
+  // If this fails, that other run has closed the record, or will.
+  await run.letGo(() => lock.release(interrupted(head))).catch(() => {});
+  throw raceError(head);
 }
 
 async function execute(run: Run, uninstall: Uninstall, options: UninstallOptions): Promise<void> {
   const { standing, head, record, hooks } = uninstall;
   const lock = await lockForUninstall(run, uninstall);
-  const hookRun = { attempt: `${head.uid}/${record.info.deleted}`, save: () => lock.save(record) };
-  const earlier = standing.revisions.slice(0, -1);
+  const hookRun = resumableHookRun(lock, record, `${head.uid}/${record.info.deleted}`);
   let hasBegun = head.status === 'uninstalling';
   let ownNamespace: Removal[];
   try {
     await runHooks(run, hooks.before, hookRun);
     hasBegun = true;
-    const removals = hooks.before.length > 0 ? await uninstall.planAgain() : uninstall.removals;
-    // The records are in the release's own namespace, so it can only go after them.
+    // The first look was taken without the lock, and before the hooks.
+    const removals = await uninstall.planAgain();
     ownNamespace = removals.filter(({ target, keep }) => !keep && target.key === namespaceKey(head.namespace));
-    run.progress('deleting', `${removals.filter(({ keep }) => !keep).length} objects`);
-    await removeObjects(
-      run,
-      removals.filter((removal) => !ownNamespace.includes(removal)),
-      options,
-    );
+    const others = removals.filter((removal) => !ownNamespace.includes(removal));
+    const count = removals.filter(({ keep }) => !keep).length;
+    run.progress('deleting', count === 1 ? '1 object' : `${count} objects`);
+    await removeObjects(run, others, options);
     await runHooks(run, hooks.after, hookRun);
-    if (options.keepHistory) await closeRevisions(run, standing, earlier);
-    else await removeRevisions(run, earlier);
+    if (options.keepHistory) await closeRevisions(run, standing, standing.revisions.slice(0, -1));
+    else await removeRevisions(run, standing, { kept: [], newest: head }, run.call);
+    // It takes the record along, so it goes last, but while that record can still tell the next run to delete it.
+    await removeObjects(run, ownNamespace, {});
   } catch (error) {
-    const description = `Uninstall failed: ${run.masked(error).message.split('\n', 1)[0]}`;
-    const left = hasBegun && head.status !== 'uninstalled' ? withInfo(record, { description }) : head.record;
+    const description = describeFailure('Uninstall', run.masked(run.signal.aborted ? run.signal.reason : error));
+    const left = hasBegun && head.status !== 'uninstalled' ? withInfo(record, { description }) : interrupted(head);
     if (!lock.signal.aborted)
       await run.letGo(() => lock.release(left)).catch((problem: unknown) => run.warn(messageOf(problem)));
     throw error;
   }
-  const description = options.description ?? 'Uninstallation complete';
-  await run.letGo(() =>
-    options.keepHistory ? lock.release(withInfo(record, { status: 'uninstalled', description })) : lock.discard(),
-  );
-  if (!options.keepHistory) await sweepOverflow(run, standing, []);
-  await removeObjects(run, ownNamespace, options);
+  if (options.keepHistory && ownNamespace.length === 0) {
+    const description = options.description ?? 'Uninstallation complete';
+    return run.letGo(() => lock.release(withInfo(record, { status: 'uninstalled', description })));
+  }
+  await run.letGo(() => lock.discard());
+  await run.session.records.removeOverflow(head.pointer ? standing.overflow : [], run.call);
+  if (options.wait)
+    await awaitGone(
+      run,
+      ownNamespace.map(({ live }) => live),
+    );
+}
+
+/** Overflow without a record is a killed run's, unless a live install is about to write that record. */
+async function removeOrphans(run: Run, { overflow }: Standing): Promise<void> {
+  if (overflow.length === 0) return;
+  run.progress('queued', 'waiting for another run, which left part of a record');
+  await sleep(lockExpiresAfterMs, undefined, run.call);
+  if ((await readHistory(run)).revisions.length > 0) throw raceError(run.release);
+  await run.session.records.removeOverflow(overflow, run.call);
 }
 
 /** Deletes a release's objects and records. What holds data is kept, and listed in the result. */
@@ -130,9 +151,9 @@ export function uninstallRelease(
   options: UninstallOptions = {},
 ): Promise<ReleaseResult> {
   return contend(session, release, options, async (run) => {
-    const uninstall = await prepareUninstall(run, options, 'wait');
+    const uninstall = await unlessAborted(prepareUninstall(run, options, 'wait'), run.signal);
     if (uninstall.head) await execute(run, uninstall, options);
-    else await sweepOverflow(run, uninstall.standing, []);
+    else await removeOrphans(run, uninstall.standing);
     return run.result(uninstall.head ? 'uninstall' : 'none', uninstall.head);
   });
 }

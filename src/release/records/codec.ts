@@ -43,7 +43,9 @@ function pack(record: ReleaseRecord): Buffer {
   const { chart, ...rest } = record;
   const { templates: _templates, files: _files, ...chartRest } = chart;
   const tail = `${stringifyJson(chartRest).slice(1)},${stringifyJson(rest).slice(1)}`;
-  return Buffer.concat([packFiles(chart), gzipSync(tail, { level: 4 })]);
+  const quick = Buffer.concat([packFiles(chart), gzipSync(tail, { level: 4 })]);
+  // Helm compresses as hard as it can, and what fitted then has to fit now.
+  return fits(quick) || !fits(quick, 2 * secretLimit) ? quick : gzipSync(stringifyJson(record), { level: 9 });
 }
 
 function unpack(bytes: Buffer): ReleaseRecord {
@@ -51,8 +53,8 @@ function unpack(bytes: Buffer): ReleaseRecord {
   return JSON.parse((isGzip ? gunzipSync(bytes, { maxOutputLength: unpackedLimit }) : bytes).toString());
 }
 
-function fits(packed: Buffer): boolean {
-  return (packed.length * 4) / 3 < headLimit;
+function fits(packed: Buffer, limit = headLimit): boolean {
+  return (packed.length * 4) / 3 < limit;
 }
 
 /** The `data.release` of a Secret: Helm's base64 inside the API's. */
@@ -117,6 +119,8 @@ export function joinRecord(head: ReleaseRecord, pointer: OverflowPointer, parts:
   if (pointer.moved === 'files') return { ...head, chart: whole.chart };
   return {
     ...whole,
+    version: head.version,
+    apply_method: head.apply_method,
     info: { ...head.info, notes: whole.info.notes },
     hooks: whole.hooks?.map((hook, index) => ({ ...hook, last_run: head.hooks?.[index]?.last_run ?? hook.last_run })),
   };

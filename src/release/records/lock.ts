@@ -1,78 +1,63 @@
-import { randomBytes } from 'node:crypto';
-import { DavitError } from '../../base/error.ts';
 import { createLimiter } from '../../base/limit.ts';
 import { releaseKey } from '../types.ts';
-import type { ReleaseRecord, RevisionState } from './record.ts';
-import { isRace, type RecordStore, type StoredRevision } from './store.ts';
-
-const renewEveryMs = 4000;
-/** A holder that has not renewed for this long stops writing. */
-const giveUpAfterMs = 10_500;
-/** Others take the lock once they have seen the record stand still for this long. No two clocks are compared. */
-export const lockExpiresAfterMs = 13_000;
-
-export interface NewRevision {
-  record: ReleaseRecord;
-  labels: Record<string, string>;
-  state: RevisionState;
-}
+import { Lease, newHolder, renewEveryMs } from './lease.ts';
+import { isUnderWay, type Progress, type ReleaseRecord, type RevisionState } from './record.ts';
+import { isRace, type NewRevision, type RecordStore, type StoredRevision } from './store.ts';
 
 /** The right to change a release, held on its newest record and renewed until released. */
 export class Lock {
+  readonly holder: string;
   readonly #store: RecordStore;
-  readonly #holder: string;
-  readonly #lost = new AbortController();
+  readonly #lease: Lease;
   readonly #inTurn = createLimiter(1);
   #revision: StoredRevision;
-  #renewedAt = 0;
-  #renewal: NodeJS.Timeout | undefined;
-  #expiry: NodeJS.Timeout | undefined;
 
   private constructor(store: RecordStore, revision: StoredRevision, sentAt: number) {
     this.#store = store;
-    this.#holder = revision.holder as string;
+    this.holder = revision.holder as string;
     this.#revision = revision;
-    this.#renewed(sentAt);
+    this.#lease = new Lease(`the release ${releaseKey(revision)}`, sentAt, () => this.#write({ holder: this.holder }));
   }
 
   /** The write is not abortable: a caller that gave up on it could not know whether it had left a lock behind. */
-  static async create(store: RecordStore, { record, labels, state }: NewRevision): Promise<Lock> {
-    const sentAt = performance.now();
-    const revision = await store.create(record, { labels, state, holder: newHolder() }, {});
-    return Lock.#start(store, revision, sentAt);
+  static create(store: RecordStore, revision: NewRevision): Promise<Lock> {
+    return Lock.#acquire(store, (holder) => store.create(revision, holder));
   }
 
   /** Takes the lock on a record that has not changed since `revision` was read. */
-  static async take(store: RecordStore, revision: StoredRevision, record?: ReleaseRecord): Promise<Lock> {
-    const sentAt = performance.now();
-    return Lock.#start(store, await store.update(revision, { record, holder: newHolder() }, {}), sentAt);
+  static take(store: RecordStore, revision: StoredRevision, record?: ReleaseRecord): Promise<Lock> {
+    return Lock.#acquire(store, (holder) => store.update(revision, { record, holder }, {}));
   }
 
-  static async #start(store: RecordStore, revision: StoredRevision, sentAt: number): Promise<Lock> {
-    if (performance.now() - sentAt < renewEveryMs) return new Lock(store, revision, sentAt);
+  static async #acquire(store: RecordStore, write: (holder: string) => Promise<StoredRevision>): Promise<Lock> {
+    const sentAt = performance.now();
+    const revision = await write(newHolder());
+    const answeredAt = performance.now();
+    if (answeredAt - sentAt < renewEveryMs) return new Lock(store, revision, sentAt);
     // Retries or a large record used up the lock's time, so renew it before counting on it.
-    const renewedAt = performance.now();
-    return new Lock(store, await store.update(revision, { holder: revision.holder }, {}), renewedAt);
+    return new Lock(store, await store.update(revision, { holder: revision.holder }, {}), answeredAt);
   }
 
   get revision(): StoredRevision {
     return this.#revision;
   }
 
-  /** Aborted once the lock may be someone else's. Reading it checks the clock, since a paused process misses timers. */
   get signal(): AbortSignal {
-    if (performance.now() - this.#renewedAt >= giveUpAfterMs) this.#lose('it could not be renewed in time');
-    return this.#lost.signal;
+    return this.#lease.signal;
   }
 
-  save(record: ReleaseRecord): Promise<void> {
-    return this.#write({ record, holder: this.#holder });
+  save(record: ReleaseRecord, progress?: Progress): Promise<void> {
+    const { state } = this.#revision;
+    const noted = progress && { ...state, progress: { ...state.progress, ...progress } };
+    return this.#write({ record, state: noted, holder: this.holder });
   }
 
   /** Writes the outcome and lets go in one step. */
   async release(record: ReleaseRecord): Promise<void> {
+    const { progress, ...state } = this.#revision.state;
+    const dropsProgress = progress && !isUnderWay(record.info.status);
     try {
-      await this.#write({ record, holder: null });
+      await this.#write({ record, state: dropsProgress ? state : undefined, holder: null });
     } finally {
       this.abandon();
     }
@@ -89,10 +74,10 @@ export class Lock {
 
   /** Stops renewing. A lock that was not released expires. */
   abandon(): void {
-    this.#lose('it was given up');
+    this.#lease.lose('it was given up');
   }
 
-  #write(change: { record?: ReleaseRecord; holder: string | null }): Promise<void> {
+  #write(change: { record?: ReleaseRecord; state?: RevisionState; holder: string | null }): Promise<void> {
     return this.#inTurn(async () => {
       for (let attempt = 1; ; attempt++) {
         const { signal } = this;
@@ -100,45 +85,15 @@ export class Lock {
         const sentAt = performance.now();
         try {
           this.#revision = await this.#store.update(this.#revision, change, { signal });
-          if (change.holder === null) this.abandon();
-          else this.#renewed(sentAt);
-          return;
+          return change.holder === null ? this.abandon() : this.#lease.renewed(sentAt);
         } catch (error) {
           if (!isRace(error)) throw error;
           // A backup tool's label, or an earlier write of ours whose reply was lost, takes no lock away.
           const now = await this.#store.peek(this.#revision, { signal });
-          if (now?.holder !== this.#holder || attempt === 5) this.#lose('another run took it over');
+          if (now?.holder !== this.holder || attempt === 5) this.#lease.lose('another run took it over');
           else this.#revision = { ...this.#revision, resourceVersion: now.resourceVersion };
         }
       }
     });
   }
-
-  #renewed(sentAt: number): void {
-    if (this.#lost.signal.aborted) return;
-    this.#renewedAt = sentAt;
-    const elapsed = performance.now() - sentAt;
-    this.#renewIn(renewEveryMs - elapsed);
-    clearTimeout(this.#expiry);
-    this.#expiry = setTimeout(() => this.#lose('it could not be renewed in time'), giveUpAfterMs - elapsed);
-  }
-
-  #renewIn(delayMs: number): void {
-    clearTimeout(this.#renewal);
-    if (this.#lost.signal.aborted) return;
-    const renew = (): void => void this.#write({ holder: this.#holder }).catch(() => this.#renewIn(500));
-    this.#renewal = setTimeout(renew, Math.max(0, delayMs));
-  }
-
-  #lose(reason: string): void {
-    clearTimeout(this.#renewal);
-    clearTimeout(this.#expiry);
-    if (this.#lost.signal.aborted) return;
-    const message = `stopped, having lost the lock on the release ${releaseKey(this.#revision)}: ${reason}`;
-    this.#lost.abort(new DavitError('lock-lost', message, { hint: 'Run the same command again to finish the work.' }));
-  }
-}
-
-function newHolder(): string {
-  return randomBytes(9).toString('base64url');
 }

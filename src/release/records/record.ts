@@ -86,14 +86,25 @@ export interface RevisionState {
   secretPaths?: string[][];
   /** The revision that a rollback copies. */
   restores?: number;
+  progress?: Progress;
 }
 
-/** A revision as its Secret's metadata tells it. */
+/** What a run notes for whoever resumes its operation. It is dropped when the operation ends. */
+export interface Progress {
+  /** The hooks that have succeeded, each as `event/position`. */
+  hooks?: string[];
+  /** The keys of objects that were there before the operation, which undoing it must leave. */
+  adopted?: string[];
+}
+
+/** A revision as its Secret's metadata tells it. Its `namespace` is that of the Secret. */
 export interface Revision extends ReleaseRef {
   version: number;
   status: ReleaseStatus;
   uid: string;
   resourceVersion: string;
+  /** By the API server's clock, so it can be compared with the times of other objects. */
+  createdAt: Date;
   /** When Helm or Davit last wrote it, by the writer's clock. */
   modifiedAt: Date;
   /** The user's own labels. */
@@ -113,6 +124,11 @@ export function isUnderWay(status: ReleaseStatus): boolean {
 
 export function withInfo(record: ReleaseRecord, info: Partial<ReleaseRecord['info']>): ReleaseRecord {
   return { ...record, info: { ...record.info, ...info } };
+}
+
+/** The description of a revision that failed. It is cut to leave the record room, and `history` its width. */
+export function describeFailure(operation: string, { message }: Error): string {
+  return `${operation} failed: ${message.split('\n', 1)[0]}`.slice(0, 2000);
 }
 
 const storedFiles = new WeakMap<readonly ChartFile[], StoredFile[]>();

@@ -53,6 +53,7 @@ export function revisionOf({ metadata }: KubeObject): Revision | undefined {
     status: (labels.status ?? 'unknown') as ReleaseStatus,
     uid: metadata.uid ?? '',
     resourceVersion: metadata.resourceVersion ?? '',
+    createdAt: new Date(metadata.creationTimestamp ?? 0),
     modifiedAt: new Date(seconds * 1000 || (metadata.creationTimestamp ?? 0)),
     labels: Object.fromEntries(Object.entries(labels).filter(([key]) => !systemLabels.includes(key))),
     state: decodeState(annotations[stateAnnotation], ref.version, `${namespace}/${metadata.name}`),

@@ -33,6 +33,13 @@ export interface StoredRevision extends LoadedRevision {
   pointer?: OverflowPointer;
 }
 
+export interface NewRevision {
+  record: ReleaseRecord;
+  labels: Record<string, string>;
+  state: RevisionState;
+  storageNamespace?: string;
+}
+
 /** Someone else wrote the release's records first. Looking again mends it. */
 export function raceError(release: ReleaseRef): DavitError {
   return new DavitError('raced', `another run changed the release ${releaseKey(release)} at the same time`);
@@ -72,7 +79,8 @@ export class RecordStore {
   }
 
   history(release: ReleaseRef): Promise<History> {
-    return this.#history(release.namespace, release);
+    const namespace = release.storageNamespace ?? release.namespace;
+    return this.#history(namespace, { name: release.name, namespace });
   }
 
   async peek(ref: ReleaseRef & { version: number }, options: CallOptions): Promise<Revision | undefined> {
@@ -104,35 +112,32 @@ export class RecordStore {
   }
 
   /** Creating the next revision is what takes the lock: only one run can. */
-  async create(
-    record: ReleaseRecord,
-    marks: { labels: Record<string, string>; state: RevisionState; holder: string },
-    options: CallOptions,
-  ): Promise<StoredRevision> {
+  async create({ record, storageNamespace, ...marks }: NewRevision, holder: string): Promise<StoredRevision> {
+    const place = { name: record.name, namespace: storageNamespace ?? record.namespace, version: record.version };
     const { data, overflow } = encodeNewRecord(record);
     const parts = (overflow?.parts ?? []).map((bytes, part): KubeObject => {
-      const { name, namespace } = overflowRef(record, overflow?.pointer.id ?? '', part);
+      const { name, namespace } = overflowRef(place, overflow?.pointer.id ?? '', part);
       const labels = { owner: 'davit', name: record.name, version: String(record.version) };
       const content = { type: 'davit.dev/overflow.v1', data: { part: bytes.toString('base64') } };
       return { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, labels }, ...content };
     });
-    await mapLimited(parts, 4, (part) => this.#kube.apply(part, options));
-    const { name, namespace } = recordRef(record);
+    await mapLimited(parts, 4, (part) => this.#kube.apply(part));
+    const { name, namespace } = recordRef(place);
     const labels = { ...marks.labels, ...labelsOf(record), createdAt: unixTime() };
     const annotations = {
       [stateAnnotation]: encodeState(marks.state, record.version),
-      [lockAnnotation]: encodeLock(marks.holder),
+      [lockAnnotation]: encodeLock(holder),
     };
     const metadata = { name, namespace, labels, annotations };
     const secret = { apiVersion: 'v1', kind: 'Secret', type: recordType, metadata, data: { release: data } };
     try {
-      const created = revisionOf(await this.#kube.create(secret, options)) as Revision;
+      const created = revisionOf(await this.#kube.create(secret)) as Revision;
       return { ...created, record, pointer: overflow?.pointer };
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
-      const winner = await this.peek(record, options);
-      if (winner?.holder === marks.holder) return { ...winner, record, pointer: overflow?.pointer };
-      await mapLimited(parts, 4, (part) => this.#kube.delete(refOf(part), options));
+      const winner = await this.peek(place, {});
+      if (winner?.holder === holder) return { ...winner, record, pointer: overflow?.pointer };
+      await mapLimited(parts, 4, (part) => this.#kube.delete(refOf(part)));
       throw raceError(record);
     }
   }

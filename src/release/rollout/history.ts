@@ -1,73 +1,62 @@
 import { mapLimited } from '../../base/limit.ts';
+import type { CallOptions } from '../../kube/types.ts';
 import type { Target } from '../objects/targets.ts';
-import { isUnderWay, type Revision, withInfo } from '../records/record.ts';
+import { isUnderWay, type ReleaseStatus, type Revision, withInfo } from '../records/record.ts';
 import { isRace, type StoredRevision } from '../records/store.ts';
 import type { Run } from '../run.ts';
 import { loadRevision, type Standing } from './standing.ts';
 
 const defaultHistoryLimit = 10;
 
-export async function removeRevisions(run: Run, revisions: readonly Revision[]): Promise<void> {
-  await mapLimited(revisions, 4, (revision) => run.session.records.remove(revision, run.call));
-}
-
-/** Deletes the overflow Secrets of revisions that are gone, and those that a killed run left beside `newest`. */
-export async function sweepOverflow(
+/** Deletes records, and the overflow Secrets that neither `kept` nor `newest` points to. */
+export async function removeRevisions(
   run: Run,
   standing: Standing,
-  kept: readonly Revision[],
-  newest?: StoredRevision,
+  { kept, newest }: { kept: readonly Revision[]; newest?: StoredRevision },
+  call: CallOptions,
 ): Promise<void> {
+  const { records } = run.session;
+  const doomed = standing.revisions.filter((revision) => !kept.includes(revision) && revision.uid !== newest?.uid);
+  await mapLimited(doomed, 4, (revision) => records.remove(revision, call));
   const versions = new Set(kept.map(({ version }) => String(version)));
   const orphans = standing.overflow.filter(
     ({ metadata }) =>
       !versions.has(metadata.labels?.version ?? '') && metadata.name.split('.').at(-2) !== newest?.pointer?.id,
   );
-  await run.session.records.removeOverflow(orphans, run.call);
+  await records.removeOverflow(orphans, call);
 }
 
-/** Keeps the history within its limit. Gives the earlier revisions that stay. */
-export async function trimHistory(
-  run: Run,
-  standing: Standing,
-  newest: StoredRevision,
-  isNeeded: (revision: Revision) => boolean,
-): Promise<Revision[]> {
+/** The revisions before `newest` that the history's limit has room for. Needed ones stay even beyond it. */
+export function withinLimit(run: Run, standing: Standing, newest: Revision, needed: ReadonlySet<number>): Revision[] {
   const limit = run.options.historyLimit ?? defaultHistoryLimit;
   const earlier = standing.revisions.filter(({ version }) => version < newest.version);
   const excess = limit > 0 ? Math.max(0, earlier.length + 1 - limit) : 0;
-  const doomed = earlier.filter((revision) => !isNeeded(revision)).slice(0, excess);
-  const kept = earlier.filter((revision) => !doomed.includes(revision));
-  await removeRevisions(run, doomed);
-  await sweepOverflow(run, standing, kept, newest);
-  return kept;
+  const spared = new Set([...needed, ...(run.options.neededRevisions?.() ?? [])]);
+  const doomed = earlier.filter(({ version }) => !spared.has(version)).slice(0, excess);
+  return earlier.filter((revision) => !doomed.includes(revision));
 }
 
-/** After a failure, a revision is needed if it is the way back, or the only record of some object. */
-export function neededAfterFailure(
-  standing: Standing,
-  objectsOf: Map<number, Target[]>,
-  newest: readonly Target[],
-): (revision: Revision) => boolean {
-  const covered = new Set([...newest, ...(objectsOf.get(standing.good?.version ?? 0) ?? [])].map(({ key }) => key));
-  return ({ version }: Revision): boolean =>
-    version === standing.good?.version || !!objectsOf.get(version)?.some(({ key }) => !covered.has(key));
+/** The newest of the revisions that name each of these objects. Without them nothing would ever prune it. */
+export function lastRecordsOf(objects: readonly Target[], objectsOf: ReadonlyMap<number, Target[]>): number[] {
+  const newest = new Map([...objectsOf].flatMap(([version, targets]) => targets.map(({ key }) => [key, version])));
+  return objects.flatMap(({ key }) => newest.get(key) ?? []);
+}
+
+function finalStatus({ status }: Revision): ReleaseStatus {
+  if (status === 'uninstalling') return 'uninstalled';
+  return status === 'deployed' ? 'superseded' : 'failed';
 }
 
 /** Gives their final status to earlier revisions that still claim to be deployed or under way. */
 export async function closeRevisions(run: Run, standing: Standing, revisions: readonly Revision[]): Promise<void> {
+  const isOpen = ({ status }: Revision): boolean => status === 'deployed' || isUnderWay(status);
   const close = async (revision: Revision): Promise<void> => {
     let loaded = standing.inPlay.find(({ version }) => version === revision.version);
     for (let attempt = 1; ; attempt++) {
       try {
         loaded ??= await loadRevision(run, revision);
-        const status = loaded.status.startsWith('pending-') ? 'failed' : 'superseded';
-        if (loaded.status !== 'deployed' && !isUnderWay(loaded.status)) return;
-        await run.session.records.update(
-          loaded,
-          { record: withInfo(loaded.record, { status }), holder: null },
-          run.call,
-        );
+        const record = withInfo(loaded.record, { status: finalStatus(revision) });
+        if (isOpen(loaded)) await run.session.records.update(loaded, { record, holder: null }, run.call);
         return;
       } catch (error) {
         if (!isRace(error) || attempt === 3) throw error;
@@ -75,9 +64,5 @@ export async function closeRevisions(run: Run, standing: Standing, revisions: re
       }
     }
   };
-  await mapLimited(
-    revisions.filter(({ status }) => status === 'deployed' || isUnderWay(status)),
-    4,
-    close,
-  );
+  await mapLimited(revisions.filter(isOpen), 4, close);
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { DavitError, messageOf } from '../../base/error.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { HookDeletePolicy, HookEvent } from '../../chart/types.ts';
@@ -11,6 +12,7 @@ import { definitionKind, type Target, type TargetContext, targetsOf } from '../o
 import { createObject, patiently } from '../objects/write.ts';
 import { logsOf } from '../readiness/evidence.ts';
 import { awaitReady } from '../readiness/wait.ts';
+import type { Lock } from '../records/lock.ts';
 import type { ReleaseRecord, StoredHook } from '../records/record.ts';
 import type { Run } from '../run.ts';
 
@@ -57,16 +59,27 @@ async function removeHookObjects(run: Run, objects: readonly (KubeObject | undef
 
 async function findObject(run: Run, { ref }: Target): Promise<KubeObject | undefined> {
   try {
-    return ref.name ? await run.kube.get(ref, run.call) : undefined;
+    return await run.kube.get(ref, run.call);
   } catch (error) {
     if (isKindNotServed(error) || hasStatus(error, 405)) return undefined;
     throw error;
   }
 }
 
+/** A name that the server generated could not be found again, by a retry or by whoever resumes the operation. */
+function named(target: Target, seed: string): Target {
+  const { generateName = '', ...metadata } = target.object.metadata;
+  if (metadata.name) return target;
+  const name = generateName.slice(0, 55) + createHash('sha256').update(seed).digest('hex').slice(0, 8);
+  return { ...target, ref: { ...target.ref, name }, object: { ...target.object, metadata: { ...metadata, name } } };
+}
+
+const isOfAttempt = (object: KubeObject | undefined, attempt: string): boolean =>
+  object?.metadata.annotations?.[attemptAnnotation] === attempt;
+
 async function startObject(run: Run, hook: StoredHook, target: Target, attempt: string): Promise<KubeObject> {
   const old = await findObject(run, target);
-  if (old?.metadata.annotations?.[attemptAnnotation] === attempt && !old.metadata.deletionTimestamp) return old;
+  if (old && isOfAttempt(old, attempt) && !old.metadata.deletionTimestamp) return old;
   // A Job or Pod left by an earlier run would pass for this run's result, whatever the chart's policy.
   if (hasPolicy(hook, 'before-hook-creation') || runsOnce(target.ref)) await removeHookObjects(run, [old]);
   const { metadata } = target.object;
@@ -80,10 +93,18 @@ async function startObject(run: Run, hook: StoredHook, target: Target, attempt: 
 export interface HookRun {
   /** Names this operation. The same name means the same operation, resumed. */
   attempt: string;
-  /** Stores the hooks' results, which are written into the hooks themselves. */
+  /** The hooks that have succeeded in this operation. `runHooks` skips those, and adds to them. */
+  finished?: string[];
+  /** Stores `finished`, and the hooks' results, which are written into the hooks themselves. */
   save: () => Promise<void>;
   /** Sees each Job or Pod once it has ended, before its delete policy applies. */
   onEnded?: (object: KubeObject) => Promise<void>;
+}
+
+/** Keeps the hooks' progress on the locked record. */
+export function resumableHookRun(lock: Lock, record: ReleaseRecord, attempt: string): HookRun {
+  const finished = [...(lock.revision.state.progress?.hooks ?? [])];
+  return { attempt, finished, save: () => lock.save(record, { hooks: finished }) };
 }
 
 async function reportLogs(run: Run, objects: readonly KubeObject[]): Promise<void> {
@@ -98,7 +119,7 @@ async function reportLogs(run: Run, objects: readonly KubeObject[]): Promise<voi
 export async function runHooks(
   run: Run,
   hooks: readonly PlannedHook[],
-  { attempt, save, onEnded }: HookRun,
+  { attempt, finished = [], save, onEnded }: HookRun,
 ): Promise<void> {
   const succeeded: { hook: StoredHook; objects: (KubeObject | undefined)[] }[] = [];
   const cleanUp = async (): Promise<void> => {
@@ -108,11 +129,18 @@ export async function runHooks(
       expendable.flatMap(({ objects }) => objects),
     );
   };
+  const idOf = (planned: PlannedHook): string => `${planned.event}/${hooks.indexOf(planned)}`;
+  const hasWorkLeft = runsSomething(hooks.filter((planned) => !finished.includes(idOf(planned))));
   for (const planned of hooks) {
-    const { hook, event, targets } = planned;
+    const { hook, event } = planned;
+    const id = idOf(planned);
+    const mark = `${attempt}/${event}`;
+    const targets = planned.targets.map((target, index) => named(target, `${attempt}/${id}/${index}`));
     const isWork = runsSomething([planned]);
-    if (isWork && hook.last_run.phase === 'Succeeded') {
-      succeeded.push({ hook, objects: await Promise.all(targets.map((target) => findObject(run, target))) });
+    // A Job that has yet to run may need the other hooks' objects, which a clean-up may have taken.
+    if (finished.includes(id) && (isWork || !hasWorkLeft)) {
+      const found = await Promise.all(targets.map((target) => findObject(run, target)));
+      succeeded.push({ hook, objects: found.filter((object) => isOfAttempt(object, mark)) });
       continue;
     }
     const name = `${event} hook ${targets[0] ? describeRef(targets[0].ref) : hook.path}`;
@@ -126,7 +154,7 @@ export async function runHooks(
       for (const object of objects.filter(runsOnce)) await onEnded?.(object);
     };
     try {
-      for (const target of targets) objects.push(await startObject(run, hook, target, `${attempt}/${event}`));
+      for (const target of targets) objects.push(await startObject(run, hook, target, mark));
       await awaitReady(run, objects, 'hook');
       await awaitReady(
         run,
@@ -146,6 +174,7 @@ export async function runHooks(
     }
     await end('Succeeded');
     succeeded.push({ hook, objects });
+    if (!finished.includes(id)) finished.push(id);
     // Its object may be deleted, or delete itself, so only the record can tell the next run that it has run.
     if (isWork) await save();
   }

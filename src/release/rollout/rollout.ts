@@ -8,18 +8,18 @@ import { planRemovals, removeObjects } from '../objects/removal.ts';
 import { namespaceKey, storedTargets, type Target, targetsOf } from '../objects/targets.ts';
 import { isChange, Work } from '../objects/work.ts';
 import { awaitReady } from '../readiness/wait.ts';
-import { Lock, type NewRevision } from '../records/lock.ts';
-import { isUnderWay, type ReleaseRecord, withInfo } from '../records/record.ts';
-import { raceError, type StoredRevision } from '../records/store.ts';
+import { Lock } from '../records/lock.ts';
+import { describeFailure, isUnderWay, type ReleaseRecord, withInfo } from '../records/record.ts';
+import { type NewRevision, raceError, type StoredRevision } from '../records/store.ts';
 import type { Run } from '../run.ts';
 import { releaseKey } from '../types.ts';
-import { closeRevisions, neededAfterFailure, trimHistory } from './history.ts';
-import { type PlannedHook, planHooks, runHooks, runsSomething } from './hooks.ts';
+import { closeRevisions, lastRecordsOf, removeRevisions, withinLimit } from './history.ts';
+import { type PlannedHook, planHooks, resumableHookRun, runHooks, runsSomething } from './hooks.ts';
 import { createNamespace } from './namespace.ts';
-import type { Standing } from './standing.ts';
+import { interrupted, type Standing } from './standing.ts';
 
-/** Leaves the record room, and `history` its width. */
-const longestDescription = 2000;
+/** No other run can install a release and trim its first record away in less time. */
+const freshForMs = 3000;
 
 export interface RolloutRequest extends NewRevision {
   action: 'install' | 'upgrade' | 'rollback';
@@ -31,6 +31,8 @@ export interface RolloutRequest extends NewRevision {
   isNamespaceMissing?: boolean;
   /** For a plan, made while the releases that this one depends on still have changes to come. */
   awaitsDependencies?: boolean;
+  /** Run the chart's tests as the last hooks. */
+  runTests?: boolean;
   /** The description of the revision once it is deployed. */
   success: string;
 }
@@ -58,8 +60,11 @@ export class Rollout {
   readonly request: RolloutRequest;
   readonly work: Work;
   readonly hooks: { before: PlannedHook[]; after: PlannedHook[] };
+  /** The keys of the objects that existed before the release had them. */
+  readonly adopted: ReadonlySet<string>;
   readonly #run: Run;
   readonly #objectsOf: Map<number, Target[]>;
+  #hasPruned = false;
 
   private constructor(
     run: Run,
@@ -71,6 +76,10 @@ export class Rollout {
     this.work = parts.work;
     this.hooks = parts.hooks;
     this.#objectsOf = parts.objectsOf;
+    const { head } = request.standing;
+    const known = new Set([...this.#objectsOf.values()].flat().map(({ key }) => key));
+    const found = this.#objects().flatMap(({ key }) => (this.work.preexisting.has(key) && !known.has(key) ? key : []));
+    this.adopted = new Set(head?.version === request.record.version ? head.state.progress?.adopted : found);
   }
 
   /** Makes no write. */
@@ -87,7 +96,10 @@ export class Rollout {
     const hookContext = { ...context, definitions: [...definitions, ...objects] };
     const hooks = {
       before: planHooks(record, `pre-${action}`, hookContext),
-      after: planHooks(record, `post-${action}`, hookContext),
+      after: [
+        ...planHooks(record, `post-${action}`, hookContext),
+        ...(request.runTests ? planHooks(record, 'test', hookContext) : []),
+      ],
     };
     const objectsOf = new Map(
       standing.inPlay.map(({ version, record }) => [version, storedTargets(run, discovery, record.manifest)]),
@@ -129,36 +141,54 @@ export class Rollout {
     }
     try {
       await this.#converge(lock);
-      // The new revision is marked last, so that a run killed at any of these writes is resumed, not repeated.
-      await closeRevisions(run, standing, await trimHistory(run, standing, lock.revision, () => false));
     } catch (error) {
       throw await this.#recordFailure(lock, error);
     }
+    // The new revision is marked last, so that a run killed at any of these writes is resumed, not repeated.
+    const wayBack = new Set(standing.good && [standing.good.version]);
+    const kept = withinLimit(run, standing, lock.revision, wayBack);
+    await this.#tidy(closeRevisions(run, standing, kept));
+    await this.#tidy(removeRevisions(run, standing, { kept, newest: lock.revision }, run.call));
     await run.letGo(() => lock.release(this.#outcome({ status: 'deployed', description: this.request.success })));
+    // The way back had to outlast the lock, even where the limit has no room for it.
+    const rest = { ...standing, revisions: kept };
+    const last = withinLimit(run, rest, lock.revision, new Set());
+    if (last.length < kept.length)
+      await this.#tidy(removeRevisions(run, rest, { kept: last, newest: lock.revision }, run.call));
     return lock.revision;
   }
 
+  #objects(): Target[] {
+    return [...this.work.steps.keys()].filter(({ role }) => role === 'object');
+  }
+
+  /** Housekeeping that fails changes no outcome, and the next run does it. */
+  async #tidy(chore: Promise<void>): Promise<void> {
+    await chore.catch((problem: unknown) => this.#run.signal.aborted || this.#run.warn(messageOf(problem)));
+  }
+
   async #lock(): Promise<Lock> {
-    const { records } = this.#run.session;
-    const { standing, record } = this.request;
+    const run = this.#run;
+    const { records } = run.session;
+    const { standing, record, labels, state } = this.request;
+    const { storageNamespace } = run.release;
     let { head } = standing;
     if (head?.version === record.version) return Lock.take(records, head);
     if (head && isUnderWay(head.status)) {
       // This write also fences off the dead run, should it ever wake.
-      const status = head.status === 'uninstalling' ? head.status : 'failed';
-      const ended = withInfo(head.record, { status, description: `Interrupted while ${head.status}` });
-      head = await records.update(head, { record: ended, holder: null }, this.#run.call);
+      head = await records.update(head, { record: interrupted(head), holder: null }, run.call);
       standing.inPlay.splice(-1, 1, head);
     }
-    const lock = await Lock.create(records, this.request);
-    // An uninstall locks the old record rather than a new one, so each side looks for the other after taking its lock.
-    try {
-      if (!head || (await records.peek(head, { signal: lock.signal }))?.resourceVersion === head.resourceVersion)
-        return lock;
-    } catch (error) {
+    const progress = this.adopted.size > 0 ? { adopted: [...this.adopted] } : undefined;
+    const lock = await Lock.create(records, { record, labels, state: { ...state, progress }, storageNamespace });
+    if (!head && performance.now() - standing.readAt < freshForMs) return lock;
+    // The number may be free because a later run trimmed it away, and an uninstall locks the old record instead.
+    const { revisions } = await records.history(run.release).catch((error: unknown) => {
       lock.abandon();
       throw error;
-    }
+    });
+    if (revisions.at(-1)?.uid === lock.revision.uid && revisions.at(-2)?.resourceVersion === head?.resourceVersion)
+      return lock;
     await lock.discard();
     throw raceError(record);
   }
@@ -166,7 +196,7 @@ export class Rollout {
   async #converge(lock: Lock): Promise<void> {
     const run = this.#run;
     const { work, hooks } = this;
-    const hookRun = { attempt: lock.revision.uid, save: () => lock.save(this.request.record) };
+    const hookRun = resumableHookRun(lock, this.request.record, lock.revision.uid);
     await work.apply('definition');
     await runHooks(run, hooks.before, hookRun);
     if (hooks.before.length > 0) await work.afterHooks(hooks.before.flatMap(({ targets }) => targets));
@@ -174,15 +204,22 @@ export class Rollout {
     const count = [...work.steps.values()].filter((step) => step.target.role === 'object' && isChange(step)).length;
     if (count > 0) run.progress('applying', count === 1 ? '1 object' : `${count} objects`);
     await work.apply('object');
-    // Ownership is looked at again, since the first look may be minutes old.
-    if (work.removals.length > 0) await work.planRemovals();
+    // What is leaving is looked at again, since the first look may be minutes old and was taken without the lock.
+    await work.planRemovals();
     await removeObjects(run, work.removals, {});
+    this.#hasPruned = true;
     if (run.options.wait) await awaitReady(run, work.liveObjects(), 'ready');
-
-    // A hook that runs both before and after has one result, which now stands for the later run.
-    for (const { hook } of hooks.after)
-      if (hooks.before.some((early) => early.hook === hook)) hook.last_run = { phase: '' };
-    await runHooks(run, hooks.after, hookRun);
+    // The last hooks clean up after themselves before a test starts.
+    await runHooks(
+      run,
+      hooks.after.filter(({ event }) => event !== 'test'),
+      hookRun,
+    );
+    await runHooks(
+      run,
+      hooks.after.filter(({ event }) => event === 'test'),
+      hookRun,
+    );
   }
 
   #outcome(info: Partial<ReleaseRecord['info']>): ReleaseRecord {
@@ -192,11 +229,20 @@ export class Rollout {
     return { ...withInfo(this.request.record, info), apply_method: isClientSide ? 'csa' : 'ssa' };
   }
 
-  async #removeAdded(objects: readonly Target[]): Promise<void> {
-    const { discovery, standing } = this.request;
-    const staying = this.#objectsOf.get(standing.good?.version ?? 0) ?? [];
-    const previous = objects.filter(({ key }) => !this.work.preexisting.has(key));
+  async #removeAdded(): Promise<void> {
+    const { discovery, record } = this.request;
+    const staying = [...this.#objectsOf].flatMap(([version, targets]) => (version < record.version ? targets : []));
+    const previous = this.#objects().filter(({ key }) => !this.adopted.has(key));
     await removeObjects(this.#run, await planRemovals(this.#run, { discovery, previous, staying }), {});
+  }
+
+  /** After a failure a revision is needed if it is the way back, or the only record of an object still to be pruned. */
+  #neededAfterFailure(): Set<number> {
+    const good = this.request.standing.good?.version ?? 0;
+    const ofGood = new Set(this.#objectsOf.get(good)?.map(({ key }) => key));
+    const unpruned = this.#hasPruned ? [] : this.work.removals;
+    const strays = unpruned.flatMap(({ target, keep }) => (keep || ofGood.has(target.key) ? [] : target));
+    return new Set([good, ...lastRecordsOf(strays, this.#objectsOf)]);
   }
 
   async #recordFailure(lock: Lock, error: unknown): Promise<unknown> {
@@ -205,19 +251,10 @@ export class Rollout {
     if (lock.signal.aborted) return error;
     const cause = run.masked(run.signal.aborted ? run.signal.reason : error);
     const verb = { install: 'Release', upgrade: 'Upgrade', rollback: 'Rollback' }[action];
-    const description = `${verb} "${record.name}" failed: ${cause.message.split('\n', 1)[0]}`.slice(
-      0,
-      longestDescription,
-    );
-    if (!run.signal.aborted) {
-      const objects = [...this.work.steps.keys()].filter(({ role }) => role === 'object');
-      if (run.options.cleanupOnFail && action !== 'install')
-        await this.#removeAdded(objects).catch((problem: unknown) => run.warn(messageOf(problem)));
-      const isNeeded = neededAfterFailure(standing, this.#objectsOf, objects);
-      await trimHistory(run, standing, lock.revision, isNeeded).catch((problem: unknown) =>
-        run.warn(messageOf(problem)),
-      );
-    }
+    const description = describeFailure(`${verb} "${record.name}"`, cause);
+    if (run.options.cleanupOnFail && action !== 'install') await this.#tidy(this.#removeAdded());
+    const kept = withinLimit(run, standing, lock.revision, this.#neededAfterFailure());
+    await this.#tidy(removeRevisions(run, standing, { kept, newest: lock.revision }, { signal: lock.signal }));
     try {
       await run.letGo(() => lock.release(this.#outcome({ status: 'failed', description })));
     } catch (problem) {

@@ -2,9 +2,9 @@ import { DavitError } from '../../base/error.ts';
 import { valueAt } from '../../base/json.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { describeRef, objectKey } from '../../kube/refs.ts';
-import type { KubeObject } from '../../kube/types.ts';
-import { lockExpiresAfterMs } from '../records/lock.ts';
-import { isUnderWay, type Revision } from '../records/record.ts';
+import { unlessAborted } from '../../kube/waiting.ts';
+import { changesWithin, lockExpiresAfterMs, lockLost } from '../records/lease.ts';
+import { isUnderWay, type ReleaseRecord, type Revision, withInfo } from '../records/record.ts';
 import { recordRef } from '../records/secret.ts';
 import { type History, isRace, raceError, type StoredRevision } from '../records/store.ts';
 import { Run } from '../run.ts';
@@ -23,50 +23,53 @@ export interface Standing extends History {
   inPlay: StoredRevision[];
   /** False also when an uninstall has begun. */
   isInstalled: boolean;
+  /** When it was read, as `performance.now()`. */
+  readAt: number;
 }
 
-export const noStanding: Standing = {
-  revisions: [],
-  overflow: [],
-  head: undefined,
-  good: undefined,
-  inPlay: [],
-  isInstalled: false,
-};
+export function noStanding(): Standing {
+  const nothing = { revisions: [], overflow: [], head: undefined, good: undefined, inPlay: [] };
+  return { ...nothing, isInstalled: false, readAt: performance.now() };
+}
 
-/** Runs an operation, and runs it anew whenever another run gets to the records first. */
+/**
+ * Runs an operation, and runs it anew whenever another run gets to the records first. One whose lock lapsed, as in an
+ * outage of the API server, is resumed if nobody has taken the lock since.
+ */
 export async function contend<T>(
   session: Session,
   release: ReleaseRef,
   options: RunOptions,
   work: (run: Run) => Promise<T>,
 ): Promise<T> {
+  let lapsed: string | undefined;
   for (let attempt = 1; ; attempt++) {
+    let current: Run | undefined;
     try {
-      return await Run.perform(session, release, options, work);
+      return await Run.perform(session, release, options, (run) => {
+        current = run;
+        run.lapsed = lapsed;
+        return work(run);
+      });
     } catch (error) {
-      if (!isRace(error) || attempt === attempts) throw error;
+      const hasLapsed = error instanceof DavitError && error.code === 'lock-lost' && current?.holder;
+      if (!(isRace(error) || hasLapsed) || attempt === attempts) throw error;
+      if (hasLapsed) lapsed = current?.holder;
     }
   }
 }
 
-/** Resolves true once the record has changed, and false if it stood still for the whole time. */
-async function changesWithin(run: Run, head: Revision, timeMs: number, signal: AbortSignal): Promise<boolean> {
-  const stillness = AbortSignal.timeout(Math.ceil(Math.max(timeMs, 0)));
-  const hasChanged = (secret: KubeObject | undefined): boolean =>
-    secret?.metadata.resourceVersion !== head.resourceVersion;
-  try {
-    await run.session.watches.until(recordRef(head), hasChanged, AbortSignal.any([signal, stillness]));
-    return true;
-  } catch (error) {
-    if (signal.aborted || !stillness.aborted) throw error;
-    return false;
-  }
+export function readHistory(run: Run): Promise<History> {
+  return unlessAborted(run.session.records.history(run.release), run.signal);
 }
 
 /** The history once no live run is at work on it. Helm renews nothing, so its work counts as live for a timeout. */
 async function quietHistory(run: Run): Promise<History> {
-  let history = await run.session.records.history(run.release);
+  let history = await readHistory(run);
+  if (run.lapsed) {
+    if (history.revisions.at(-1)?.holder === run.lapsed) return history;
+    throw lockLost(`the release ${releaseKey(run.release)}`, 'another run took it over');
+  }
   for (;;) {
     const first = history.revisions.at(-1);
     // An uninstall that failed leaves its status behind, and any run may carry on from there.
@@ -82,8 +85,9 @@ async function quietHistory(run: Run): Promise<History> {
         const timeMs = head.holder
           ? lockExpiresAfterMs
           : run.timeoutMs - Math.max(0, Date.now() - head.modifiedAt.getTime());
-        if (!(await changesWithin(run, head, timeMs, signal))) return true;
-        history = await run.session.records.history(run.release);
+        const seen = { ...recordRef(head), resourceVersion: head.resourceVersion };
+        if (!(await changesWithin(run.session.watches, seen, timeMs, signal))) return true;
+        history = await readHistory(run);
         head = history.revisions.at(-1);
       }
       return false;
@@ -95,7 +99,7 @@ async function quietHistory(run: Run): Promise<History> {
 
 /** With `peek`, as for a plan, a run that is under way is not waited for. */
 export async function readStanding(run: Run, mode: 'wait' | 'peek'): Promise<Standing> {
-  const history = mode === 'wait' ? await quietHistory(run) : await run.session.records.history(run.release);
+  const history = mode === 'wait' ? await quietHistory(run) : await readHistory(run);
   const { revisions } = history;
   const alive = revisions.slice(revisions.findLastIndex(({ status }) => status === 'uninstalled') + 1);
   const deployed = alive.findLast(({ status }) => status === 'deployed');
@@ -112,6 +116,7 @@ export async function readStanding(run: Run, mode: 'wait' | 'peek'): Promise<Sta
     good: base && isInstalled ? loaded[0] : undefined,
     inPlay: alive.length > 0 ? loaded : [],
     isInstalled,
+    readAt: performance.now(),
   };
 }
 
@@ -119,6 +124,12 @@ export async function loadRevision(run: Run, revision: Revision): Promise<Stored
   const loaded = await run.session.records.load(revision, run.call);
   run.secrets.addValues(loaded.record.config, loaded.state.secretPaths);
   return loaded;
+}
+
+/** A dead run's record, as it is left by whoever goes on without resuming it. */
+export function interrupted({ record, status }: StoredRevision): ReleaseRecord {
+  if (!status.startsWith('pending-')) return record;
+  return withInfo(record, { status: 'failed', description: `Interrupted while ${status}` });
 }
 
 export function notFound(release: ReleaseRef): DavitError {
