@@ -26,7 +26,9 @@ const forbidden = { do: 'answer', status: 403, reason: 'Forbidden', message: 'ca
 describe.concurrent('the life of a release', () => {
   test('install, upgrade with a prune, rollback and uninstall', async () => {
     const release = await newRelease();
-    const installed = await release.deploy([configMap('a', { k: '1' }), configMap('b'), deployment('web')], { wait: true });
+    const installed = await release.deploy([configMap('a', { k: '1' }), configMap('b'), deployment('web')], {
+      wait: true,
+    });
     expect(installed).toMatchObject({ action: 'install', revision: 1 });
     expect((await release.live(deployment('web'))).status.readyReplicas).toBe(1);
 
@@ -36,7 +38,11 @@ describe.concurrent('the life of a release', () => {
     expect((await release.live(configMap('a'))).data).toEqual({ k: '1' });
     expect(await release.history()).toEqual(['1 superseded', '2 superseded', '3 deployed']);
 
-    expect(changesOf(await uninstallRelease(release.session, release))).toEqual(['deleted a', 'deleted b', 'deleted web']);
+    expect(changesOf(await uninstallRelease(release.session, release))).toEqual([
+      'deleted a',
+      'deleted b',
+      'deleted web',
+    ]);
     expect(await release.history()).toEqual([]);
     await expect(uninstallRelease(release.session, release)).rejects.toMatchObject({ code: 'release-not-found' });
   });
@@ -84,7 +90,10 @@ describe.concurrent('the life of a release', () => {
     await release.deploy([configMap('a')]);
     await uninstallRelease(release.session, release, { keepHistory: true });
     expect(await release.history()).toEqual(['1 uninstalled']);
-    expect(await release.deploy([configMap('a')], { intent: 'install' })).toMatchObject({ action: 'install', revision: 2 });
+    expect(await release.deploy([configMap('a')], { intent: 'install' })).toMatchObject({
+      action: 'install',
+      revision: 2,
+    });
   });
 
   test('its records may be in another namespace', async () => {
@@ -147,7 +156,9 @@ describe.concurrent('after a failure', () => {
     const release = await newRelease();
     await kube.create({ ...configMap('theirs'), metadata: { name: 'theirs', namespace: release.namespace } });
     const templates = [configMap('theirs'), configMap('ours'), failingHook('post-install')];
-    await expect(release.deploy(templates, { uninstallOnFailure: true, takeOwnership: true })).rejects.toThrow('uninstalled');
+    await expect(release.deploy(templates, { uninstallOnFailure: true, takeOwnership: true })).rejects.toThrow(
+      'uninstalled',
+    );
     expect(await release.live(configMap('theirs'))).toBeDefined();
     expect(await release.live(configMap('ours'))).toBeUndefined();
     expect(await release.history()).toEqual([]);
@@ -156,7 +167,8 @@ describe.concurrent('after a failure', () => {
   test('a withheld right keeps history bounded, and granting it is enough', async () => {
     const proxy = await openProxy();
     const release = await newRelease(await openSession(proxy.kubeconfig));
-    const deploy = (value, ...more) => release.deploy([deployment('web', { image: value }), ...more], { historyLimit: 3 });
+    const deploy = (value, ...more) =>
+      release.deploy([deployment('web', { image: value }), ...more], { historyLimit: 3 });
     await deploy('app:1');
     proxy.decide = ({ path, method }) => (path.endsWith('/web') && method === 'PATCH' ? forbidden : undefined);
     await expect(deploy('app:2')).rejects.toThrow('cannot patch');
@@ -198,14 +210,22 @@ describe.concurrent('after a failure', () => {
 });
 
 describe.concurrent('one manager', () => {
-  const resource = (release, name, via) => ({ apiVersion: 'v1', kind: 'ConfigMap', namespace: release.namespace, name, via });
+  const resource = (release, name, via) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    namespace: release.namespace,
+    name,
+    via,
+  });
 
   test('a second resource of a file is refused, unless it takes ownership', async () => {
     const release = await newRelease();
     await release.deploy([], { manager: resource(release, 'first', 'command') });
     const manager = resource(release, 'second', 'command');
     await expect(release.deploy([], { manager })).rejects.toThrow(/managed by ConfigMap .*\/first/);
-    await expect(uninstallRelease(release.session, release, { manager })).rejects.toMatchObject({ code: 'managed-elsewhere' });
+    await expect(uninstallRelease(release.session, release, { manager })).rejects.toMatchObject({
+      code: 'managed-elsewhere',
+    });
     expect(await release.deploy([], { manager, takeOwnership: true })).toMatchObject({ action: 'none' });
     expect(await release.deploy([], { intent: 'upgrade' })).toMatchObject({ revision: 2 });
     expect(await release.deploy([], { manager })).toMatchObject({ action: 'none' });

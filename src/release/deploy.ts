@@ -126,7 +126,8 @@ export async function prepareDeploy(
     readStanding(run, mode),
     run.kube.discover(run.call),
   ]);
-  const standing = lacksNamespace && (wanted.storageNamespace ?? wanted.namespace) === wanted.namespace ? noStanding() : found;
+  const standing =
+    lacksNamespace && (wanted.storageNamespace ?? wanted.namespace) === wanted.namespace ? noStanding() : found;
   const { head, good } = standing;
   const situation = { run, desired: wanted, standing, discovery, options, manager: await checkManager(run, standing) };
   const action = chooseAction(situation);
