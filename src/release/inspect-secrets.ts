@@ -23,9 +23,9 @@ function withItems(object: JsonObject): JsonObject[] {
   return [object, ...mapsAt(object, 'items').flatMap(withItems)];
 }
 
-function objectsOf({ manifest = '', hooks = [] }: ReleaseRecord): JsonObject[] {
-  const documents = [manifest, ...hooks.map((hook) => hook.manifest)].flatMap(parseManifest);
-  return documents.flatMap(({ object }) => (object ? withItems(object) : []));
+/** The objects of a stored manifest, with the items of each list. */
+export function manifestObjects(manifest: string): JsonObject[] {
+  return parseManifest(manifest).flatMap(({ object }) => (object ? withItems(object) : []));
 }
 
 async function lookedUp(kube: Kube, { apiVersion, kind, namespace, name }: LookupQuery): Promise<KubeObject[]> {
@@ -47,7 +47,8 @@ export async function secretsOf(
 ): Promise<SecretValues> {
   for (const { record, state } of revisions) {
     secrets.addValues(record.config, state.secretPaths);
-    for (const object of objectsOf(record)) secrets.addObject(object);
+    const manifests = [record, ...(record.hooks ?? [])].map(({ manifest = '' }) => manifest);
+    for (const object of manifests.flatMap(manifestObjects)) secrets.addObject(object);
   }
   const lookups = revisions.flatMap(({ state }) => state.digest?.lookups ?? []).filter(isSecretObject);
   const distinct = [...new Map(lookups.map((query) => [`${query.namespace}/${query.name}`, query])).values()];

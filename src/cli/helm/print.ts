@@ -27,14 +27,14 @@ export function statusColour(status: string): Colour {
 /** Helm's layout: every cell padded, and a tab between cells. */
 export function formatTable(
   rows: readonly (readonly string[])[],
-  decorate: (padded: string, column: number, row: number) => string = (padded) => padded,
+  decorate: (padded: string, column: number) => string = (padded) => padded,
 ): string {
   const cells = rows.map((row) => row.map((cell) => printable(cell.replace(/[\t\n]/g, ' '))));
   const widths = (cells[0] ?? []).map((_, column) =>
     cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
   );
-  const lines = cells.map((row, index) =>
-    row.map((cell, column) => decorate(cell.padEnd(widths[column] ?? 0), column, index)).join('\t'),
+  const lines = cells.map((row) =>
+    row.map((cell, column) => decorate(cell.padEnd(widths[column] ?? 0), column)).join('\t'),
   );
   return `${lines.join('\n')}\n`;
 }

@@ -1,0 +1,44 @@
+import type { Command } from 'commander';
+import type { Environment } from '../../base/directories.ts';
+import type { Kube } from '../../kube/types.ts';
+import { readRevision } from '../../release/inspect.ts';
+import { readLiveObjects } from '../../release/inspect-objects.ts';
+import { maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
+import type { Invocation } from '../command.ts';
+import { withCluster } from '../helm/connection.ts';
+import {
+  acceptFlags,
+  addExamples,
+  addGlobalFlags,
+  addOutputFlag,
+  addRevisionFlag,
+  type HelmFlags,
+} from '../helm/flags.ts';
+import { painterOf, printResult } from '../helm/print.ts';
+import { formatRelease, noteMaskedNotes, releaseJson } from '../helm/release-output.ts';
+import { formatResources, resourcesJson } from '../helm/resources.ts';
+
+interface StatusFlags extends HelmFlags {
+  revision?: number;
+}
+
+async function showRelease(kube: Kube, name: string, flags: StatusFlags, env: Environment): Promise<void> {
+  const revision = await readRevision(kube, { name, namespace: kube.namespace }, { revision: flags.revision });
+  const [objects, secrets] = await Promise.all([readLiveObjects(kube, revision.record), secretsOf([revision], kube)]);
+  for (const { object } of objects) secrets.addObject(object);
+  const record = maskRecord(revision, secrets);
+  const json = releaseJson(record);
+  const info = { ...json.info, resources: resourcesJson(objects, secrets) };
+  await printResult(flags, { ...json, info, chart: undefined }, () =>
+    formatRelease(record, { resources: formatResources(objects, secrets), notes: true }, painterOf(flags, env)),
+  );
+  noteMaskedNotes(revision.record, record);
+}
+
+export function define(command: Command, { env }: Invocation): void {
+  addGlobalFlags(addOutputFlag(addRevisionFlag(command.argument('<name>', 'the name of the release'))));
+  addExamples(acceptFlags(command, ['--show-desc', '--show-resources']), 'status web -n shop');
+  command.action((name: string, flags: StatusFlags) =>
+    withCluster(flags, env, (kube) => showRelease(kube, name, flags, env)),
+  );
+}

@@ -1,0 +1,97 @@
+import { messageOf } from '../base/error.ts';
+import { textAt } from '../base/json.ts';
+import { mapLimited } from '../base/limit.ts';
+import type { CallOptions, Kube, KubeObject } from '../kube/types.ts';
+import { decodeRecord } from './records/codec.ts';
+import type { ReleaseStatus, Revision } from './records/record.ts';
+import { recordRef, revisionOf } from './records/secret.ts';
+import { releaseKey } from './types.ts';
+
+const metadataPageSize = 5000;
+const recordsInFlight = 16;
+
+export interface ReleaseQuery extends CallOptions {
+  /** Default: every namespace. */
+  namespace?: string;
+  /** Default: all. `superseded` alone finds every such revision, in place of each release's newest. */
+  statuses?: readonly ReleaseStatus[];
+  /** On the labels of the record. */
+  labelSelector?: string;
+}
+
+export interface ReleaseSummary extends Revision {
+  chart?: { name: string; version: string; appVersion?: string };
+  lastDeployed?: string;
+  /** Why the record cannot be read, in which case only its labels are known. */
+  problem?: string;
+}
+
+function recordsIn(namespace: string | undefined, selector?: string): Parameters<Kube['pages']>[0] {
+  return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `owner=helm${selector ? `,${selector}` : ''}` };
+}
+
+/** A record that a newer Davit wrote is listed like any other. */
+function listedRevision(secret: KubeObject): Revision | undefined {
+  try {
+    return revisionOf(secret);
+  } catch {
+    return revisionOf({ ...secret, metadata: { ...secret.metadata, annotations: {} } });
+  }
+}
+
+async function listRevisions(kube: Kube, { namespace, signal }: ReleaseQuery, selector?: string): Promise<Revision[]> {
+  const selection = { ...recordsIn(namespace, selector), metadataOnly: true };
+  const pages: Revision[][] = [];
+  for await (const { items } of kube.pages(selection, { signal, pageSize: metadataPageSize }))
+    pages.push(items.flatMap((secret) => listedRevision(secret) ?? []));
+  return pages.flat();
+}
+
+function newestOf(revisions: readonly Revision[]): Revision[] {
+  const newest = new Map<string, Revision>();
+  for (const revision of revisions) {
+    const key = releaseKey(revision);
+    if (revision.version >= (newest.get(key)?.version ?? 0)) newest.set(key, revision);
+  }
+  return [...newest.values()];
+}
+
+/** The newest revision of each release, from the records' metadata alone. */
+export async function findReleases(kube: Kube, query: ReleaseQuery = {}): Promise<Revision[]> {
+  const { statuses, labelSelector } = query;
+  // A selector that an earlier revision matches must not bring that revision back, so it is applied second.
+  const [all, labelled] = await Promise.all([
+    listRevisions(kube, query),
+    labelSelector ? listRevisions(kube, query, labelSelector) : undefined,
+  ]);
+  const uids = labelled && new Set(labelled.map(({ uid }) => uid));
+  const candidates = statuses?.length === 1 && statuses[0] === 'superseded' ? all : newestOf(all);
+  return candidates.filter(({ status, uid }) => (statuses?.includes(status) ?? true) && (uids?.has(uid) ?? true));
+}
+
+/** The head of a split record has all that a summary needs. */
+function summaryOf(revision: Revision, secret: KubeObject): ReleaseSummary {
+  try {
+    const { chart, info } = decodeRecord(
+      textAt(secret, 'data', 'release'),
+      releaseKey({ ...revision, ...secret.metadata }),
+    );
+    const { name, version, appVersion } = chart.metadata;
+    return { ...revision, status: info.status, chart: { name, version, appVersion }, lastDeployed: info.last_deployed };
+  } catch (error) {
+    return { ...revision, problem: messageOf(error) };
+  }
+}
+
+/** Reads the records of these revisions, keeping their order and holding few at a time. One that is gone is left out. */
+export async function summariseReleases(
+  kube: Kube,
+  revisions: readonly Revision[],
+  { signal }: CallOptions = {},
+): Promise<ReleaseSummary[]> {
+  const summaries = await mapLimited(revisions, recordsInFlight, async (revision) => {
+    const secret = await kube.get(recordRef(revision), { signal });
+    return secret ? [summaryOf(revision, secret)] : [];
+  });
+  return summaries.flat();
+}
