@@ -5,7 +5,7 @@ import type { LookupQuery, ManifestDocument } from '../chart/types.ts';
 import { writeYaml } from '../go/yaml/write.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Kube, KubeObject } from '../kube/types.ts';
-import type { LoadedRevision, ReleaseRecord, StoredFile } from './records/record.ts';
+import { type LoadedRevision, type ReleaseRecord, type StoredFile, withInfo } from './records/record.ts';
 import { isSecretObject, maskText, SecretValues } from './secret-values.ts';
 
 /** A stored revision, or one that a dry run has made. */
@@ -105,24 +105,28 @@ function maskFile(file: StoredFile, secrets: SecretValues): StoredFile {
   return masked === text ? file : { ...file, data: Buffer.from(masked).toString('base64') };
 }
 
+/** Masks the description and the notes only, for an output that shows no more. */
+export function maskInfo(record: ReleaseRecord, secrets: SecretValues): ReleaseRecord {
+  const { description = '', notes } = record.info;
+  return withInfo(record, {
+    description: isStockDescription(description) ? description : secrets.mask(description),
+    notes: notes && secrets.mask(notes),
+  });
+}
+
 /** The record with no secret value left in it. With `hideSecret`, a comment takes the place of each Secret. */
 export function maskRecord(
   { record, state }: ShownRevision,
   secrets: SecretValues,
   { hideSecret }: { hideSecret?: boolean } = {},
 ): ReleaseRecord {
-  const { info, chart, config, manifest, hooks } = record;
+  const { chart, config, manifest, hooks } = record;
   const maskValues = (values: JsonObject): JsonObject =>
     secrets.maskJson((state.secretPaths ?? []).reduce(blankAt, values)) as JsonObject;
   const maskFiles = (files: StoredFile[] | null): StoredFile[] | null =>
-    files?.map((file) => maskFile(file, secrets)) ?? null;
+    files?.length ? files.map((file) => maskFile(file, secrets)) : null;
   return {
-    ...record,
-    info: {
-      ...info,
-      description: isStockDescription(info.description) ? info.description : secrets.mask(info.description ?? ''),
-      notes: info.notes && secrets.mask(info.notes),
-    },
+    ...maskInfo(record, secrets),
     chart: {
       ...chart,
       values: chart.values && maskValues(chart.values),

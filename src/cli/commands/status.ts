@@ -3,7 +3,7 @@ import type { Environment } from '../../base/directories.ts';
 import type { Kube } from '../../kube/types.ts';
 import { readRevision } from '../../release/inspect.ts';
 import { readLiveObjects } from '../../release/inspect-objects.ts';
-import { maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
+import { maskInfo, maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
 import type { Invocation } from '../command.ts';
 import { withCluster } from '../helm/connection.ts';
 import {
@@ -26,7 +26,7 @@ async function showRelease(kube: Kube, name: string, flags: StatusFlags, env: En
   const revision = await readRevision(kube, { name, namespace: kube.namespace }, { revision: flags.revision });
   const [objects, secrets] = await Promise.all([readLiveObjects(kube, revision.record), secretsOf([revision], kube)]);
   for (const { object } of objects) secrets.addObject(object);
-  const record = maskRecord(revision, secrets);
+  const record = flags.output === 'table' ? maskInfo(revision.record, secrets) : maskRecord(revision, secrets);
   const json = releaseJson(record);
   const info = { ...json.info, resources: resourcesJson(objects, secrets) };
   await printResult(flags, { ...json, info, chart: undefined }, () =>

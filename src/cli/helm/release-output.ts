@@ -1,7 +1,13 @@
 import type { Environment } from '../../base/directories.ts';
 import { joinManifest } from '../../chart/manifest.ts';
 import type { Kube } from '../../kube/types.ts';
-import { isStockDescription, maskRecord, type ShownRevision, secretsOf } from '../../release/inspect-secrets.ts';
+import {
+  isStockDescription,
+  maskInfo,
+  maskRecord,
+  type ShownRevision,
+  secretsOf,
+} from '../../release/inspect-secrets.ts';
 import { computedValues } from '../../release/inspect-values.ts';
 import type { ReleaseRecord, StoredHook } from '../../release/records/record.ts';
 import type { Paint } from '../output/style.ts';
@@ -111,12 +117,11 @@ export async function printRelease(revision: ShownRevision, output: ReleaseOutpu
   const sections = { values: isDebug, manifest: isDebug || isDryRun, notes: !flags.hideNotes };
   const { record } = revision;
   const isTable = flags.output === 'table';
+  let masked = record;
   // Finding the secret values means parsing the manifest again, which a bare heading does not call for.
-  const isBare = isTable && !sections.manifest && !(sections.notes && record.info.notes);
-  const masked =
-    isBare && isStockDescription(record.info.description)
-      ? record
-      : maskRecord(revision, await secretsOf([revision], kube), flags);
+  if (!isTable || sections.manifest) masked = maskRecord(revision, await secretsOf([revision], kube), flags);
+  else if ((sections.notes && record.info.notes) || !isStockDescription(record.info.description))
+    masked = maskInfo(record, await secretsOf([revision], kube));
   await printResult(flags, releaseJson(masked), () => formatRelease(masked, sections, painterOf(flags, env)));
   if (!isDryRun && (sections.notes || !isTable)) noteMaskedNotes(record, masked);
 }
