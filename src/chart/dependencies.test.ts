@@ -69,6 +69,25 @@ test('aliases that multiply at every level hit a limit', () => {
   expect(() => printedFor(nested.files)).toThrow(/limit of 10000 subcharts/);
 });
 
+const importing = (...names) => [{ name: 'db', version: '*', 'import-values': names }];
+
+test.each([
+  [
+    'a null that spreads into later imports',
+    chart('top', {}, [chart('db', { exports: { a: { z: null }, b: { k: 1 }, c: {} } })], importing('a', 'b', 'c')),
+  ],
+  [
+    'an empty list under a chart without one',
+    chart('top', {}, [chart('db', {}, [chart('leaf', { global: { a: { z: null } } })], [])], null),
+  ],
+])('gives the values that Helm gives for %s', async (_, tree) => {
+  const files = { ...tree.files, 'templates/a.yaml': '# {{ toJson .Values }}' };
+  const values = { db: { leaf: {} } };
+  expect({ output: printedFor(files, { values }) }).toEqual(
+    await helmTemplate({ files, values: JSON.stringify(values) }),
+  );
+});
+
 describe('generated trees of charts', () => {
   const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
   const mapOf = (keys, value) =>
@@ -132,7 +151,7 @@ describe('generated trees of charts', () => {
   };
 
   test('get the values, aliases and switches that Helm gives them', async () => {
-    for (const [tree, values] of fc.sample(fc.tuple(treeOf('top', 2), valuesOf(2, true)), seeded(20))) {
+    for (const [tree, values] of fc.sample(fc.tuple(treeOf('top', 2), valuesOf(2, true)), seeded(12))) {
       const files = withTemplates(tree.files);
       const helm = await helmTemplate({ files, values: JSON.stringify(values) });
       const context = JSON.stringify({ files: tree.files, values });

@@ -56,7 +56,7 @@ const davit = (line) => run(process.execPath, [builtCommand, 'template', ...line
 const helm = async (line) => run(await toolPath('helm'), ['template', ...line.split(' ')]);
 
 test.each([
-  'web --include-crds --skip-tests --create-namespace --wait --timeout 1m --dry-run',
+  '--dry-run web --include-crds --skip-tests=true --no-hooks=false --create-namespace --wait=legacy --timeout 1m',
   'shop ./web -n prod --no-hooks --is-upgrade --kube-version v1.29.1-eks -a y/v1,x/v1',
   'web --name-template {{"A"|lower}} --kubeconfig kubeconfig',
   'web -s templates/tests/* --show-only templates/a.yaml -s charts/*/templates/a.yaml',

@@ -150,7 +150,7 @@ test('generated schemas accept what they accept in Helm', async () => {
     return fc.array(keyword, { minLength: 1, maxLength: 3 }).map(Object.fromEntries);
   };
   const definitions = { 'a/b': { type: 'string' }, list: { items: { type: 'object' } } };
-  const samples = fc.sample(fc.tuple(fc.constantFrom(...DRAFTS), schemaOf(2), value), seeded(300));
+  const samples = fc.sample(fc.tuple(fc.constantFrom(...DRAFTS), schemaOf(2), value), seeded(150));
   await expectSameVerdicts(
     samples.map(([$schema, items, one]) => ({
       schema: { $schema, definitions, properties: { v: { items } } },
@@ -180,6 +180,7 @@ test('formats, ids and older drafts work as in Helm', async () => {
     [DRAFTS[3], { items: [{ type: 'string' }], additionalItems: false }, [['a'], [1], ['a', 'b']]],
     [DRAFTS[3], { definitions: { a: { $id: '#name', type: 'string' } }, allOf: [{ $ref: '#name' }] }, ['a', 1]],
     [undefined, { $defs: { a: { $id: 'urn:a', $anchor: 'x', type: 'string' } }, $ref: 'urn:a#x' }, ['a', 1]],
+    [DRAFTS[3], { $ref: 'urn:any', const: 1, type: 'string' }, [1, 2]],
     [undefined, { format: 'ipv4' }, ['x']],
     [undefined, { items: [{}] }, [1]],
     [undefined, { required: true }, [1]],

@@ -1,9 +1,8 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { DavitError, messageOf } from '../../base/error.ts';
 import { joinManifest } from '../../chart/manifest.ts';
-import { nameFromTemplate } from '../../chart/name-template.ts';
 import { offlineApiVersions } from '../../chart/objects/capabilities.ts';
 import { type PrintOptions, printedHooks, printRendered } from '../../chart/print.ts';
 import { withRemoteSchemas } from '../../chart/schema/remote.ts';
@@ -11,25 +10,26 @@ import { InvalidOutputError } from '../../chart/sort.ts';
 import type { Chart, Rendered, RenderOptions } from '../../chart/types.ts';
 import { toBytes } from '../../go/bytes.ts';
 import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flags.ts';
-import { addClusterFlags, type ClusterFlags, offlineNamespace } from '../cluster-flags.ts';
+import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { acceptFlags, addExamples, addGlobalFlags, type HelmFlags, refuseFlags, unsupported } from '../helm/flags.ts';
+import { chosenName, type NameFlags } from '../helm/release-name.ts';
+import { unsupportedInRender } from '../helm/render-flags.ts';
+import { printable } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
 import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 
-interface TemplateFlags extends ValueFlags, ChartFlags, ClusterFlags, Omit<PrintOptions, 'noHooks'> {
+interface TemplateFlags extends ValueFlags, ChartFlags, HelmFlags, NameFlags, Omit<PrintOptions, 'noHooks'> {
   hooks: boolean;
   apiVersions?: string[];
   kubeVersion?: string;
   isUpgrade?: boolean;
-  nameTemplate?: string;
-  generateName?: boolean;
   outputDir?: string;
   releaseName?: boolean;
   skipSchemaValidation?: boolean;
   allowRemoteSchemas?: boolean;
-  dryRun?: string | true;
-  debug?: boolean;
+  dryRun?: string;
 }
 
 /** Helm takes these from `install`, where they matter. They do not change what `template` prints. */
@@ -48,35 +48,13 @@ const WITHOUT_EFFECT = [
   '--skip-crds',
   '--take-ownership',
   '--timeout <duration>',
-  '--wait',
+  '--wait [strategy]',
   '--wait-for-jobs',
   '--render-subchart-notes',
   '--hide-notes',
-  '--burst-limit <count>',
-  '--qps <rate>',
-  '--color <when>',
-  '--colour <when>',
-  '--content-cache <folder>',
 ];
 
 const NEEDS_CLUSTER = 'Use "davit install --dry-run=server" to render against a cluster.';
-const NO_PLUGINS = 'Declare the patches in a Release resource, and use "davit render".';
-const UNSUPPORTED = {
-  '--validate': NEEDS_CLUSTER,
-  '--enable-dns': 'A chart may not reach the network. Pass the address as a value.',
-  '--post-renderer <name>': NO_PLUGINS,
-  '--post-renderer-args <argument>': NO_PLUGINS,
-};
-
-function unsupported(flag: string, hint: string): DavitError {
-  return new DavitError('usage', `davit template does not support ${flag}`, { hint });
-}
-
-function releaseNameOf(given: string | undefined, { nameTemplate, generateName }: TemplateFlags): string {
-  if (given === undefined) return nameTemplate ? nameFromTemplate(nameTemplate) : 'release-name';
-  if (!nameTemplate && !generateName) return given;
-  throw new DavitError('usage', `give a name or ${generateName ? '--generate-name' : '--name-template'}, not both`);
-}
 
 async function render(
   chart: Chart,
@@ -116,10 +94,8 @@ function writeFiles(rendered: Rendered, options: PrintOptions, folder: string, r
 }
 
 async function run(words: string[], flags: TemplateFlags, invocation: Invocation): Promise<void> {
-  if (typeof flags.dryRun === 'string' && flags.dryRun !== 'client' && flags.dryRun !== 'true')
-    throw unsupported(`--dry-run=${flags.dryRun}`, NEEDS_CLUSTER);
   if (flags.outputDir && flags.showOnly) throw new DavitError('usage', 'give --output-dir or --show-only, not both');
-  const name = releaseNameOf(words.at(-2), flags);
+  const name = chosenName(words.at(-2), flags) ?? 'release-name';
   const values = await readValueFlags(flags, invocation);
   const chart = await loadChartArgument(words.at(-1) ?? '', flags, invocation);
   const options: RenderOptions = {
@@ -132,7 +108,7 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
     skipSchemaValidation: flags.skipSchemaValidation,
   };
   const rendered = await render(chart, options, flags, invocation);
-  for (const warning of rendered.warnings) process.stderr.write(`Warning: ${warning}\n`);
+  for (const warning of rendered.warnings) process.stderr.write(printable(`Warning: ${warning}\n`));
 
   const printing = { ...flags, noHooks: !flags.hooks };
   const folder = flags.outputDir;
@@ -158,16 +134,17 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--skip-schema-validation', 'do not check the values against values.schema.json')
     .option('--allow-remote-schemas', 'fetch the URLs that values.schema.json refers to')
     .option('--debug', 'print the output even if it is not valid YAML');
-  addClusterFlags(addChartFlags(addValueFlags(command)));
-  for (const flag of [...WITHOUT_EFFECT, '-g, --generate-name', '--dry-run [mode]'])
-    command.addOption(new Option(flag).hideHelp());
-  for (const [flag, hint] of Object.entries(UNSUPPORTED)) {
-    const option = new Option(flag).hideHelp();
-    command.addOption(option).on(`option:${option.name()}`, () => {
-      throw unsupported(`--${option.name()}`, hint);
-    });
-  }
-  command.action((first: string, second: string | undefined, flags: TemplateFlags) =>
-    run(second === undefined ? [first] : [first, second], flags, invocation),
+  addGlobalFlags(addChartFlags(addValueFlags(command)));
+  acceptFlags(command, [...WITHOUT_EFFECT, '-g, --generate-name', '--dry-run [mode]']);
+  refuseFlags(command, { ...unsupportedInRender, '--validate': NEEDS_CLUSTER });
+  addExamples(
+    command,
+    'template web ./charts/web -n shop -f prod.yaml',
+    'template ./charts/web -s templates/service.yaml',
   );
+  command.action((first: string, second: string | undefined, flags: TemplateFlags) => {
+    const { dryRun = 'client' } = flags;
+    if (dryRun !== 'client' && dryRun !== 'true') throw unsupported(command, `--dry-run=${dryRun}`, NEEDS_CLUSTER);
+    return run(second === undefined ? [first] : [first, second], flags, invocation);
+  });
 }
