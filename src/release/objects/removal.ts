@@ -72,8 +72,7 @@ export async function planRemovals(run: Run, request: RemovalRequest): Promise<R
     const owner = releaseOf(live);
     if (!belongsTo(live, run.release))
       return owner ? `it belongs to the release ${releaseKey(owner)}` : 'someone else made it';
-    const policies = [object, live].map(({ metadata }) => metadata.annotations?.['helm.sh/resource-policy']);
-    if (policies.some((policy) => String(policy).trim().toLowerCase() === 'keep')) return 'its resource policy is keep';
+    if ([object, live].some(hasKeepPolicy)) return 'its resource policy is keep';
     if (kindOf(live) === '/Namespace' && live.metadata.name === run.release.namespace && staying.length > 0) {
       return 'the release is in it';
     }
@@ -120,12 +119,16 @@ export async function checkRemovals(run: Run, removals: readonly Removal[]): Pro
   await mapLimited([...samples.values()], 16, check);
 }
 
-function deletesClaims(set: KubeObject): boolean {
+export function hasKeepPolicy({ metadata }: KubeObject): boolean {
+  return String(metadata.annotations?.['helm.sh/resource-policy']).trim().toLowerCase() === 'keep';
+}
+
+export function deletesClaims(set: KubeObject): boolean {
   return valueAt(set, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete';
 }
 
 /** Garbage collection would take a kept object along with its owner. */
-async function disown(run: Run, object: KubeObject, isLeaving: (uid: string) => boolean): Promise<void> {
+export async function disown(run: Run, object: KubeObject, isLeaving: (uid: string) => boolean): Promise<void> {
   const owners = object.metadata.ownerReferences ?? [];
   if (!owners.some(({ uid }) => isLeaving(uid))) return;
   const metadata = { uid: object.metadata.uid, ownerReferences: owners.filter(({ uid }) => !isLeaving(uid)) };
