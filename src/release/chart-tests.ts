@@ -90,7 +90,7 @@ export function testRelease(session: Session, release: ReleaseRef, options: Test
     const logs: TestResult['logs'] = [];
     const onEnded = async (object: KubeObject): Promise<void> => {
       if (!options.logs) return;
-      for (const log of await logsOf(run.kube, object)) logs.push({ ...log, text: run.secrets.mask(log.text) });
+      logs.push(...(await logsOf(run, object)));
     };
     let failure: DavitError | undefined;
     try {

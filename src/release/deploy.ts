@@ -23,6 +23,7 @@ import { planRepair, repair } from './rollout/repair.ts';
 import { Rollout, RolloutFailure } from './rollout/rollout.ts';
 import { checkManager, contend, noStanding, readStanding, type Standing } from './rollout/standing.ts';
 import type { Run } from './run.ts';
+import { withoutValues } from './secret-values.ts';
 import type { Session } from './session.ts';
 import {
   type DesiredRelease,
@@ -154,7 +155,10 @@ export async function prepareDeploy(
   const resumed = hasSameDigest && head?.status === `pending-${action}` && head.holder ? head : undefined;
   const version = resumed?.version ?? (standing.revisions.at(-1)?.version ?? 0) + 1;
   const pass = { revision: version, isUpgrade: action === 'upgrade' };
-  const render = await renders.render(pass);
+  const render = await renders.render(pass).catch((error: unknown) => {
+    if (!(error instanceof DavitError)) throw error;
+    throw new DavitError(error.code, withoutValues(error.message, desired), { hint: error.hint });
+  });
   const state = {
     digest: await digestOf(renders, desired, render),
     manager: situation.manager,

@@ -1,14 +1,28 @@
-import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, setKey, stringifyJson, valueAt } from '../base/json.ts';
+import type { Chart } from '../chart/types.ts';
+import type { DesiredRelease } from './types.ts';
 
 export const maskText = '***';
 /** Shorter text would match all over a message, and tells nothing. */
 const shortest = 4;
-const shortestLine = 8;
+/** Shorter text is masked only as a whole word, so that the user `admin` leaves `administrator` alone. */
+const shortestPart = 8;
 const secretKey =
   /passw(or)?d|passphrase|pass$|pwd|secret|token|credential|(api|access|private|license|encryption|master|signing)[-_]?key/i;
 /** Such keys name a secret or its place, and hiding those would make errors useless. */
 const referenceKey = /^existing|existingsecret|(name|ref|file|path|passwordkey|mode|type)$/i;
 const plainWords = new Set(['true', 'false', 'null', 'none']);
+
+/** Not a host, a path or a word, which a Secret often shares with other objects. */
+const looksLikeCredential = (text: string): boolean =>
+  text.length >= shortestPart && /\d/.test(text) && /[a-z]/i.test(text) && !/^[\w-]+([./:]+[\w-]+)+$|\s/.test(text);
+
+function replaceText(text: string, form: string, substitute: string): string {
+  if (!text.includes(form)) return text;
+  if (form.length >= shortestPart) return text.replaceAll(form, () => substitute);
+  const word = new RegExp(`(?<!(?<!\\\\)[A-Za-z0-9])${form.replace(/[^\w\s]/g, '\\$&')}(?![A-Za-z0-9])`, 'g');
+  return text.replace(word, () => substitute);
+}
 
 export function isSecretObject(object: unknown): boolean {
   return valueAt(object, 'kind') === 'Secret' && valueAt(object, 'apiVersion') === 'v1';
@@ -48,16 +62,14 @@ export class SecretValues {
 
   mask(text: string): string {
     this.#forms ??= this.#gather();
-    let masked = text;
-    for (const form of this.#forms) if (masked.includes(form)) masked = masked.replaceAll(form, maskText);
-    return masked;
+    return this.#forms.reduce((masked, form) => replaceText(masked, form, maskText), text);
   }
 
   maskJson(value: Json): Json {
     if (Array.isArray(value)) return value.map((item) => this.maskJson(item));
     if (isObject(value)) {
       const masked: JsonObject = {};
-      for (const [key, item] of Object.entries(value)) setKey(masked, key, this.maskJson(item));
+      for (const [key, item] of Object.entries(value)) setKey(masked, this.mask(key), this.maskJson(item));
       return masked;
     }
     if (typeof value === 'string') return this.mask(value);
@@ -76,15 +88,16 @@ export class SecretValues {
     }
     const texts = new Set([...contents, ...encoded]);
     let inTheOpen: string | undefined;
-    const isOnlyInSecrets = (text: string): boolean => {
-      if (!contents.some((content) => content.includes(text))) return false;
+    const endsInSecret = (text: string): boolean => {
+      if (text.length < shortest || !contents.some((content) => content.includes(text))) return false;
+      if (looksLikeCredential(text)) return true;
       inTheOpen ??= [...leaves(this.#objects.filter((object) => !isSecretObject(object)))].join('\n');
       return !inTheOpen.includes(text);
     };
     for (const { values, secretPaths } of this.#values) {
       for (const path of secretPaths) for (const [, text] of leaves(valueAt(values, ...path))) texts.add(text);
       for (const [key, text] of leaves(values)) {
-        if ((secretKey.test(key) && !referenceKey.test(key)) || isOnlyInSecrets(text)) texts.add(text);
+        if ((secretKey.test(key) && !referenceKey.test(key)) || endsInSecret(text)) texts.add(text);
       }
     }
     const names = [...this.#names, ...this.#objects.map((object) => valueAt(object, 'metadata', 'name'))];
@@ -99,6 +112,28 @@ export class SecretValues {
   }
 }
 
+function* chartTexts({ templates, values, schema, metadata, subcharts }: Chart): Generator<string> {
+  for (const { name, data } of templates) yield `${name}\n${data.toString()}`;
+  yield `${stringifyJson([metadata, values])}${schema?.toString() ?? ''}`;
+  for (const subchart of subcharts) yield* chartTexts(subchart);
+}
+
+/**
+ * A render that fails has made no Secret, so any value of the user's may have been bound for one. This puts each
+ * value's key in its place, unless the chart makes no Secret or holds the same text itself.
+ */
+export function withoutValues(text: string, { chart, values, name, namespace }: DesiredRelease): string {
+  const texts = [...chartTexts(chart)].join('\n');
+  if (!/kind"?:\s*["']?Secret\b/.test(texts)) return text;
+  const isPrivate = (value: string): boolean =>
+    value.trim().length >= shortest && ![texts, name, namespace].some((open) => open.includes(value));
+  const forms = [...leaves(values)].flatMap(([key, value]) =>
+    isPrivate(value) ? spellings(value).map((form) => ({ key, form })) : [],
+  );
+  forms.sort((a, b) => b.form.length - a.form.length);
+  return forms.reduce((masked, { key, form }) => replaceText(masked, form, `[the value of ${key}]`), text);
+}
+
 /** The ways in which a text shows up in manifests and in the messages of Go programs. */
 function spellings(text: string): string[] {
   const trimmed = text.trim();
@@ -107,10 +142,11 @@ function spellings(text: string): string[] {
   return [
     trimmed,
     quoted,
+    JSON.stringify(quoted).slice(1, -1),
     quoted.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`),
     trimmed.replaceAll("'", "''"),
     encodeURIComponent(Buffer.from(trimmed).toString()),
     Buffer.from(text).toString('base64'),
-    ...lines.filter((line) => line.length >= shortestLine),
+    ...lines.filter((line) => line.length >= shortestPart),
   ];
 }

@@ -136,7 +136,7 @@ export class TestRelease implements ReleaseRef {
   readonly namespace: string;
   readonly session: Session;
 
-  constructor({ name, namespace }: ReleaseRef, session: Session) {
+  constructor({ name, namespace }: ReleaseRef, session: Session = shared()) {
     this.name = name;
     this.namespace = namespace;
     this.session = session;
@@ -183,6 +183,6 @@ function shared(): Session {
 }
 
 /** A release named `demo` that is not installed yet, in a new namespace. */
-export async function newRelease(session: Session = shared(), name = 'demo'): Promise<TestRelease> {
+export async function newRelease(session?: Session, name = 'demo'): Promise<TestRelease> {
   return new TestRelease({ name, namespace: await newNamespace() }, session);
 }

@@ -2,6 +2,9 @@ import { stripVTControlCharacters } from 'node:util';
 import { mapsAt, textAt, valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import type { Kube, KubeObject } from '../../kube/types.ts';
+import { secretsOf } from '../objects/kept-data.ts';
+import { secretRef } from '../records/secret.ts';
+import type { Run } from '../run.ts';
 import { containerStatusesOf, isPodReady, lastExitOf } from './pods.ts';
 
 const logLines = 15;
@@ -39,22 +42,31 @@ async function logOf(kube: Kube, pod: KubeObject, container: string, signal: Abo
   return stripVTControlCharacters(text).split(/\r?\n/).filter(Boolean).slice(-logLines);
 }
 
+/** A log may quote a Secret that the pod reads but the release does not hold. */
+async function learnSecretsOf({ kube, secrets }: Run, pod: KubeObject, signal: AbortSignal): Promise<void> {
+  await mapLimited([...new Set(secretsOf(pod))], 4, async (key) => {
+    const ref = secretRef(pod.metadata.namespace ?? '', key.slice(key.lastIndexOf('/') + 1));
+    secrets.addObject(await orNothing(kube.get(ref, { signal })));
+  });
+}
+
 function section(title: string, lines: string[]): string[] {
   return lines.length === 0 ? [] : [`  ${title}:`, ...lines.map((line) => `    ${line}`)];
 }
 
 /** Lines that tell what went wrong with an object: its warning events, and for a pod its last log lines. */
-export async function evidenceOf(kube: Kube, object: KubeObject, container?: string): Promise<string[]> {
+export async function evidenceOf(run: Run, object: KubeObject, container?: string): Promise<string[]> {
   const signal = AbortSignal.timeout(patienceMs);
   const [events, log] = await Promise.all([
-    eventsOf(kube, object, signal),
-    container ? logOf(kube, object, container, signal) : [],
+    eventsOf(run.kube, object, signal),
+    container ? logOf(run.kube, object, container, signal) : [],
+    container && learnSecretsOf(run, object, signal),
   ]);
   return [...section('events', events), ...section('last log lines', log)];
 }
 
 /** Why the worst of these pods is not ready, or has failed, with the evidence. */
-export async function explainPods(kube: Kube, pods: readonly KubeObject[]): Promise<string[]> {
+export async function explainPods(run: Run, pods: readonly KubeObject[]): Promise<string[]> {
   const unwell = pods.filter((pod) => !isPodReady(pod) && valueAt(pod, 'status', 'phase') !== 'Succeeded');
   const pod = unwell
     .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
@@ -75,7 +87,7 @@ export async function explainPods(kube: Kube, pods: readonly KubeObject[]): Prom
     : [textAt(unmet, 'reason') ?? textAt(pod, 'status', 'phase'), textAt(unmet, 'message')];
   return [
     `  pod ${pod.metadata.name}: ${details.filter(Boolean).join(': ')}`,
-    ...(await evidenceOf(kube, pod, textAt(status, 'name'))),
+    ...(await evidenceOf(run, pod, textAt(status, 'name'))),
   ];
 }
 
@@ -88,11 +100,13 @@ export async function podsSelectedBy(kube: Kube, workload: KubeObject): Promise<
   return (await orNothing(kube.list(selection, { signal: AbortSignal.timeout(patienceMs) })))?.items ?? [];
 }
 
-/** The whole log of each container of a Pod, or of a Job's pods. */
+/** The whole log of each container of a Pod, or of a Job's pods, with secret values masked. */
 export async function logsOf(
-  kube: Kube,
+  run: Run,
   workload: KubeObject,
 ): Promise<{ pod: string; container: string; text: string }[]> {
+  const { kube } = run;
+  await learnSecretsOf(run, workload, AbortSignal.timeout(patienceMs));
   const containers = (await podsSelectedBy(kube, workload)).flatMap(({ metadata, spec }) =>
     mapsAt(spec, 'containers').map(({ name }) => ({ pod: metadata.name, container: name as string })),
   );
@@ -101,7 +115,7 @@ export async function logsOf(
     return {
       pod,
       container,
-      text: (await orNothing(kube.logs(workload.metadata.namespace ?? '', pod, options))) ?? '',
+      text: run.secrets.mask((await orNothing(kube.logs(workload.metadata.namespace ?? '', pod, options))) ?? ''),
     };
   });
 }

@@ -35,35 +35,61 @@ export function lastExitOf(status: JsonObject): string | undefined {
   return ended ? `exit code ${Number(valueAt(ended, 'exitCode'))} (${textAt(ended, 'reason') ?? 'Error'})` : undefined;
 }
 
-function troubleOf(pod: KubeObject): Trouble | undefined {
-  for (const status of containerStatusesOf(pod)) {
-    if (status.ready || (valueAt(status, 'state', 'terminated', 'exitCode') === 0 && !status.restartCount)) continue;
+/** What the run has changed, which may mend pods that were in trouble before it began. */
+export interface Remedy {
+  /** When the run began, by the API server's clock. */
+  since: Date;
+  changesQuota: boolean;
+}
+
+/** `earlierRestarts` is given for a pod that a remedy may have reached. Only a new attempt can show that it has not. */
+export function troublesOfPod(pod: KubeObject, earlierRestarts?: (id: string, now: number) => number): Trouble[] {
+  return containerStatusesOf(pod).flatMap((status): Trouble | [] => {
+    if (status.ready) return [];
     const container = status.name as string;
     const reason = textAt(status, 'state', 'waiting', 'reason') ?? '';
-    const where = { pod, container, id: `${pod.metadata.uid}/${container}` };
+    const id = `${pod.metadata.uid}/${container}`;
     const subject = `container ${container} of pod ${pod.metadata.name}`;
     if (pullFailures.has(reason)) {
       const message = `${subject} cannot pull its image ${status.image as string} (${reason})`;
-      return { ...where, graceMs: 15_000, isCertain: true, message };
+      const isCertain = !earlierRestarts || reason !== 'ImagePullBackOff';
+      return { id, pod, container, graceMs: 15_000, isCertain, message };
     }
-    const restarts = Number(status.restartCount);
-    if (restarts >= crashLoopRestarts) {
-      const message = `${subject} is in CrashLoopBackOff: ${restarts} restarts, the last after ${lastExitOf(status) ?? 'a crash'}`;
-      return { ...where, graceMs: 5000, isCertain: !valueAt(status, 'state', 'running'), message };
-    }
-  }
-  return undefined;
+    const restarts = Number(status.restartCount ?? 0);
+    const hasCrashedSince = restarts > (earlierRestarts?.(id, restarts) ?? 0);
+    if (restarts < crashLoopRestarts || hasFinished(pod, status)) return [];
+    const message = `${subject} is in CrashLoopBackOff: ${restarts} restarts, the last after ${lastExitOf(status) ?? 'a crash'}`;
+    const isCertain = hasCrashedSince && !valueAt(status, 'state', 'running');
+    return { id, pod, container, graceMs: 5000, isCertain, message };
+  });
+}
+
+/** A container that ends well is restarted all the same, unless it is an init container or its pod runs once. */
+function hasFinished(pod: KubeObject, status: JsonObject): boolean {
+  const isInit = mapsAt(pod, 'status', 'initContainerStatuses').includes(status);
+  const mayEnd = isInit || (textAt(pod, 'spec', 'restartPolicy') ?? 'Always') !== 'Always';
+  return mayEnd && valueAt(status, 'state', 'terminated', 'exitCode') === 0;
+}
+
+/** The kubelet calls such a container ready for as long as it runs, however briefly. */
+export function lacksProbe(workload: KubeObject): boolean {
+  return mapsAt(podSpecOf(workload), 'containers').some(
+    ({ readinessProbe, startupProbe }) => !readinessProbe && !startupProbe,
+  );
 }
 
 /** The pods behind workloads. Its watches open on first use, so a release that is ready at once never pays for them. */
 export class PodViews {
   readonly #watches: SharedWatches;
   readonly #signal: AbortSignal;
+  readonly #remedy: Remedy | undefined;
   readonly #views = new Map<string, View>();
+  readonly #firstRestarts = new Map<string, number>();
 
-  constructor(watches: SharedWatches, signal: AbortSignal) {
+  constructor(watches: SharedWatches, signal: AbortSignal, remedy: Remedy | undefined) {
     this.#watches = watches;
     this.#signal = signal;
+    this.#remedy = remedy;
   }
 
   /** Only the pods of the workload's present template: an old pod that crashes is what an upgrade is there to mend. */
@@ -75,9 +101,31 @@ export class PodViews {
       .filter((pod) => !pod.metadata.deletionTimestamp && isOfTemplate(pod, workload));
   }
 
-  troubleOf(workload: KubeObject): Trouble | undefined {
-    const troubles = this.currentPods(workload).flatMap((pod) => troubleOf(pod) ?? []);
-    return troubles[0] ?? this.#quotaTrouble(workload);
+  troublesOf(workload: KubeObject): Trouble[] {
+    if (!podSpecOf(workload)) return [];
+    // Opened now, so that it is ready as soon as there is a ReplicaSet to ask about.
+    if (workload.kind !== 'Pod') this.#view('v1', 'Pod', workload);
+    const firstRestarts = (id: string, now: number): number => {
+      if (!this.#firstRestarts.has(id)) this.#firstRestarts.set(id, now);
+      return this.#firstRestarts.get(id) as number;
+    };
+    const ofPods = this.currentPods(workload).flatMap((pod) =>
+      troublesOfPod(pod, this.#predatesRemedy(pod) ? firstRestarts : undefined),
+    );
+    // A controller that a quota has refused may not try again for minutes, and its old report stands until then.
+    const ofQuota = this.#remedy?.changesQuota ? undefined : this.#quotaTrouble(workload);
+    return ofQuota ? [...ofPods, ofQuota] : ofPods;
+  }
+
+  /** Whether a container of the workload has crashed, so that being ready may not last. */
+  hasCrashed(workload: KubeObject): boolean {
+    const hasRestarted = (status: JsonObject): boolean =>
+      Number(status.restartCount) > 0 || valueAt(status, 'state', 'terminated') !== undefined;
+    return this.currentPods(workload).some((pod) => mapsAt(pod, 'status', 'containerStatuses').some(hasRestarted));
+  }
+
+  #predatesRemedy({ metadata }: KubeObject): boolean {
+    return Date.parse(metadata.creationTimestamp ?? '') < (this.#remedy?.since.getTime() ?? 0);
   }
 
   /**
@@ -95,7 +143,7 @@ export class PodViews {
         !pod.metadata.deletionTimestamp &&
         !isOfTemplate(pod, set) &&
         !isPodReady(pod) &&
-        (isAbandoned(pod) || !!troubleOf(pod)),
+        (isAbandoned(pod) || troublesOfPod(pod).length > 0),
     );
   }
 
@@ -112,6 +160,7 @@ export class PodViews {
   }
 
   #quotaTrouble(workload: KubeObject): Trouble | undefined {
+    if (workload.kind === 'Pod') return undefined;
     for (const owner of this.#podOwners(workload)) {
       const pods = this.#podsOf(owner);
       // A pod that is still starting or stopping may free the quota, or be all that the workload waits for.

@@ -37,5 +37,9 @@ export function judge(object: KubeObject, options: Pick<RunOptions, 'readiness' 
   );
   const rule = rules.find(({ name }) => name !== undefined) ?? rules[0];
   if (rule) return byRule(object, rule);
-  return kindOf(object) === 'batch/Job' && !options.waitForJobs ? ready : readinessOf(object);
+  if (kindOf(object) === 'batch/Job' && !options.waitForJobs) return ready;
+  const readiness = readinessOf(object);
+  // kstatus gives up on a Pod at its first crash. Here it may restart as often as a workload's pod.
+  const restarts = kindOf(object) === '/Pod' && valueAt(object, 'status', 'phase') === 'Running';
+  return restarts && readiness.state === 'failed' ? progressing(readiness.message) : readiness;
 }

@@ -1,14 +1,14 @@
 import { DavitError } from '../../base/error.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { completionOf, type Readiness, readinessOf } from '../../kube/readiness.ts';
-import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
-import type { KubeObject, Selection } from '../../kube/types.ts';
+import { describeRef, refOf } from '../../kube/refs.ts';
+import type { Kube, KubeObject, Selection } from '../../kube/types.ts';
 import { selectOne, type View } from '../cluster/shared-watches.ts';
 import { podSpecOf, runsOnce } from '../objects/pod-spec.ts';
 import { managedByLabel } from '../objects/targets.ts';
 import type { Run } from '../run.ts';
 import { evidenceOf, explainPods, podsSelectedBy } from './evidence.ts';
-import { PodViews, type Trouble } from './pods.ts';
+import { lacksProbe, PodViews, type Remedy, type Trouble } from './pods.ts';
 import { judge } from './rules.ts';
 
 /** Readiness comes from watches. This beat only measures how long a trouble has lasted. */
@@ -17,13 +17,21 @@ const beatMs = 1000;
 const quietBeats = 3;
 /** A Deployment may still show the failure of the template that was just replaced. */
 const failureGraceMs = 5000;
+/** How long a workload without probes has to stay ready once one of its containers has crashed. */
+const steadyForMs = 3000;
+
+const deleted: Readiness = { state: 'failed', message: 'it was deleted' };
 
 export type WaitGoal = 'ready' | 'hook' | 'definitions';
 
 interface Awaited {
   object: KubeObject;
   readiness: Readiness;
-  trouble?: { id: string; since: number };
+  /** When each of its troubles was first seen. */
+  troubles?: Map<string, number>;
+  /** Set while it is ready, but has yet to show that it stays so. */
+  readySince?: number;
+  view?: View;
   isLookedUp?: boolean;
 }
 
@@ -40,6 +48,35 @@ function selectionFor(object: KubeObject): Selection {
   return { apiVersion, kind, namespace: metadata.namespace, labelSelector: `${managedByLabel}=Helm` };
 }
 
+/** Replays what happened to a deleted object. Undefined if the server no longer knows, or will not tell. */
+async function lastStateOf(kube: Kube, object: KubeObject, signal: AbortSignal): Promise<KubeObject | undefined> {
+  const done = new AbortController();
+  let last: KubeObject | undefined;
+  await kube
+    .watch(selectOne(refOf(object)), {
+      signal: AbortSignal.any([signal, done.signal]),
+      from: object.metadata.resourceVersion,
+      onList: () => done.abort(),
+      onEvent: (event) => {
+        last = event.object;
+        if (event.type === 'deleted') done.abort();
+      },
+    })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+  return last;
+}
+
+function remedyOf({ locked, changes }: Run): Remedy | undefined {
+  const written = changes.filter(({ change }) => change !== 'kept' && change !== 'missing');
+  if (!locked || written.length === 0) return undefined;
+  return {
+    since: locked.createdAt,
+    changesQuota: written.some(({ ref, change }) => ref.kind === 'ResourceQuota' && change !== 'created'),
+  };
+}
+
 const nameOf = ({ object }: Awaited): string => describeRef(refOf(object));
 
 class Wait {
@@ -50,6 +87,8 @@ class Wait {
   #finish: (error?: unknown) => void = () => {};
   #isFailing = false;
   #reported = '';
+  #beats = 0;
+  #pods: PodViews | undefined;
 
   constructor(run: Run, objects: readonly KubeObject[], goal: WaitGoal) {
     this.#run = run;
@@ -69,9 +108,8 @@ class Wait {
   }
 
   async until(signal: AbortSignal): Promise<void> {
-    const pods = new PodViews(this.#run.session.watches, signal);
-    let beats = 0;
-    const beat = setInterval(() => this.#onBeat(++beats >= quietBeats ? pods : undefined), beatMs);
+    this.#pods = new PodViews(this.#run.session.watches, signal, remedyOf(this.#run));
+    const beat = setInterval(() => this.#onBeat(signal), beatMs);
     try {
       await new Promise<void>((resolve, reject) => {
         this.#finish = (error) => (error === undefined ? resolve() : reject(error));
@@ -120,6 +158,7 @@ class Wait {
         }
       };
       const view = this.#run.session.watches.listen(selection, onChange, signal);
+      for (const item of byName.values()) item.view = view;
       onChange();
     }
   }
@@ -131,42 +170,64 @@ class Wait {
       const exists = view.get(seen.metadata.name) !== undefined;
       const readiness = this.#judge(seen);
       item.object = seen;
-      item.readiness =
-        exists || (isOnce && readiness.state !== 'progressing')
-          ? readiness
-          : { state: 'failed', message: 'it was deleted' };
+      item.readiness = exists || (isOnce && readiness.state !== 'progressing') ? readiness : deleted;
     }
-    if (!seen && kindOf(item.object) === 'batch/Job' && !item.isLookedUp) void this.#lookUp(item).catch(this.#finish);
     this.#settle(item);
   }
 
-  /** A Job that deletes itself when done may be gone before the watch has begun. */
-  async #lookUp(item: Awaited): Promise<void> {
+  /** An object may be gone before the watch has begun, as a Job that deletes itself when it ends. */
+  async #lookUp(item: Awaited, signal: AbortSignal): Promise<void> {
+    const { kube } = this.#run;
     item.isLookedUp = true;
-    if (await this.#run.kube.get(refOf(item.object), { ...this.#run.call, metadataOnly: true })) return;
-    if (item.readiness.state === 'progressing') item.readiness = { state: 'ready', message: 'finished and removed' };
+    if (await kube.get(refOf(item.object), { signal, metadataOnly: true })) {
+      item.isLookedUp = false;
+      return;
+    }
+    const last = runsOnce(item.object) ? await lastStateOf(kube, item.object, signal) : undefined;
+    const readiness = last && this.#judge(last);
+    item.readiness = readiness && readiness.state !== 'progressing' ? readiness : deleted;
     this.#settle(item);
+  }
+
+  /** Pods are watched only once a wait drags on, and sooner where nothing else would show a crash. */
+  #podsFor({ object }: Awaited): PodViews | undefined {
+    return this.#beats >= (lacksProbe(object) ? 1 : quietBeats) ? this.#pods : undefined;
   }
 
   #settle(item: Awaited): void {
-    if (item.readiness.state === 'ready') this.#unready.delete(item);
+    const { object, readiness } = item;
+    const isReady = readiness.state === 'ready';
+    const mayNotLast =
+      isReady &&
+      this.#unready.has(item) &&
+      !runsOnce(object) &&
+      lacksProbe(object) &&
+      this.#podsFor(item)?.hasCrashed(object);
+    item.readySince = mayNotLast ? (item.readySince ?? performance.now()) : undefined;
+    const isSteady = item.readySince === undefined || performance.now() - item.readySince >= steadyForMs;
+    if (isReady && isSteady) this.#unready.delete(item);
     else this.#unready.add(item);
-    if (item.readiness.state === 'failed' && runsOnce(item.object))
-      this.#fail(item, { message: item.readiness.message });
+    if (readiness.state === 'failed' && runsOnce(object)) this.#fail(item, { message: readiness.message });
     else if (this.isOver) this.#finish();
   }
 
-  #onBeat(pods: PodViews | undefined): void {
+  #onBeat(signal: AbortSignal): void {
+    this.#beats++;
     const now = performance.now();
     for (const item of this.#unready) {
-      const { state, message } = item.readiness;
-      const failure =
-        state === 'failed' ? { id: 'failed', graceMs: failureGraceMs, isCertain: true, message } : undefined;
-      const trouble = pods?.troubleOf(item.object) ?? failure;
-      if (trouble?.id !== item.trouble?.id) item.trouble = trouble && { id: trouble.id, since: now };
-      if (trouble?.isCertain && item.trouble && now - item.trouble.since >= trouble.graceMs)
-        return this.#fail(item, trouble);
-      for (const pod of pods?.stuckPods(item.object) ?? []) void this.#deletePod(pod).catch(this.#finish);
+      const { object, readiness, view } = item;
+      const pods = this.#podsFor(item);
+      const troubles = pods?.troublesOf(object) ?? [];
+      if (readiness.state === 'failed' && troubles.length === 0)
+        troubles.push({ id: 'failed', graceMs: failureGraceMs, isCertain: true, message: readiness.message });
+      const since = new Map(troubles.map(({ id }) => [id, item.troubles?.get(id) ?? now]));
+      item.troubles = since;
+      const fatal = troubles.find(({ id, isCertain, graceMs }) => isCertain && now - (since.get(id) ?? now) >= graceMs);
+      if (fatal) return this.#fail(item, fatal);
+      if (item.readySince !== undefined) this.#settle(item);
+      for (const pod of pods?.stuckPods(object) ?? []) void this.#deletePod(pod).catch(this.#finish);
+      const isMissing = this.#beats >= quietBeats && view?.isSynced && !view.get(object.metadata.name);
+      if (isMissing && !item.isLookedUp) void this.#lookUp(item, signal).catch(this.#finish);
     }
     this.#report();
   }
@@ -197,7 +258,7 @@ class Wait {
     this.#isFailing = true;
     const finish = this.#finish;
     this.#finish = () => {};
-    const evidence = pod ? evidenceOf(this.#run.kube, pod, container) : this.#explain(item.object);
+    const evidence = pod ? evidenceOf(this.#run, pod, container) : this.#explain(item.object);
     evidence.then(
       (lines) => finish(new DavitError('not-ready', [`${nameOf(item)}: ${message}`, ...lines].join('\n'))),
       finish,
@@ -206,8 +267,8 @@ class Wait {
 
   async #explain(object: KubeObject): Promise<string[]> {
     const pods = podSpecOf(object) ? await podsSelectedBy(this.#run.kube, object) : [];
-    const lines = await explainPods(this.#run.kube, pods);
-    return lines.length > 0 ? lines : evidenceOf(this.#run.kube, object);
+    const lines = await explainPods(this.#run, pods);
+    return lines.length > 0 ? lines : evidenceOf(this.#run, object);
   }
 }
 

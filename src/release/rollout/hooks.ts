@@ -109,7 +109,7 @@ export function resumableHookRun(lock: Lock, record: ReleaseRecord, attempt: str
 
 async function reportLogs(run: Run, objects: readonly KubeObject[]): Promise<void> {
   for (const object of objects.filter(runsOnce)) {
-    for (const { pod, container, text } of await logsOf(run.kube, object)) {
+    for (const { pod, container, text } of await logsOf(run, object)) {
       run.progress('log', `log of ${pod}, container ${container}:\n${text.trimEnd()}`);
     }
   }
