@@ -28,7 +28,9 @@ async function outcomeUnder(operation, flavour, fault) {
 
 describe.concurrent('with a passing fault at every write, before or after it lands', () => {
   test.for(operations)('%s ends as it does without', async (operation) => {
-    const [expected, ...outcomes] = await Promise.all([undefined, ...faults].map((fault) => outcomeUnder(operation, 'hooked', fault)));
+    const [expected, ...outcomes] = await Promise.all(
+      [undefined, ...faults].map((fault) => outcomeUnder(operation, 'hooked', fault)),
+    );
     expect(expected.started).toContain('around');
     outcomes.forEach((outcome, index) => expect(outcome, JSON.stringify(faults[index])).toEqual(expected));
   });

@@ -42,7 +42,9 @@ describe.concurrent('a run that is stopped', () => {
 
   test('an atomic install that is resumed and then fails leaves nothing', async () => {
     const release = await newRelease();
-    const chart = writeFolder(chartFiles([configMap('a'), hook(job('bad', { script: { 'exit-code': '1' } }), 'post-install')]));
+    const chart = writeFolder(
+      chartFiles([configMap('a'), hook(job('bad', { script: { 'exit-code': '1' } }), 'post-install')]),
+    );
     const command = ['install', 'demo', chart, '-n', release.namespace, '--atomic'];
     await killAtWrite(command, ({ path }) => path.endsWith('/bad'));
     expect((await davit(command)).stderr).toContain('was uninstalled');
@@ -72,7 +74,8 @@ describe.concurrent('a run that is stopped', () => {
     const release = await newRelease();
     const proxy = await openProxy();
     const { child, result } = startDavit(['apply', '-f', release.declare([configMap('a')])], proxy);
-    proxy.decide = ({ path }) => (path.endsWith('/configmaps/a') ? { do: 'hold', onHeld: () => child.kill('SIGINT') } : undefined);
+    proxy.decide = ({ path }) =>
+      path.endsWith('/configmaps/a') ? { do: 'hold', onHeld: () => child.kill('SIGINT') } : undefined;
     expect(await result).toMatchObject({ code: 1 });
     expect(proxy.requests.filter(({ path }) => path.endsWith('/configmaps/a'))).toHaveLength(1);
   });

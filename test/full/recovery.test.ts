@@ -9,7 +9,9 @@ const bothWays = () => [
 ];
 
 describe.concurrent('killed before and after each write, the same command completes', () => {
-  test.for(operations)('%s, with hooks and a Job to recreate', (operation) => expectRecovery(operation, 'hooked', bothWays));
+  test.for(operations)('%s, with hooks and a Job to recreate', (operation) =>
+    expectRecovery(operation, 'hooked', bothWays),
+  );
   test.for(operations)('%s, with a split record', (operation) =>
     expectRecovery(operation, 'split', (write) => [{ door: write % 2 ? 'helm' : 'declared', afterLanding: true }]),
   );

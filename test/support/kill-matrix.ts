@@ -13,7 +13,9 @@ export async function expectRecovery(
   killsAt: (write: number) => Omit<Kill, 'write'>[],
 ): Promise<void> {
   const { outcome, writes } = await inTurn(() => undisturbed(operation, flavour));
-  const kills = Array.from({ length: writes }, (_, index) => killsAt(index + 1).map((kill) => ({ ...kill, write: index + 1 })));
+  const kills = Array.from({ length: writes }, (_, index) =>
+    killsAt(index + 1).map((kill) => ({ ...kill, write: index + 1 })),
+  );
   const recover = async (kill: Kill): Promise<void> => {
     const { trial, command } = await inTurn(async () => {
       const trial = await Trial.prepare(operation, flavour);

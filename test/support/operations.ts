@@ -49,7 +49,8 @@ export class Trial {
     const release = operation === 'install' ? new TestRelease(place) : await newRelease();
     const trial = new Trial(operation, flavour, release, await openProxy());
     const earlier = { install: [], upgrade: [1], rollback: [2, 1], uninstall: [2, 1] }[operation];
-    for (const version of earlier) await release.deploy(trial.#templates(version), { files: trial.#files(), skipHooks: true });
+    for (const version of earlier)
+      await release.deploy(trial.#templates(version), { files: trial.#files(), skipHooks: true });
     return trial;
   }
 
@@ -64,7 +65,11 @@ export class Trial {
   command(door: 'declared' | 'helm'): string[] {
     const { operation, release } = this;
     if (door === 'declared' && operation !== 'rollback')
-      return [operation === 'uninstall' ? 'delete' : 'apply', '-f', release.declare(this.#templates(2), {}, this.#files())];
+      return [
+        operation === 'uninstall' ? 'delete' : 'apply',
+        '-f',
+        release.declare(this.#templates(2), {}, this.#files()),
+      ];
     const deploys = operation === 'install' || operation === 'upgrade';
     const chart = deploys ? [writeFolder(chartFiles(this.#templates(2), this.#files()))] : [];
     const flags = operation === 'install' ? ['--create-namespace'] : [];
@@ -85,7 +90,10 @@ export class Trial {
       configMaps: (await list('v1', 'ConfigMap')).map(({ metadata, data }) => [metadata.name, data]),
       jobs: jobs.map(({ metadata, spec }) => [metadata.name, /app:\d/.exec(JSON.stringify(spec))?.[0]]),
       widgets: this.#group && (await list(`${this.#group}/v1`, 'Widget')).length,
-      started: this.proxy.writes().filter(isStart).map(({ path }) => path.split('/').at(-1)),
+      started: this.proxy
+        .writes()
+        .filter(isStart)
+        .map(({ path }) => path.split('/').at(-1)),
     };
   }
 
@@ -112,11 +120,16 @@ export class Trial {
 
 /** A lock's renewal depends on the machine's speed, so it is not counted among an operation's writes. */
 function isStep({ isWrite, body }: SeenRequest): boolean {
-  return isWrite && !/^\{"metadata":\{"resourceVersion":"\d+","annotations":\{"davit.dev\/lock":"[^"]+"\}\}\}$/.test(body);
+  return (
+    isWrite && !/^\{"metadata":\{"resourceVersion":"\d+","annotations":\{"davit.dev\/lock":"[^"]+"\}\}\}$/.test(body)
+  );
 }
 
 /** What an undisturbed run leaves, and how many writes it makes. */
-export async function undisturbed(operation: Operation, flavour: Flavour): Promise<{ outcome: object; writes: number }> {
+export async function undisturbed(
+  operation: Operation,
+  flavour: Flavour,
+): Promise<{ outcome: object; writes: number }> {
   const trial = await Trial.prepare(operation, flavour);
   expect(await davit(trial.command('declared'), trial.proxy)).toMatchObject({ code: 0 });
   const result = { outcome: await trial.outcome(), writes: trial.proxy.requests.filter(isStep).length };
@@ -138,7 +151,9 @@ export async function killAt(trial: Trial, { door, write, afterLanding }: Kill):
   const { child, result } = startDavit(command, proxy);
   let count = 0;
   proxy.decide = (request) =>
-    isStep(request) && ++count === write ? { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') } : undefined;
+    isStep(request) && ++count === write
+      ? { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') }
+      : undefined;
   expect(await result).toMatchObject({ code: null });
   proxy.decide = undefined;
   return command;
