@@ -40,6 +40,19 @@ chmodSync('dist/davit.cjs', 0o755);
 
 await build({
   ...common,
+  entryPoints: ['src/controller/render/worker.ts'],
+  outfile: 'dist/render-worker.cjs',
+  format: 'cjs',
+  mainFields: ['module', 'main'],
+  external: loadedOnDemand,
+  define: { 'import.meta.url': '__filename' },
+  minifyWhitespace: true,
+  lineLimit: 500,
+  legalComments: 'external',
+});
+
+await build({
+  ...common,
   entryPoints: ['src/index.ts'],
   outfile: 'dist/index.js',
   format: 'esm',

@@ -31,6 +31,14 @@ export const commandGroups: CommandGroup[] = [
   },
   {
     heading: 'Running it:',
-    commands: [{ name: 'sandbox', summary: 'Start or stop a local control plane' }],
+    commands: [
+      { name: 'bootstrap', summary: 'Install the controller and its CustomResourceDefinitions' },
+      { name: 'controller', summary: 'Keep the resources in a cluster converged' },
+      { name: 'suspend', summary: 'Make the controller leave a resource alone' },
+      { name: 'resume', summary: 'Let the controller work on a suspended resource again' },
+      { name: 'reconcile', summary: 'Make the controller deploy a resource now' },
+      { name: 'import', summary: 'Convert Flux and Orkestra files into Davit resources' },
+      { name: 'sandbox', summary: 'Start or stop a local control plane' },
+    ],
   },
 ];

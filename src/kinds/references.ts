@@ -1,12 +1,41 @@
 import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
+import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { LiveReader } from '../release/cluster/live-reader.ts';
-import type { ChartStore } from '../source/types.ts';
+import type { ChartSource, ChartStore, LoadOptions } from '../source/types.ts';
 
 export type DataKind = 'ConfigMap' | 'Secret';
 
+/** A ConfigMap or Secret as it was read. */
+export interface DataRead {
+  ref: ObjectRef;
+  /** The only key that matters, if there is one. */
+  key: string | undefined;
+  object: KubeObject | undefined;
+}
+
+/** A chart from a source that may give another one later. */
+export interface ChartRead {
+  source: ChartSource;
+  options: LoadOptions;
+  digest: string;
+  intervalMs: number;
+}
+
+/** What a controller has to tell, and wants to hear. */
+export interface Supervision {
+  onData?: (read: DataRead) => void;
+  onChart?: (read: ChartRead) => void;
+  /** The keys of the releases whose objects are live, though their record is gone. */
+  lostRecords?: ReadonlySet<string>;
+  /** The controller goes on to repair each release and check its health. */
+  willInspect?: boolean;
+  /** No hook can be created there any more. */
+  isNamespaceTerminating?: boolean;
+}
+
 /** How a resource reaches the things that it names. */
-export interface References {
+export interface References extends Supervision {
   /** The resource's namespace, which is the only one that its references may name. */
   namespace: string;
   charts: ChartStore;
@@ -31,10 +60,13 @@ export async function readData(
   references: References,
   kind: DataKind,
   name: string,
+  onlyKey?: string,
 ): Promise<Map<string, Buffer> | undefined> {
   const { read, namespace } = references;
   if (!read) throw new DavitError('needs-cluster', `the ${kind} ${namespace}/${name} cannot be read without a cluster`);
-  const object = await read({ apiVersion: 'v1', kind, namespace, name });
+  const ref = { apiVersion: 'v1', kind, namespace, name };
+  const object = await read(ref);
+  references.onData?.({ ref, key: onlyKey, object });
   const entries = (map: unknown, encoding: BufferEncoding): [string, Buffer][] =>
     Object.entries(isObject(map) ? map : {}).map(([key, text]) => [key, Buffer.from(text as string, encoding)]);
   return (

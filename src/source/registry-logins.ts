@@ -53,13 +53,25 @@ function storedLogin(auths: Json | undefined, server: string): RegistryLogin {
   };
 }
 
+/** The name under which logins for a host are stored. */
+function serverOf(host: string): string {
+  return host === dockerHubHost || host === 'docker.io' ? 'https://index.docker.io/v1/' : host;
+}
+
+/** The login that a Docker configuration itself holds for a host. No credential helper is run. */
+export function loginInConfig(config: Buffer, host: string): Omit<RegistryLogin, 'refreshToken'> | undefined {
+  const auths = valueAt(parseJson(config), 'auths');
+  const logins = [serverOf(host), host].map((server) => storedLogin(auths, server));
+  return logins.map(({ username, password, token }) => ({ username, password, token })).find(isLogin);
+}
+
 /** What `helm registry login`, or else `docker login`, left for a registry. Empty if neither did. */
 export async function findRegistryLogin(
   host: string,
   settings: { env: Environment; registryConfig: string; signal: AbortSignal },
 ): Promise<RegistryLogin> {
   const { env, signal } = settings;
-  const server = host === dockerHubHost ? 'https://index.docker.io/v1/' : host;
+  const server = serverOf(host);
   const dockerConfig = join(env.DOCKER_CONFIG || join(homeDirectory(env), '.docker'), 'config.json');
   for (const file of [settings.registryConfig, dockerConfig]) {
     const data = readUserFileIfPresent(file, 'the registry logins in');

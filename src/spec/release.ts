@@ -72,6 +72,23 @@ const readinessRule = z
     }),
   );
 
+const exemption = z.strictObject({
+  kind: text.optional().describe('The kind of the objects. Default: any kind.'),
+  name: text.optional().describe('The name of one object. Default: any name.'),
+  paths: z
+    .array(z.string().regex(/^\//, 'must be a JSON pointer, such as /spec/replicas'))
+    .min(1)
+    .describe('The fields, as JSON pointers such as `/spec/replicas`.'),
+});
+
+const driftSettings = z.strictObject({
+  mode: z
+    .enum(['repair', 'report'])
+    .default('repair')
+    .describe('Whether the controller restores an edited or deleted object, or only reports it in `status`.'),
+  exempt: z.array(exemption).default([]).describe('Fields that keep their live value unless the chart changes them.'),
+});
+
 const dependency = z
   .string()
   .regex(new RegExp(`^(?:${labelPattern}/)?${subdomainPattern}$`), 'must be a name or namespace/name, in lower case');
@@ -97,12 +114,21 @@ export const releaseFields = {
     .default([])
     .describe('The resources that must be ready first, each as `name` or `namespace/name`.'),
   timeout: duration.default('5m').describe('How long to wait for hooks and for objects to become ready.'),
+  interval: duration
+    .default('5m')
+    .describe('How often the controller looks for a new chart, unless its version, digest or commit is fixed.'),
   runner: z.enum(['inline']).default('inline').describe("What deploys the release: `inline` is Davit's own process."),
   serviceAccountName: objectName
     .optional()
     .describe("The service account in the resource's namespace whose rights the release is deployed with."),
   suspend: flag(false).describe('Leave the release as it is, whatever else changes.'),
   wait: flag(true).describe('Wait until the objects are ready before the release counts as deployed.'),
+  runTests: flag(false).describe(
+    "Run the chart's tests at the end of each install and upgrade, which fails if they do.",
+  ),
+  drift: driftSettings
+    .default({ mode: 'repair', exempt: [] })
+    .describe('What becomes of changes that others make to the objects.'),
   rollbackOnFailure: flag(true).describe('Go back to the last good revision when an upgrade fails.'),
   historyLimit: z.int32().min(0).default(10).describe('How many revisions to keep; 0 keeps all of them.'),
   deleteData: flag(false).describe(

@@ -14,8 +14,10 @@ const credentialKeys: Record<keyof SourceCredentials, string[]> = {
   key: ['tls.key', 'keyFile'],
 };
 
+const dockerConfigKey = '.dockerconfigjson';
+
 async function credentialsOf(
-  { secretRef }: ChartReference,
+  { secretRef, repository, url, git }: ChartReference,
   references: References,
 ): Promise<SourceCredentials | undefined> {
   // Without a cluster, the user's own Helm and Docker logins stand in.
@@ -28,8 +30,12 @@ async function credentialsOf(
     // `echo` and editors end a file with a newline, which no password means.
     return content ? [[field, content.toString().replace(/\r?\n$/, '')]] : [];
   });
-  if (found.length > 0) return Object.fromEntries(found);
-  const hint = `Give it one or more of these keys: ${Object.values(credentialKeys).flat().join(', ')}.`;
+  const dockerConfig = data.get(dockerConfigKey);
+  const host = /^\w+:\/\/(?:[^/@]*@)?([^/]+)/.exec(repository ?? url ?? git ?? '')?.[1] ?? '';
+  const login = dockerConfig && (await import('../../source/registry-logins.ts')).loginInConfig(dockerConfig, host);
+  if (found.length > 0 || login) return { ...login, ...Object.fromEntries(found) };
+  if (dockerConfig) throw new DavitError('invalid-credentials', `${secret} holds no login for ${host}`);
+  const hint = `Give it one or more of these keys: ${[...Object.values(credentialKeys).flat(), dockerConfigKey].join(', ')}.`;
   throw new DavitError('invalid-credentials', `${secret} holds no credentials`, { hint });
 }
 
@@ -37,7 +43,7 @@ async function keyringOf({ verify }: ChartReference, references: References): Pr
   if (!verify) return undefined;
   const { keyring = '', secretRef } = verify;
   const content = secretRef
-    ? (await readData(references, 'Secret', secretRef.name))?.get(secretRef.key)
+    ? (await readData(references, 'Secret', secretRef.name, secretRef.key))?.get(secretRef.key)
     : references.readFile(keyring);
   if (content) return content;
   throw referenceNotFound(
@@ -54,8 +60,16 @@ function sourceOf(chart: ChartReference, references: References): ChartSource {
   return { path: references.locate(chart.path) };
 }
 
-export async function fetchChart(chart: ChartReference, references: References): Promise<Chart> {
+/** An exact version, a digest or a commit. */
+function isPinned({ repository, version = '', ref = '' }: ChartReference): boolean {
+  return repository ? /^(v?\d+\.\d+\.\d+([-+][\w.+-]+)?|sha256:\w+)$/.test(version) : /^[0-9a-f]{40,64}$/.test(ref);
+}
+
+export async function fetchChart(chart: ChartReference, references: References, intervalMs: number): Promise<Chart> {
   const [credentials, keyring] = await Promise.all([credentialsOf(chart, references), keyringOf(chart, references)]);
-  const options = { credentials, keyring, plainHttp: chart.plainHttp, signal: references.signal };
-  return references.charts.load(sourceOf(chart, references), options);
+  const options = { credentials, keyring, plainHttp: chart.plainHttp };
+  const source = sourceOf(chart, references);
+  const loaded = await references.charts.load(source, { ...options, signal: references.signal });
+  if (!isPinned(chart)) references.onChart?.({ source, options, digest: loaded.digest, intervalMs });
+  return loaded;
 }

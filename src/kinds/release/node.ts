@@ -2,7 +2,7 @@ import { parseDuration } from '../../base/duration.ts';
 import type { Chart } from '../../chart/types.ts';
 import type { ReleaseNode } from '../../graph/converge.ts';
 import type { DeployOptions } from '../../release/deploy.ts';
-import type { DesiredRelease, Manager, ReleaseRef } from '../../release/types.ts';
+import { type DesiredRelease, type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { ReleaseFields } from '../../spec/release.ts';
 import type { References } from '../references.ts';
 import { fetchChart } from './chart.ts';
@@ -11,7 +11,25 @@ import { combineValues, readSource } from './values.ts';
 function optionsOf(fields: ReleaseFields, manager: Manager): DeployOptions {
   const { wait, readiness, skipHooks, deleteData, takeOwnership, recreate, historyLimit, rollbackOnFailure } = fields;
   const copied = { wait, readiness, skipHooks, deleteData, takeOwnership, recreate, historyLimit, rollbackOnFailure };
-  return { ...copied, waitForJobs: wait, timeoutMs: parseDuration(fields.timeout), manager };
+  const renamed = { waitForJobs: wait, runTests: fields.runTests, exemptFields: fields.drift.exempt };
+  return { ...copied, ...renamed, timeoutMs: parseDuration(fields.timeout), manager };
+}
+
+/** What differs when a controller runs the release. */
+function supervisedOptions(
+  { drift }: ReleaseFields,
+  release: ReleaseRef,
+  { via, kind }: Manager,
+  { lostRecords, willInspect, isNamespaceTerminating, namespace }: References,
+): DeployOptions {
+  if (via !== 'controller') return {};
+  // Waiting for a release that stands is of use only to others in the same graph.
+  const leaves = drift.mode === 'report' || (willInspect && kind === 'Release');
+  return {
+    whenCurrent: leaves ? 'leave' : 'repair',
+    ...(lostRecords?.has(releaseKey(release)) && { rebuildsRecord: true, skipHooks: true }),
+    ...(isNamespaceTerminating && release.namespace === namespace && { skipHooks: true }),
+  };
 }
 
 /** One release of a graph, from the fields that every kind describes its releases with. */
@@ -22,7 +40,8 @@ export function releaseNode(
 ): ReleaseNode {
   const release: ReleaseRef = { name: place.name, namespace: fields.targetNamespace ?? references.namespace };
   let fetched: Promise<Chart> | undefined;
-  const chart = (): Promise<Chart> => (fetched ??= fetchChart(fields.chart, references));
+  const chart = (): Promise<Chart> =>
+    (fetched ??= fetchChart(fields.chart, references, parseDuration(fields.interval)));
   const readAll = async (sources: ReleaseFields['valuesFrom']): Promise<ReturnType<typeof combineValues>> => {
     const contents = await Promise.all(sources.map((source) => readSource(source, references)));
     return combineValues({ valuesFrom: sources, values: fields.values }, contents, references.namespace);
@@ -47,7 +66,7 @@ export function releaseNode(
     id: place.id,
     dependsOn: place.dependsOn,
     release,
-    options: optionsOf(fields, place.manager),
+    options: { ...optionsOf(fields, place.manager), ...supervisedOptions(fields, release, place.manager, references) },
     isSuspended: fields.suspend,
     prefetch: () =>
       Promise.all([

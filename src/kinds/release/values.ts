@@ -26,7 +26,7 @@ export async function readSource(source: ValuesSource, references: References): 
   }
   const content =
     file === undefined
-      ? (await readData(references, secret ? 'Secret' : 'ConfigMap', secret ?? configMap ?? ''))?.get(key)
+      ? (await readData(references, secret ? 'Secret' : 'ConfigMap', secret ?? configMap ?? '', key))?.get(key)
       : references.readFile(file);
   if (content || optional) return content;
   throw referenceNotFound(describeSource(source, references.namespace));

@@ -1,0 +1,127 @@
+import { createHash } from 'node:crypto';
+import { realpathSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { type Command, InvalidArgumentError } from 'commander';
+import { runController } from '../../controller/controller.ts';
+import type { Address } from '../../controller/endpoints.ts';
+import { davitKinds } from '../../controller/kinds.ts';
+import { jsonLog } from '../../controller/log.ts';
+import { createChartStore } from '../../source/store.ts';
+import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
+import type { Invocation } from '../command.ts';
+import { parseCount, parseTimeout } from '../declared-flags.ts';
+import { collect } from '../value-flags.ts';
+
+interface Flags extends ClusterFlags {
+  controllerNamespace?: string;
+  chartRoot?: string;
+  allowSource?: string[];
+  shard?: string;
+  concurrency?: number;
+  maxBackoff?: number;
+  leaderElect?: boolean;
+  leaderElectionId?: string;
+  leaseDuration?: number;
+  shutdownGrace?: number;
+  listen?: Address;
+}
+
+function parseAddress(text: string): Address {
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65_535) throw new InvalidArgumentError('Write it as :8080 or 127.0.0.1:8080.');
+  return { host: host || undefined, port: Number(port) };
+}
+
+function parseFolder(path: string): string {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) throw new InvalidArgumentError('It is not a folder.');
+  return path;
+}
+
+function parseSource(prefix: string, earlier?: string[]): string[] {
+  if (!URL.canParse(prefix) || !new URL(prefix).host)
+    throw new InvalidArgumentError('It must be a URL, such as oci://registry.example/charts.');
+  return collect(prefix, earlier);
+}
+
+function parseLeaseDuration(text: string): number {
+  const ms = parseTimeout(text);
+  if (ms < 1000) throw new InvalidArgumentError('It must be at least 1s.');
+  return ms;
+}
+
+function parseBackoff(text: string): number {
+  const ms = parseTimeout(text);
+  if (ms < 100 || ms > 86_400_000) throw new InvalidArgumentError('It must be between 100ms and 24h.');
+  return ms;
+}
+
+/** Controllers compete for one Lease only if they would reconcile the same resources. */
+function leaseName(scope: (string | undefined)[]): string {
+  if (scope.every((part) => part === undefined)) return 'davit';
+  return `davit-${createHash('sha256').update(JSON.stringify(scope)).digest('hex').slice(0, 10)}`;
+}
+
+async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
+  const { namespace, shard, chartRoot, allowSource: allowedSources } = flags;
+  // `--namespace` is where the tenants are, so it must never become the namespace that has the controller's rights.
+  const kube = await connectFromFlags({ ...flags, namespace: undefined }, { ...env, HELM_NAMESPACE: undefined });
+  const ownNamespace = flags.controllerNamespace ?? (kube.namespace === 'default' ? 'davit-system' : kube.namespace);
+  const name = flags.leaderElectionId ?? leaseName([namespace, shard]);
+  const log = jsonLog((line) => process.stderr.write(line));
+  log('info', 'starting', { server: kube.server, controllerNamespace: ownNamespace, namespace, shard });
+  try {
+    await runController(kube, {
+      kinds: davitKinds(ownNamespace),
+      namespace,
+      shard,
+      charts: createChartStore({ env, tenants: { chartRoot, allowedSources } }),
+      workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),
+      concurrency: flags.concurrency ?? 16,
+      longestRetryMs: flags.maxBackoff ?? 300_000,
+      lease:
+        flags.leaderElect === false
+          ? undefined
+          : { namespace: ownNamespace, name, durationMs: flags.leaseDuration ?? 15_000 },
+      listen: flags.listen,
+      shutdownGraceMs: flags.shutdownGrace ?? 10_000,
+      log,
+      signal,
+    });
+  } finally {
+    kube.close();
+  }
+}
+
+export function define(command: Command, invocation: Invocation): void {
+  command
+    .option(
+      '--controller-namespace <name>',
+      "where the Lease is, and resources have the controller's rights (default: the pod's or the context's, or davit-system)",
+    )
+    .option(
+      '--chart-root <folder>',
+      'the folder that chart.path is relative to; without it, chart.path is refused',
+      parseFolder,
+    )
+    .option('--allow-source <url>', 'fetch charts only from under this URL; may be repeated', parseSource)
+    .option('--shard <name>', 'reconcile the resources with this davit.dev/shard label (default: those without one)')
+    .option(
+      '--concurrency <count>',
+      'how many resources are worked on at once, besides those that wait (default: 16)',
+      parseCount,
+    )
+    .option('--max-backoff <duration>', 'the longest pause before a failure is tried again (default: 5m)', parseBackoff)
+    .option('--leader-elect', 'work only while holding the Lease (the default)')
+    .option('--no-leader-elect', 'work without a Lease')
+    .option('--leader-election-id <name>', 'the name of the Lease (default: one for each namespace and shard)')
+    .option(
+      '--lease-duration <duration>',
+      'how long a silent leader keeps the Lease (default: 15s)',
+      parseLeaseDuration,
+    )
+    .option('--shutdown-grace <duration>', 'how long running rollouts get after SIGTERM (default: 10s)', parseTimeout)
+    .option('--listen <address>', 'serve /healthz, /readyz and /metrics here, as in :8080', parseAddress);
+  addClusterFlags(command).action((flags: Flags) => run(flags, invocation));
+  const namespaceOption = command.options.find(({ long }) => long === '--namespace');
+  if (namespaceOption) namespaceOption.description = 'reconcile the resources of this namespace only (default: all)';
+}

@@ -1,0 +1,128 @@
+import { mapLimited } from '../base/limit.ts';
+import { failureOf } from '../graph/converge.ts';
+import { failureIn } from '../kinds/expansion.ts';
+import { describeRef } from '../kube/refs.ts';
+import { releaseKey } from '../release/types.ts';
+import { findBlocker } from './dependencies.ts';
+import { type Inspection, inspectRelease, listSome } from './inspect.ts';
+import { findLostRecords } from './inventory.ts';
+import type { Declaration } from './kinds.ts';
+import { fail, operate, type Pass, referencesOf } from './pass.ts';
+import type { Drift, Problem } from './status.ts';
+
+/** Resources that are applied together arrive one by one, and a dependency's new spec may be just behind. */
+const batchMs = 500;
+
+const outOfDate: Problem = { reason: 'Progressing', message: 'a deploy is about to begin', outlook: 'working' };
+
+async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
+  const { context, registry, subject, object, session, signal } = pass;
+  const { status, request } = subject;
+  const blocker =
+    declaration.dependsOn.length > 0 ? await findBlocker(context, registry, subject, session.kube) : undefined;
+  signal.throwIfAborted();
+  if (blocker) {
+    if (!subject.isCurrent) subject.problem = blocker;
+    status.lastHandledReconcileAt = request;
+    return;
+  }
+  if (!(await subject.setFinalizer(true))) subject.pass?.abort();
+  const [lostRecords] = await Promise.all([
+    findLostRecords(session, status.releases),
+    context.freshenDiscovery(subject.failures > 0),
+  ]);
+  signal.throwIfAborted();
+  for (const key of lostRecords) {
+    const message = `the record of ${key} is gone, and is being rebuilt from its live objects, without hooks`;
+    subject.record({ type: 'Warning', reason: 'RecordLost', message });
+  }
+  const expansion = declaration.expand({ ...referencesOf(pass), lostRecords, willInspect: true });
+  subject.inputs.reset();
+  const report = await operate(pass, expansion.apply, 'Progressing');
+  signal.throwIfAborted();
+  subject.inputs.settle();
+  status.lastHandledReconcileAt = request;
+  const failure = failureIn(report);
+  if (failure) {
+    status.deployedGeneration = undefined;
+    return fail(pass, failure);
+  }
+  const results = report.releases.flatMap((outcome) => (outcome.status === 'succeeded' ? [outcome.result] : []));
+  const wanted = new Set(expansion.nodes.map(({ release }) => releaseKey(release)));
+  for (const key of status.releases.map(releaseKey)) {
+    if (wanted.has(key) || results.some((result) => releaseKey(result) === key)) continue;
+    const message = `the release ${key} is no longer declared, and is left running. Suspend this resource to uninstall it by hand.`;
+    subject.record({ type: 'Warning', reason: 'ReleaseLeft', message });
+  }
+  status.releases = status.releases.filter((release) => wanted.has(releaseKey(release)));
+  status.deployedGeneration = object.metadata.generation;
+  subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
+  subject.failures = 0;
+  subject.problem = undefined;
+  // A request that came during the deploy may be about something that it had read already.
+  subject.deployAt =
+    subject.request === request ? performance.now() + (declaration.resyncMs ?? Number.POSITIVE_INFINITY) : 0;
+}
+
+/** Repairs what has drifted, and follows every object from the state that it is now in. */
+async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: Problem; drift?: Drift }> {
+  const { context, subject, session, signal } = pass;
+  const { status, fights } = subject;
+  const nodes = declaration.expand(referencesOf(pass)).nodes.filter(({ isSuspended }) => !isSuspended);
+  const found = await mapLimited(nodes, 8, (node) => inspectRelease(session, node, { fights, signal }));
+  signal.throwIfAborted();
+  const inspections = found.filter((inspection): inspection is Inspection => inspection !== undefined);
+  subject.trigger.follow(inspections.flatMap(({ sightings }) => sightings));
+  const releases = [...status.releases, ...inspections.map((inspection) => inspection.status)];
+  status.releases = [...new Map(releases.map((release) => [releaseKey(release), release])).values()];
+
+  for (const { repaired, repairInMs } of inspections) {
+    if (repairInMs) context.queue.addAfter(subject.key, repairInMs);
+    if (repaired.length === 0) continue;
+    context.metrics.count('davit_release_actions_total', { action: 'repair' });
+    subject.record({ type: 'Normal', reason: 'Repaired', message: `restored ${listSome(repaired.map(describeRef))}` });
+  }
+  const drifts = inspections.flatMap(({ drift }) => drift ?? []);
+  const drift = drifts[0] && { reason: drifts[0].reason, message: drifts.map(({ message }) => message).join('\n') };
+  if (drift && !status.conditions.some(({ type, message }) => type === 'Drifted' && message === drift.message))
+    subject.record({ type: 'Warning', ...drift });
+
+  const isAsDeployed = nodes.every(({ release }, index) => {
+    const revision = found[index]?.status.revision;
+    return revision !== undefined && revision === (subject.revisions?.get(releaseKey(release)) ?? revision);
+  });
+  if (subject.isCurrent && !isAsDeployed) {
+    // Someone has deleted a record, or made a revision with Helm.
+    status.deployedGeneration = undefined;
+    subject.deployAt = performance.now() + batchMs;
+  }
+  const ailments = inspections.flatMap((inspection) => inspection.ailments);
+  if (!pass.hasWritten && inspections.every(({ repaired }) => repaired.length === 0))
+    subject.quietAt = performance.now();
+  if (ailments.length === 0) return { drift };
+  return { drift, problem: { reason: 'Unhealthy', message: listSome(ailments), outlook: 'working' } };
+}
+
+/** Deploys a resource if that is due, then looks at its releases and reports what it finds. */
+export async function converge(pass: Pass, declaration: Declaration): Promise<void> {
+  const { context, subject, object, signal } = pass;
+  const failWith = (error: unknown): undefined => {
+    signal.throwIfAborted();
+    fail(pass, failureOf(error));
+  };
+  const settlingMs = declaration.dependsOn.length > 0 ? subject.changedAt + batchMs - performance.now() : 0;
+  if (settlingMs > 0) return context.queue.addAfter(subject.key, settlingMs);
+  subject.trigger.pause();
+  if (subject.deployAt <= performance.now()) await deploy(pass, declaration).catch(failWith);
+  const hasFinalizer = subject.object.metadata.finalizers?.includes(subject.kind.finalizers[0]);
+  const mayExist = hasFinalizer || subject.isCurrent || pass.hasWritten;
+  // A deploy that has failed is tried again anyway, and its reason says more.
+  const onError = (error: unknown): undefined =>
+    subject.problem && subject.failures > 0 ? undefined : failWith(error);
+  const seen = mayExist ? await look(pass, declaration).catch(onError) : undefined;
+  signal.throwIfAborted();
+  const problem = subject.problem ?? (subject.isCurrent ? seen?.problem : outOfDate);
+  const wasReady = subject.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+  if (problem?.reason === 'Unhealthy' && wasReady) subject.record({ type: 'Warning', ...problem });
+  await subject.report(object, problem, seen?.drift);
+}

@@ -1,0 +1,136 @@
+import { mapLimited } from '../base/limit.ts';
+import { type Failure, failureOf, type ReleaseNode, removeGraph } from '../graph/converge.ts';
+import { failureIn, type Operation } from '../kinds/expansion.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { describeRef } from '../kube/refs.ts';
+import type { KubeObject } from '../kube/types.ts';
+import { type ReleaseRef, type ReleaseResult, releaseKey } from '../release/types.ts';
+import { findHolders } from './dependencies.ts';
+import { isManagedBy, listSome } from './inspect.ts';
+import { sweep } from './inventory.ts';
+import type { Declaration } from './kinds.ts';
+import { fail, operate, type Pass, referencesOf } from './pass.ts';
+import type { Problem } from './status.ts';
+
+/** The resource's namespace, if it is being deleted. */
+async function terminatingNamespace({ context, subject }: Pass): Promise<KubeObject | undefined> {
+  const { namespace: name } = subject.ref;
+  if (!name) return undefined;
+  try {
+    const namespace = await context.kube.get({ apiVersion: 'v1', kind: 'Namespace', name }, { metadataOnly: true });
+    return namespace?.metadata.deletionTimestamp ? namespace : undefined;
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return undefined;
+  }
+}
+
+/** `other` is a release that the resource names but never managed, which is not its to uninstall. */
+async function ownershipOf({ session, subject }: Pass, release: ReleaseRef): Promise<'ours' | 'other' | 'none'> {
+  const wasDeployed = subject.status.releases.some((known) => releaseKey(known) === releaseKey(release));
+  try {
+    const head = (await session.records.history(release)).revisions.at(-1);
+    if (!head) return 'none';
+    // An operator that came before recorded no manager, but its finalizer vouches for the release.
+    const isInherited = subject.kind.finalizers
+      .slice(1)
+      .some((name) => subject.object.metadata.finalizers?.includes(name));
+    return isManagedBy(head, subject.ref) || (!head.state.manager && (wasDeployed || isInherited)) ? 'ours' : 'other';
+  } catch (error) {
+    // An account that never had rights cannot have deployed anything.
+    if (hasStatus(error, 403) && !wasDeployed) return 'other';
+    throw error;
+  }
+}
+
+/** For a resource whose spec is invalid, or names releases that are not its own. */
+function removeOnly({ subject }: Pass, releases: readonly (ReleaseRef | ReleaseNode)[]): Operation<ReleaseResult> {
+  const manager = { ...subject.ref, namespace: subject.ref.namespace ?? '', via: 'controller' as const };
+  const ids = new Set(releases.map((release) => ('id' in release ? release.id : '')));
+  const nodes = releases.map((release) =>
+    'id' in release
+      ? { ...release, dependsOn: release.dependsOn.filter((id) => ids.has(id)) }
+      : ({
+          id: releaseKey(release),
+          dependsOn: [],
+          release: { name: release.name, namespace: release.namespace },
+          options: { manager, wait: true },
+        } as unknown as ReleaseNode),
+  );
+  return async (session, options) => ({ releases: await removeGraph(session, nodes, options) });
+}
+
+/** Gives the failure, if there is one, and the keys of the releases that had a record. */
+async function uninstall(
+  pass: Pass,
+  declaration: Declaration | undefined,
+  isTerminating: boolean,
+): Promise<{ failure?: Failure; recorded: Set<string> }> {
+  const { subject } = pass;
+  const recorded = new Set<string>();
+  try {
+    const expansion = declaration?.expand({ ...referencesOf(pass), isNamespaceTerminating: isTerminating });
+    const declared = new Map<string, ReleaseRef | ReleaseNode>(
+      expansion?.nodes.map((node) => [releaseKey(node.release), node]),
+    );
+    const all = new Map([
+      ...subject.status.releases.map((release): [string, ReleaseRef] => [releaseKey(release), release]),
+      ...declared,
+    ]);
+    const ours: (ReleaseRef | ReleaseNode)[] = [];
+    let isPlain = all.size === declared.size;
+    await mapLimited([...all], 16, async ([key, item]) => {
+      const ownership = await ownershipOf(pass, 'id' in item ? item.release : item);
+      if (ownership !== 'none') recorded.add(key);
+      if (ownership === 'ours') ours.push(item);
+      if (ownership === 'other') isPlain = false;
+    });
+    const operation = expansion && isPlain ? expansion.remove : removeOnly(pass, ours);
+    return { failure: failureIn(await operate(pass, operation, 'Deleting')), recorded };
+  } catch (error) {
+    return { failure: failureOf(error), recorded };
+  }
+}
+
+/** Uninstalls the releases of a resource that is being deleted, and then lets it go. */
+export async function finalize(pass: Pass, declaration: Declaration | undefined): Promise<void> {
+  const { context, registry, subject, object, session, signal } = pass;
+  subject.rest();
+  if (!subject.kind.finalizers.some((name) => object.metadata.finalizers?.includes(name))) return;
+  if (subject.deployAt > performance.now()) return;
+  const terminating = await terminatingNamespace(pass);
+  const hold = (problem: Problem): Promise<void> => {
+    context.queue.addAfter(subject.key, context.settings.longestRetryMs);
+    return subject.report(object, problem);
+  };
+  if (declaration?.isSuspended && !terminating) {
+    const message =
+      'it is suspended. Resume it to uninstall its releases, or remove its finalizer to leave them running.';
+    return hold({ reason: 'DeletionSuspended', message, outlook: 'stalled' });
+  }
+  // A namespace's deletion takes the release with it, whoever outside still needs it.
+  const holders = (await findHolders(context, registry, subject)).filter(
+    ({ namespace }) => !terminating || namespace === subject.ref.namespace,
+  );
+  if (holders.length > 0) {
+    const message = `it is uninstalled once nothing depends on it: ${listSome(holders.map(describeRef))}`;
+    return hold({ reason: 'InUse', message, outlook: 'working' });
+  }
+  const { failure, recorded } = await uninstall(pass, declaration, terminating !== undefined);
+  signal.throwIfAborted();
+  if (failure && !terminating) {
+    fail(pass, failure);
+    return subject.report(object, subject.problem);
+  }
+  const left: string[] = [];
+  for (const release of subject.status.releases) {
+    if (failure || !recorded.has(releaseKey(release)))
+      left.push(...(await sweep(session, release, terminating?.metadata.name)));
+  }
+  if (left.length > 0) {
+    const message = `${describeRef(subject.ref)} had no right to delete ${left.join('; ')}`;
+    // A namespace that is being deleted takes no new Events.
+    context.events.record(terminating ?? object, { type: 'Warning', reason: 'ObjectsLeft', message });
+  }
+  await subject.setFinalizer(false);
+}

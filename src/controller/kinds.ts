@@ -1,0 +1,65 @@
+import type { JsonObject } from '../base/json.ts';
+import { dependenciesOf, expand } from '../kinds/expand.ts';
+import type { Expansion } from '../kinds/expansion.ts';
+import type { References } from '../kinds/references.ts';
+import type { KubeObject, Selection } from '../kube/types.ts';
+import { apiGroup, apiVersion } from '../spec/fields.ts';
+import { resourceKinds } from '../spec/kinds.ts';
+import { parseResource } from '../spec/resources.ts';
+import { textAt, valueAt } from '../base/json.ts';
+import type { Status } from './status.ts';
+
+export const finalizer = `${apiGroup}/uninstall`;
+
+/** What one object asks for. */
+export interface Declaration {
+  isSuspended: boolean;
+  /** Each as `namespace/name`. */
+  dependsOn: string[];
+  /** Deploy again this often, though nothing is known to have changed. */
+  resyncMs?: number;
+  expand(references: References): Expansion;
+}
+
+/** A kind whose objects the controller turns into releases. */
+export interface ManagedKind {
+  selection: Pick<Selection, 'apiVersion' | 'kind' | 'labelSelector'>;
+  /** The first is added. Any of them asks for an uninstall, and all are removed after it. */
+  finalizers: readonly [string, ...string[]];
+  /** Whether `dependsOn` can name its objects. */
+  isDependency: boolean;
+  /** Differs whenever `declare` would. Default: the generation. */
+  versionOf?(object: KubeObject): string;
+  /** Throws for an object that is invalid. */
+  declare(object: KubeObject): Declaration;
+  /** The user that an object's releases are deployed as, even if it is invalid. Undefined is the controller itself. */
+  userOf(object: KubeObject): string | undefined;
+  /** What is stored as `status`. It must keep what `Status` holds, which a restart reads back. */
+  presentStatus?(status: Status, object: KubeObject): JsonObject;
+}
+
+/** Davit's own kinds. Only a resource in `ownNamespace` that names no account gets the controller's rights. */
+export function davitKinds(ownNamespace: string): ManagedKind[] {
+  const declare = (object: KubeObject): Declaration => {
+    const resource = parseResource(object);
+    return {
+      isSuspended: valueAt(resource.spec, 'suspend') === true,
+      dependsOn: dependenciesOf(resource, object.metadata.namespace ?? ''),
+      expand: (references) => expand(resource, references, 'controller'),
+    };
+  };
+  const userOf = (object: KubeObject): string | undefined => {
+    const { namespace } = object.metadata;
+    const account = textAt(object, 'spec', 'serviceAccountName');
+    return namespace === ownNamespace && !account
+      ? undefined
+      : `system:serviceaccount:${namespace}:${account ?? 'default'}`;
+  };
+  return resourceKinds.map(({ kind }) => ({
+    selection: { apiVersion, kind },
+    finalizers: [finalizer],
+    isDependency: true,
+    declare,
+    userOf,
+  }));
+}

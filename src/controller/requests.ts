@@ -1,0 +1,115 @@
+import { formatDuration } from '../base/duration.ts';
+import { DavitError } from '../base/error.ts';
+import { valueAt } from '../base/json.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { describeRef, refOf } from '../kube/refs.ts';
+import type { Kube, KubeObject, ObjectRef } from '../kube/types.ts';
+import { selectOne } from '../release/cluster/shared-watches.ts';
+import { apiVersion, listWords, reconcileAnnotation } from '../spec/fields.ts';
+import { resourceKinds } from '../spec/kinds.ts';
+import { type Condition, readStatus } from './status.ts';
+
+export type Request = 'suspend' | 'resume' | 'reconcile';
+
+/** The resource that `name` or `kind/name` means in the client's namespace. */
+export async function findResource(kube: Kube, word: string, signal: AbortSignal): Promise<KubeObject> {
+  const [name = '', kindWord] = word.split(/\/(.*)/, 2).reverse();
+  const kinds = resourceKinds.filter(({ kind, plural }) =>
+    [kind.toLowerCase(), plural, undefined].includes(kindWord?.toLowerCase()),
+  );
+  const kindNames = listWords(
+    (kinds.length > 0 ? kinds : resourceKinds).map(({ kind }) => kind),
+    'or',
+  );
+  if (kinds.length === 0) throw new DavitError('usage', `the kind in ${word} must be ${kindNames}`);
+  const discovery = await kube.discover({ signal });
+  const served = kinds.filter(({ kind }) => discovery.find(apiVersion, kind));
+  const { namespace } = kube;
+  const read = ({ kind }: { kind: string }): Promise<KubeObject | undefined> =>
+    kube.get({ apiVersion, kind, namespace, name }, { signal }).catch((error: unknown) => {
+      // Rights on one kind are enough to name its resources.
+      if (served.length > 1 && hasStatus(error, 403)) refusals.push(error);
+      else throw error;
+      return undefined;
+    });
+  const refusals: unknown[] = [];
+  const [found, other] = (await Promise.all(served.map(read))).filter((object) => object !== undefined);
+  if (found && other) {
+    throw new DavitError('usage', `${namespace}/${name} is both a ${found.kind} and a ${other.kind}`, {
+      hint: `Write it as ${found.kind.toLowerCase()}/${name}.`,
+    });
+  }
+  if (found) return found;
+  throw (
+    refusals[0] ??
+    new DavitError('resource-not-found', `there is no ${kindNames} named ${name} in the namespace ${namespace}`, {
+      hint: 'This command is for the resources of a controller, which `kubectl get davit --all-namespaces` lists.',
+    })
+  );
+}
+
+/** Gives the resource as it is afterwards. */
+export function sendRequest(
+  kube: Kube,
+  resource: KubeObject,
+  request: Request,
+  signal: AbortSignal,
+): Promise<KubeObject> {
+  const ref = refOf(resource);
+  if (request === 'reconcile' && valueAt(resource, 'spec', 'suspend') === true)
+    throw new DavitError('suspended', `${describeRef(ref)} is suspended`, {
+      hint: '`davit resume` also reconciles it.',
+    });
+  const patch =
+    request === 'reconcile'
+      ? { metadata: { annotations: { [reconcileAnnotation]: new Date().toISOString() } } }
+      : { spec: { suspend: request === 'suspend' } };
+  return kube.patch(ref, 'merge', patch, { signal, fieldManager: 'davit' });
+}
+
+/** The `Ready` condition, once a controller has handled `sent` and is no longer at work on it. */
+function verdictOn(sent: KubeObject, now: KubeObject): Condition | undefined {
+  const { observedGeneration = 0, lastHandledReconcileAt = '', conditions } = readStatus(now);
+  const asked = sent.metadata.annotations?.[reconcileAnnotation];
+  const latest = now.metadata.annotations?.[reconcileAnnotation];
+  if (
+    observedGeneration < (sent.metadata.generation ?? 0) ||
+    (asked && ![asked, latest].includes(lastHandledReconcileAt))
+  )
+    return undefined;
+  const isWorking = conditions.some(({ type, reason }) => type === 'Reconciling' && reason !== 'Retrying');
+  return isWorking ? undefined : conditions.find(({ type }) => type === 'Ready');
+}
+
+export async function awaitVerdict(
+  kube: Kube,
+  sent: KubeObject,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<Condition> {
+  const ref: ObjectRef = refOf(sent);
+  const done = new AbortController();
+  const timer = setTimeout(() => done.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
+  let last: KubeObject | undefined = sent;
+  const see = (object: KubeObject | undefined): void => {
+    last = object;
+    if (!object || verdictOn(sent, object)) done.abort();
+  };
+  try {
+    await kube.watch(selectOne(ref), {
+      signal: AbortSignal.any([signal, done.signal]),
+      onList: ([object]) => see(object),
+      onEvent: ({ type, object }) => see(type === 'deleted' ? undefined : object),
+    });
+  } finally {
+    clearTimeout(timer);
+  }
+  signal.throwIfAborted();
+  if (!last) throw new DavitError('resource-not-found', `${describeRef(ref)} was deleted`);
+  const verdict = verdictOn(sent, last);
+  if (verdict) return verdict;
+  const working = readStatus(last).conditions.find(({ type }) => type === 'Reconciling');
+  throw new DavitError('timeout', `timed out after ${formatDuration(timeoutMs)} waiting for ${describeRef(ref)}`, {
+    hint: working?.message ?? 'Check that a controller is running for its namespace and shard.',
+  });
+}

@@ -1,0 +1,193 @@
+import { type JsonObject, textAt } from '../base/json.ts';
+import { failureOf } from '../graph/converge.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { objectKey, refOf } from '../kube/refs.ts';
+import type { KubeObject, ObjectRef } from '../kube/types.ts';
+import { isEqual } from '../release/objects/compare.ts';
+import { reconcileAnnotation } from '../spec/fields.ts';
+import type { ControllerContext } from './context.ts';
+import type { ResourceEvent } from './events.ts';
+import { Fights } from './fights.ts';
+import { Inputs } from './inputs.ts';
+import type { Declaration, ManagedKind } from './kinds.ts';
+import { createLimiter } from '../base/limit.ts';
+import {
+  conditionsOf,
+  type Drift,
+  isReady,
+  type Problem,
+  problemOf,
+  readStatus,
+  type Status,
+  storedForm,
+} from './status.ts';
+import type { Trigger } from './triggers.ts';
+
+/** Status changes of a busy workload are looked at no more often than this. */
+const quietLookMs = 250;
+
+/** The `namespace/name` by which `dependsOn` names an object. */
+export function nameOf({ metadata }: KubeObject): string {
+  return `${metadata.namespace ?? ''}/${metadata.name}`;
+}
+
+export function declarationOf(kind: ManagedKind, object: KubeObject): Declaration | Problem {
+  try {
+    return kind.declare(object);
+  } catch (error) {
+    return { ...problemOf(failureOf(error)), outlook: 'stalled' };
+  }
+}
+
+/** A resource that this process reconciles, with what it remembers between passes. A restart loses nothing by it. */
+export class Subject {
+  readonly kind: ManagedKind;
+  readonly ref: ObjectRef;
+  readonly key: string;
+  readonly inputs: Inputs;
+  /** Follows the releases' objects and records. */
+  readonly trigger: Trigger;
+  object: KubeObject;
+  /** As it is to be written next. */
+  status: Status;
+  fights: Fights;
+  /** When the next deploy is due, by `performance.now`. */
+  deployAt = 0;
+  failures = 0;
+  /** The revision that the last deploy left each release at. */
+  revisions: Map<string, number> | undefined;
+  /** Why the last deploy did not happen, or failed. */
+  problem: Problem | undefined;
+  /** When a look at the objects last found them as they should be. */
+  quietAt = 0;
+  changedAt = performance.now();
+  /** Aborted when what the running pass works on is out of date. */
+  pass: AbortController | undefined;
+  readonly #context: ControllerContext;
+  readonly #inTurn = createLimiter(1);
+  #stored: unknown;
+
+  constructor(context: ControllerContext, kind: ManagedKind, object: KubeObject) {
+    const { triggers, charts, tenants, queue, settings } = context;
+    this.#context = context;
+    this.kind = kind;
+    this.object = object;
+    this.ref = refOf(object);
+    this.key = objectKey(this.ref);
+    this.status = readStatus(object);
+    this.#stored = object.status;
+    this.fights = new Fights(settings.longestRetryMs);
+    this.trigger = triggers.create(() => {
+      const waitMs = this.quietAt + quietLookMs - performance.now();
+      if (waitMs > 0) queue.addAfter(this.key, waitMs);
+      else queue.add(this.key, { isUrgent: true });
+    });
+    this.inputs = new Inputs({
+      triggers,
+      charts,
+      read: (ref) => tenants.as(this.user, (session) => session.read(ref)),
+      onChange: () => this.supersede(),
+      onUnreachable: (message) => this.record({ type: 'Warning', reason: 'SourceUnavailable', message }),
+    });
+  }
+
+  get user(): string | undefined {
+    return this.kind.userOf(this.object);
+  }
+
+  get request(): string | undefined {
+    return textAt(this.object.metadata.annotations, reconcileAnnotation);
+  }
+
+  /** Ready, and known to be so at what is wanted now. */
+  get isSettled(): boolean {
+    const { deletionTimestamp, generation } = this.object.metadata;
+    return (
+      !deletionTimestamp &&
+      this.deployAt > performance.now() &&
+      this.failures === 0 &&
+      this.isCurrent &&
+      isReady(this.status, generation)
+    );
+  }
+
+  get isCurrent(): boolean {
+    return this.status.deployedGeneration === this.object.metadata.generation;
+  }
+
+  update(object: KubeObject): void {
+    const versionOf = (one: KubeObject): string =>
+      `${this.kind.versionOf?.(one) ?? one.metadata.generation} ${one.metadata.deletionTimestamp}`;
+    const [version, request] = [versionOf(this.object), this.request];
+    this.object = object;
+    if (versionOf(object) !== version) this.supersede();
+    else if (this.request !== request) this.hurry();
+  }
+
+  /** What is wanted has changed, so work on what was wanted before ends. */
+  supersede(): void {
+    this.status.deployedGeneration = undefined;
+    this.changedAt = performance.now();
+    this.problem = undefined;
+    this.pass?.abort();
+    this.hurry();
+  }
+
+  /** Deploys now, whatever backoff there was. */
+  hurry(): void {
+    this.deployAt = 0;
+    this.failures = 0;
+    this.fights = new Fights(this.#context.settings.longestRetryMs);
+    this.#context.queue.add(this.key);
+  }
+
+  /** Stops following anything. */
+  rest(): void {
+    this.inputs.reset();
+    this.inputs.settle();
+    this.trigger.follow([]);
+  }
+
+  record(event: ResourceEvent): void {
+    this.#context.events.record(this.object, event);
+  }
+
+  /** Writes the status of the generation that `object` has, unless it is stored already. */
+  report(object: KubeObject, problem: Problem | undefined, drift?: Drift): Promise<void> {
+    const { generation, uid } = object.metadata;
+    const { status } = this;
+    status.observedGeneration = generation;
+    status.conditions = conditionsOf({ problem, drift, releases: status.releases }, generation, status.conditions);
+    const presented = this.kind.presentStatus?.(status, object) ?? storedForm(status);
+    const value = JSON.parse(JSON.stringify(presented)) as JsonObject;
+    return this.#inTurn(async () => {
+      if (isEqual(value, this.#stored)) return;
+      const patch = [
+        { op: 'test', path: '/metadata/uid', value: uid },
+        { op: 'add', path: '/status', value },
+      ];
+      await this.#context.kube.patch(this.ref, 'json', patch, { subresource: 'status', fieldManager: 'davit' });
+      this.#stored = value;
+    });
+  }
+
+  /** Gives false if the object is gone or, for an addition, on its way out. */
+  async setFinalizer(isWanted: boolean): Promise<boolean> {
+    const { kube } = this.#context;
+    const ours = this.kind.finalizers;
+    for (let object: KubeObject | undefined = this.object; object?.metadata.uid === this.object.metadata.uid; ) {
+      const { finalizers: present = [], resourceVersion, deletionTimestamp } = (object as KubeObject).metadata;
+      if (isWanted && deletionTimestamp) break;
+      if (isWanted ? present.includes(ours[0]) : !present.some((name) => ours.includes(name))) return true;
+      const finalizers = isWanted ? [...present, ours[0]] : present.filter((name) => !ours.includes(name));
+      try {
+        await kube.patch(this.ref, 'merge', { metadata: { resourceVersion, finalizers } }, { fieldManager: 'davit' });
+        return true;
+      } catch (error) {
+        if (!hasStatus(error, 404, 409)) throw error;
+        object = await kube.get(this.ref, { metadataOnly: true });
+      }
+    }
+    return false;
+  }
+}

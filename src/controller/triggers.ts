@@ -1,0 +1,171 @@
+import { messageOf } from '../base/error.ts';
+import type { Kube, KubeObject, ObjectRef, Selection } from '../kube/types.ts';
+import { managedByLabel } from '../release/objects/targets.ts';
+import type { Log } from './log.ts';
+
+/** An object as it was last read. */
+export interface Sighting {
+  ref: ObjectRef;
+  /** Undefined if it did not exist. */
+  metadata: Pick<KubeObject['metadata'], 'resourceVersion' | 'labels'> | undefined;
+}
+
+/** Calls back when any of a set of objects is no longer as it was read. */
+export interface Trigger {
+  /** Replaces the set. A change between the read and this call is not missed. */
+  follow(sightings: readonly Sighting[]): void;
+  /** Ignores changes until the next `follow`, for a caller that is about to look for itself. */
+  pause(): void;
+}
+
+interface Follower {
+  isPaused: boolean;
+  onChange(): void;
+}
+
+interface Interest {
+  follower: Follower;
+  feed: Feed;
+  place: string;
+  version: string | undefined;
+}
+
+/** How far a watch may trail a read before a difference between the two counts as a change. */
+const lagMs = 300;
+/** A watch that is refused is tried again this often, and its followers look for themselves each time. */
+const pollMs = 60_000;
+
+const placeOf = ({ namespace = '', name }: { namespace?: string; name: string }): string => `${namespace}/${name}`;
+/** False also for versions that are not numbers, which can only be told apart. */
+const isUpTo = (version: string | undefined, limit: string | undefined): boolean =>
+  version === limit || Number(version) <= Number(limit);
+
+function alert({ follower }: Interest): void {
+  if (!follower.isPaused) follower.onChange();
+}
+
+/** One metadata-only watch. It keeps nothing of an object but its version. */
+class Feed {
+  readonly interests = new Map<string, Set<Interest>>();
+  readonly stop = new AbortController();
+  readonly key: string;
+  #versions: Map<string, string | undefined> | undefined;
+
+  constructor(key: string) {
+    this.key = key;
+  }
+
+  run(kube: Kube, selection: Selection, log: Log): void {
+    const { signal } = this.stop;
+    const onList = (items: KubeObject[]): void => {
+      this.#versions = new Map(items.map(({ metadata }) => [placeOf(metadata), metadata.resourceVersion]));
+      for (const interest of this.#all()) this.compare(interest);
+    };
+    const onEvent = ({ type, object: { metadata } }: { type: string; object: KubeObject }): void => {
+      const place = placeOf(metadata);
+      if (type === 'deleted') this.#versions?.delete(place);
+      else this.#versions?.set(place, metadata.resourceVersion);
+      for (const interest of this.interests.get(place) ?? []) {
+        const { version } = interest;
+        if (version === undefined ? type !== 'deleted' : !isUpTo(metadata.resourceVersion, version)) alert(interest);
+      }
+    };
+    kube.watch(selection, { signal, onList, onEvent }).catch((error: unknown) => {
+      log('warn', `${selection.kind} objects are polled, since they cannot be watched`, { error: messageOf(error) });
+      this.#versions = undefined;
+      const again = (): void => {
+        if (signal.aborted) return;
+        for (const interest of this.#all()) alert(interest);
+        this.run(kube, selection, log);
+      };
+      setTimeout(again, pollMs).unref();
+    });
+  }
+
+  compare(interest: Interest): void {
+    const { place, version } = interest;
+    const seen = this.#versions?.get(place);
+    if (!this.#versions || seen === version) return;
+    if (seen !== undefined && version !== undefined) return isUpTo(seen, version) ? undefined : alert(interest);
+    const again = (): void => {
+      if (this.interests.get(place)?.has(interest) && this.#versions?.get(place) === seen) alert(interest);
+    };
+    setTimeout(again, lagMs).unref();
+  }
+
+  #all(): Interest[] {
+    return [...this.interests.values()].flatMap((interests) => [...interests]);
+  }
+}
+
+/** The watches that all resources share. They use the controller's identity, and only ever say when to look. */
+export class Triggers {
+  readonly #kube: Kube;
+  readonly #log: Log;
+  readonly #isPerNamespace: boolean;
+  readonly #feeds = new Map<string, Feed>();
+  #isClosed = false;
+
+  constructor(kube: Kube, log: Log, { isPerNamespace }: { isPerNamespace: boolean }) {
+    this.#kube = kube;
+    this.#log = log;
+    this.#isPerNamespace = isPerNamespace;
+  }
+
+  create(onChange: () => void): Trigger {
+    const follower = { isPaused: false, onChange };
+    let interests: Interest[] = [];
+    return {
+      pause: () => {
+        follower.isPaused = true;
+      },
+      follow: (sightings) => {
+        if (this.#isClosed) return;
+        const earlier = interests;
+        interests = sightings.map((sighting) => this.#add(follower, sighting));
+        for (const interest of earlier) this.#remove(interest);
+        follower.isPaused = false;
+        for (const interest of interests) interest.feed.compare(interest);
+      },
+    };
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const feed of this.#feeds.values()) feed.stop.abort();
+  }
+
+  #add(follower: Follower, { ref, metadata }: Sighting): Interest {
+    const { apiVersion, kind } = ref;
+    const namespace = this.#isPerNamespace ? ref.namespace : undefined;
+    // Values and release records are in ConfigMaps and Secrets that no release owns.
+    const isWhole = apiVersion === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
+    const key = `${apiVersion}/${kind}/${namespace}`;
+    let feed = this.#feeds.get(key);
+    if (!feed) {
+      feed = new Feed(key);
+      this.#feeds.set(key, feed);
+      const labelSelector = isWhole ? undefined : `${managedByLabel}=Helm`;
+      feed.run(this.#kube, { apiVersion, kind, namespace, labelSelector, metadataOnly: true }, this.#log);
+    }
+    const isVisible = isWhole || metadata?.labels?.[managedByLabel] === 'Helm';
+    const interest = {
+      follower,
+      feed,
+      place: placeOf(ref),
+      version: isVisible ? metadata?.resourceVersion : undefined,
+    };
+    feed.interests.set(interest.place, (feed.interests.get(interest.place) ?? new Set<Interest>()).add(interest));
+    return interest;
+  }
+
+  #remove(interest: Interest): void {
+    const { feed, place } = interest;
+    const others = feed.interests.get(place);
+    others?.delete(interest);
+    if (others?.size === 0) feed.interests.delete(place);
+    if (feed.interests.size > 0) return;
+    feed.stop.abort();
+    this.#feeds.delete(feed.key);
+  }
+}

@@ -1,0 +1,488 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import {
+  davit,
+  eventually,
+  helm,
+  kube,
+  kubectl,
+  newNamespace,
+  succeed,
+  uniqueName,
+  writeFolder,
+} from './support/cluster.ts';
+import { demoChart, grant, installCrds, startController, Tenant } from './support/controller.ts';
+
+const shard = uniqueName('shard');
+const chart = { path: 'demo' };
+const neverReady = { 'sandbox.davit.dev/never-ready': 'true' };
+const claim = {
+  apiVersion: 'v1',
+  kind: 'PersistentVolumeClaim',
+  metadata: { name: 'data' },
+  spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+};
+const root = writeFolder({
+  ...demoChart,
+  'fork/Chart.yaml': 'apiVersion: v2\nname: fork\nversion: 0.1.0\n',
+  'fork/values.yaml': demoChart['demo/values.yaml'],
+  'fork/templates/all.yaml': demoChart['demo/templates/all.yaml'],
+});
+let controller;
+let home;
+
+const newTenant = () => Tenant.create(shard);
+const textOf = async (tenant, name) => (await tenant.get('ConfigMap', name))?.data.text;
+const shows = (tenant, name, text) => eventually(async () => expect(await textOf(tenant, name)).toBe(text));
+const notReady = (reason, message = '') => ({ status: 'False', reason, message: expect.stringContaining(message) });
+const versionOf = async (tenant, kind, name) => Number((await tenant.get(kind, name)).metadata.resourceVersion);
+
+beforeAll(async () => {
+  [home] = await Promise.all([newNamespace('home'), installCrds()]);
+  const flags = ['--shard', shard, '--chart-root', root, '--controller-namespace', home, '--max-backoff', '2s'];
+  controller = startController([...flags, '--listen', '127.0.0.1:0', '--shutdown-grace', '1s']);
+  await controller.logged('reconciling');
+});
+
+afterAll(async () => {
+  await controller.stop();
+});
+
+describe.concurrent('a Release', () => {
+  it('is installed, upgraded and uninstalled, as kubectl and Helm see it', async () => {
+    const tenant = await newTenant();
+    const inNamespace = ['--namespace', tenant.namespace];
+    await tenant.release('web', { chart, values: { web: { replicas: 1 }, extra: [claim] } });
+    await succeed(
+      kubectl(['wait', 'releases.davit.dev/web', '--for=condition=Ready', '--timeout=90s', ...inNamespace]),
+    );
+    expect((await tenant.get('Deployment', 'web')).status.readyReplicas).toBe(1);
+    await tenant.release('web', { chart, values: { text: 'two', extra: [claim] } });
+    const { status } = await tenant.ready('web');
+    expect(status.conditions.map(({ type }) => type)).toEqual(['Ready']);
+    expect(status).toMatchObject({ observedGeneration: 2, releases: [{ name: 'web', revision: 2, chart: 'demo' }] });
+    expect(await textOf(tenant, 'web')).toBe('two');
+    expect(await succeed(helm(['get', 'values', 'web', ...inNamespace]))).toContain('text: two');
+
+    await kube.delete(tenant.ref('Release', 'web'));
+    await tenant.gone('Release', 'web');
+    expect(await tenant.history('web')).toEqual([]);
+    expect(await tenant.get('ConfigMap', 'web')).toBeUndefined();
+    expect(await tenant.get('PersistentVolumeClaim', 'data')).toBeDefined();
+    await eventually(async () =>
+      expect((await tenant.events()).map(({ reason }) => String(reason)).sort()).toEqual([
+        'Installed',
+        'Uninstalled',
+        'Upgraded',
+      ]),
+    );
+  });
+
+  it('recovers unaided once a withheld right is granted, and wrote nothing meanwhile', async () => {
+    const tenant = new Tenant(await newNamespace(), shard);
+    const binding = await grant(tenant.namespace);
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    await kube.delete({ ...binding, ...binding.metadata });
+    const asTenant = kube.impersonate(`system:serviceaccount:${tenant.namespace}:default`);
+    await eventually(() => expect(asTenant.get(tenant.ref('ConfigMap', 'web'))).rejects.toThrow('forbidden'));
+    await tenant.release('web', { chart, values: { text: 'two' } });
+    await tenant.until('web', notReady('Forbidden'));
+    await tenant.until('web', { status: 'True', reason: 'Retrying' }, 'Reconciling');
+    await grant(tenant.namespace);
+    await tenant.ready('web');
+    expect(await tenant.history('web')).toEqual(['1 superseded', '2 deployed']);
+  });
+
+  it('is rolled back and retried after a failed test, with its history bounded', async () => {
+    const tenant = await newTenant();
+    const spec = (text, test) => ({ chart, runTests: true, historyLimit: 3, values: { text, hooks: { test } } });
+    await tenant.release('web', spec('one', {}));
+    await tenant.ready('web');
+    expect((await tenant.get('Pod', 'web-test')).status.phase).toBe('Succeeded');
+    await tenant.release('web', spec('two', { 'sandbox.davit.dev/exit-code': '3' }));
+    await tenant.until('web', notReady('HookFailed', 'rolled back to revision'));
+    await eventually(async () =>
+      expect(await tenant.history('web')).toEqual(['3 superseded', '4 failed', '5 deployed']),
+    );
+    await tenant.release('web', spec('three', {}));
+    await tenant.ready('web');
+    expect(await textOf(tenant, 'web')).toBe('three');
+  });
+
+  it('leaves a doomed wait for a new spec, with no rollback between', async () => {
+    const tenant = await newTenant();
+    const spec = (web) => ({ chart, timeout: '30m', values: { web } });
+    await tenant.release('web', spec({ replicas: 1 }));
+    await tenant.ready('web');
+    await tenant.release('web', spec({ replicas: 1, pod: neverReady }));
+    await tenant.until('web', notReady('Progressing', 'Deployment'));
+    await tenant.release('web', spec({ replicas: 1, image: 'web:2' }));
+    await tenant.ready('web');
+    expect(await tenant.history('web')).toEqual(['1 superseded', '2 failed', '3 deployed']);
+  });
+
+  it('is upgraded in place to a chart of another name, and no edit uninstalls it', async () => {
+    const tenant = await newTenant();
+    await tenant.release('db', { chart });
+    await tenant.ready('db');
+    const { uid } = (await tenant.get('ConfigMap', 'db')).metadata;
+    await tenant.release('db', { chart: { path: 'fork' } });
+    await tenant.until('db', { status: 'True', message: expect.stringContaining('Revision 2, of fork') });
+    await tenant.release('db', { chart, releaseName: 'other' });
+    await tenant.ready('db');
+    expect((await tenant.get('ConfigMap', 'db')).metadata.uid).toBe(uid);
+    await eventually(async () => expect((await tenant.events()).map(({ reason }) => reason)).toContain('ReleaseLeft'));
+  });
+
+  it('keeps its generated password through reconciles, a repair and the loss of its record', async () => {
+    const tenant = await newTenant();
+    await tenant.release('db', { chart, values: { password: true, hooks: { 'pre-install': {} } } });
+    await tenant.ready('db');
+    const [secret, hook] = await Promise.all([tenant.get('Secret', 'db'), tenant.get('Pod', 'db-pre-install')]);
+    for (let round = 0; round < 20; round++) {
+      await tenant.edit('Release', 'db', {
+        metadata: { annotations: { 'davit.dev/reconcile-requested-at': `${round}` } },
+      });
+      await eventually(async () => expect((await tenant.ready('db')).status.lastHandledReconcileAt).toBe(`${round}`));
+    }
+    expect(await tenant.get('Secret', 'db')).toEqual(secret);
+    await kube.delete(tenant.ref('Secret', 'db'));
+    await eventually(async () => expect((await tenant.get('Secret', 'db')).data).toEqual(secret.data));
+    expect(await tenant.history('db')).toEqual(['1 deployed']);
+
+    await kube.delete(tenant.ref('Secret', 'sh.helm.release.v1.db.v1'));
+    await eventually(async () => expect(await tenant.history('db')).toEqual(['1 deployed']));
+    await tenant.ready('db');
+    expect((await tenant.get('Secret', 'db')).data).toEqual(secret.data);
+    expect((await tenant.get('Pod', 'db-pre-install')).metadata.uid).toBe(hook.metadata.uid);
+  });
+
+  it('follows the keys of valuesFrom that it uses, failed or not', async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart, timeout: '30m', valuesFrom: [{ configMap: 'values' }] });
+    await tenant.until('web', notReady('ReferenceNotFound'));
+    await tenant.put('ConfigMap', 'values', { data: { 'values.yaml': JSON.stringify({ web: { pod: neverReady } }) } });
+    await tenant.until('web', notReady('Progressing', 'Deployment'));
+    await tenant.edit('ConfigMap', 'values', { data: { unused: 'x' } });
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+    expect(await tenant.history('web')).toEqual(['1 pending-install']);
+    await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: fixed' } });
+    await tenant.ready('web');
+    expect(await textOf(tenant, 'web')).toBe('fixed');
+    await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: later' } });
+    await shows(tenant, 'web', 'later');
+  });
+
+  it('follows a source that moves, at its interval', async () => {
+    const tenant = await newTenant();
+    const { cpSync, writeFileSync } = await import('node:fs');
+    cpSync(`${root}/demo`, `${root}/moving`, { recursive: true });
+    await tenant.release('web', { chart: { path: 'moving' }, interval: '500ms' });
+    await tenant.ready('web');
+    writeFileSync(`${root}/moving/values.yaml`, 'text: moved\n');
+    await shows(tenant, 'web', 'moved');
+  });
+
+  it('is suspended, resumed and reconciled by command', async () => {
+    const tenant = await newTenant();
+    const run = (...args) => davit([...args, '--namespace', tenant.namespace]);
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    await succeed(run('suspend', 'web', '--wait'));
+    await tenant.edit('ConfigMap', 'web', { data: { text: 'by hand' } });
+    await tenant.edit('Release', 'web', { spec: { timeout: '1m' } });
+    await tenant.until('web', { status: 'Unknown', reason: 'Suspended' });
+    expect((await run('reconcile', 'web')).stderr).toContain('is suspended');
+    expect(await textOf(tenant, 'web')).toBe('by hand');
+    expect(await succeed(run('resume', 'release/web', '--wait'))).toContain('deployed and healthy');
+    expect(await textOf(tenant, 'web')).toBe('one');
+    await tenant.edit('Release', 'web', { spec: { chart: { path: 'absent' } } });
+    expect(await run('reconcile', 'web', '--wait')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('absent'),
+    });
+  });
+
+  it('holds its deletion while suspended, and is uninstalled even with an invalid spec', async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    await tenant.edit('Release', 'web', { spec: { suspend: true } });
+    await kube.delete(tenant.ref('Release', 'web'));
+    await tenant.until('web', { status: 'True', reason: 'DeletionSuspended' }, 'Stalled');
+    await tenant.edit('Release', 'web', { spec: { suspend: false, timeout: 'soon' } });
+    await tenant.gone('Release', 'web');
+    expect(await tenant.get('ConfigMap', 'web')).toBeUndefined();
+  });
+
+  it("adopts Helm's release, undoes a later helm upgrade, and never uninstalls one that it did not manage", async () => {
+    const tenant = await newTenant();
+    const helmUpgrade = (...args) =>
+      succeed(helm(['upgrade', '-i', 'web', `${root}/demo`, '-n', tenant.namespace, ...args]));
+    await helmUpgrade();
+    await tenant.release('broken', { chart: { path: 'absent' }, releaseName: 'web' });
+    await tenant.until('broken', { status: 'True', reason: 'Retrying' }, 'Reconciling');
+    await kube.delete(tenant.ref('Release', 'broken'));
+    await tenant.gone('Release', 'broken');
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    await tenant.release('twin', { chart, releaseName: 'web' });
+    await tenant.until('twin', notReady('ManagedElsewhere'));
+    await kube.delete(tenant.ref('Release', 'twin'));
+    await tenant.gone('Release', 'twin');
+    expect(await tenant.history('web')).toEqual(['1 deployed']);
+    await helmUpgrade('--set', 'text=by-helm');
+    await eventually(async () => expect((await tenant.history('web')).at(-1)).toBe('3 deployed'));
+    expect(await textOf(tenant, 'web')).toBe('one');
+  });
+});
+
+describe.concurrent('drift', () => {
+  it('is repaired with no revision and no hook, and what others add is left', async () => {
+    const tenant = await newTenant();
+    const drift = { exempt: [{ kind: 'ConfigMap', paths: ['/data/text'] }] };
+    await tenant.release('web', { chart, drift, values: { web: { replicas: 0 }, hooks: { 'post-install': {} } } });
+    await tenant.ready('web');
+    const hook = await tenant.get('Pod', 'web-post-install');
+    const containersOf = async () => (await tenant.get('Deployment', 'web')).spec.template.spec.containers;
+    await tenant.edit('ConfigMap', 'web', { data: { text: 'exempt' } });
+    await kube.delete(tenant.ref('Deployment', 'web'));
+    await eventually(containersOf);
+    const containers = [
+      { name: 'web', image: 'edited:1' },
+      { name: 'sidecar', image: 'proxy:1' },
+    ];
+    await kube.patch(
+      tenant.ref('Deployment', 'web'),
+      'strategic',
+      { spec: { template: { spec: { containers } } } },
+      { fieldManager: 'mesh' },
+    );
+    await eventually(async () =>
+      expect(await containersOf()).toMatchObject([{ image: 'web:1' }, { image: 'proxy:1' }]),
+    );
+    await tenant.ready('web');
+    expect(await textOf(tenant, 'web')).toBe('exempt');
+    expect(await tenant.history('web')).toEqual(['1 deployed']);
+    expect((await tenant.get('Pod', 'web-post-install')).metadata.uid).toBe(hook.metadata.uid);
+  });
+
+  it("leaves an autoscaler's count alone", async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart, values: { web: { replicas: 1 } } });
+    await tenant.ready('web');
+    await kube.create({
+      apiVersion: 'autoscaling/v2',
+      kind: 'HorizontalPodAutoscaler',
+      metadata: { name: 'web', namespace: tenant.namespace },
+      spec: {
+        scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
+        minReplicas: 2,
+        maxReplicas: 2,
+      },
+    });
+    const scaling = { subresource: 'scale', fieldManager: 'kube-controller-manager' };
+    await kube.patch(tenant.ref('Deployment', 'web'), 'merge', { spec: { replicas: 2 } }, scaling);
+    await tenant.edit('ConfigMap', 'web', { data: { text: 'edited' } });
+    await shows(tenant, 'web', 'one');
+    await tenant.release('web', { chart, values: { web: { image: 'web:1' } } });
+    await tenant.ready('web');
+    expect(await tenant.get('Deployment', 'web')).toMatchObject({ metadata: { generation: 2 }, spec: { replicas: 2 } });
+  });
+
+  it('is only reported in report mode, without its values', async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart, drift: { mode: 'report' } });
+    await tenant.ready('web');
+    await tenant.edit('ConfigMap', 'web', { data: { text: 'edited' } });
+    const message = `ConfigMap ${tenant.namespace}/web differs in data.text (set by kubectl-edit)`;
+    await tenant.until('web', { status: 'True', message }, 'Drifted');
+    await tenant.edit('Release', 'web', { spec: { timeout: '1m' } });
+    await tenant.ready('web');
+    expect(await textOf(tenant, 'web')).toBe('edited');
+    await kube.delete(tenant.ref('ConfigMap', 'web'));
+    await tenant.until('web', notReady('Unhealthy', 'is missing'));
+  });
+
+  it('backs off from a fight, and names the other side', async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    const truce = new AbortController();
+    const strike = (object) =>
+      object.data.text === 'one' && void tenant.edit('ConfigMap', 'web', { data: { text: 'mine' } });
+    const fight = kube.watch(
+      { ...tenant.ref('ConfigMap', ''), fieldSelector: 'metadata.name=web' },
+      { signal: truce.signal, onList: (items) => items.forEach(strike), onEvent: ({ object }) => strike(object) },
+    );
+    await tenant.until('web', { reason: 'Contested', message: expect.stringContaining('kubectl-edit') }, 'Drifted');
+    truce.abort();
+    await fight;
+    await eventually(async () => expect((await tenant.ready('web')).status.conditions).toHaveLength(1));
+    await shows(tenant, 'web', 'one');
+  });
+
+  it('makes Ready follow health and a missing claim', async () => {
+    const tenant = await newTenant();
+    await tenant.release('web', { chart, values: { web: { replicas: 1 }, extra: [claim] } });
+    await tenant.ready('web');
+    const [pod] = (await kube.list(tenant.ref('Pod', ''))).items;
+    await tenant.edit('Pod', pod.metadata.name, { metadata: { annotations: neverReady } });
+    await tenant.until('web', notReady('Unhealthy', 'Deployment'));
+    await kube.delete(tenant.ref('Pod', pod.metadata.name));
+    await tenant.ready('web');
+    await kube.delete(tenant.ref('PersistentVolumeClaim', 'data'));
+    await tenant.until('web', notReady('Unhealthy', 'is missing'));
+    expect(await tenant.get('PersistentVolumeClaim', 'data')).toBeUndefined();
+  });
+});
+
+describe.concurrent('dependsOn', () => {
+  it('orders installs along a chain, and names a cycle', async () => {
+    const tenant = await newTenant();
+    const names = ['a', 'b', 'c', 'd', 'e'];
+    for (const index of [4, 3, 2, 1]) await tenant.release(names[index], { chart, dependsOn: [names[index - 1]] });
+    await tenant.until('b', notReady('DependencyNotReady', 'does not exist'));
+    await tenant.release('a', { chart, dependsOn: ['e'] });
+    await tenant.until(
+      'c',
+      { reason: 'DependencyCycle', message: expect.stringMatching(/\/c -> .*\/b -> .*\/c$/) },
+      'Stalled',
+    );
+    await tenant.release('a', { chart });
+    await tenant.ready('e');
+    const versions = await Promise.all(names.map((name) => versionOf(tenant, 'ConfigMap', name)));
+    expect(versions).toEqual(versions.toSorted((a, b) => a - b));
+  });
+
+  it('orders upgrades, whether specs or shared values change', async () => {
+    const tenant = await newTenant();
+    const hooks = { 'pre-upgrade': { 'sandbox.davit.dev/run-time': '1s' } };
+    const shared = { chart, valuesFrom: [{ configMap: 'values' }] };
+    const expectOrder = async (text) => {
+      await shows(tenant, 'app', text);
+      expect(await textOf(tenant, 'migration')).toBe(text);
+      expect(await versionOf(tenant, 'ConfigMap', 'migration')).toBeLessThan(
+        await versionOf(tenant, 'ConfigMap', 'app'),
+      );
+      await tenant.ready('app');
+    };
+    await tenant.put('ConfigMap', 'values', { data: { 'values.yaml': 'text: one' } });
+    await tenant.release('migration', { ...shared, values: { hooks } });
+    await tenant.release('app', { ...shared, dependsOn: ['migration'] });
+    await tenant.ready('app');
+    await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: two' } });
+    await expectOrder('two');
+    await Promise.all(
+      ['app', 'migration'].map((name) => tenant.edit('Release', name, { spec: { values: { text: 'three' } } })),
+    );
+    await expectOrder('three');
+  });
+
+  it('holds a dependency until its dependant is really gone', async () => {
+    const tenant = await newTenant();
+    await tenant.release('operator', { chart });
+    await tenant.release('app', { chart, dependsOn: ['operator'] });
+    await tenant.ready('app');
+    await tenant.edit('ConfigMap', 'app', { metadata: { finalizers: ['example.com/operator'] } });
+    await kube.delete(tenant.ref('Release', 'operator'));
+    await kube.delete(tenant.ref('Release', 'app'));
+    await tenant.until('app', notReady('Deleting', 'example.com/operator'));
+    await tenant.until('operator', notReady('InUse', '/app'));
+    expect(await tenant.history('operator')).toEqual(['1 deployed']);
+    await tenant.edit('ConfigMap', 'app', { metadata: { finalizers: null } });
+    await tenant.gone('Release', 'operator');
+    expect(await tenant.get('ConfigMap', 'operator')).toBeUndefined();
+  });
+});
+
+describe.concurrent('a tenant', () => {
+  it('starts with no rights, and is told the command that grants them', async () => {
+    const tenant = new Tenant(await newNamespace(), shard);
+    await Promise.all(['web', 'never'].map((name) => tenant.release(name, { chart })));
+    await tenant.until('never', notReady('Forbidden'));
+    await kube.delete(tenant.ref('Release', 'never'));
+    await tenant.gone('Release', 'never');
+    const { status } = await tenant.until('web', notReady('Forbidden', 'needs a RoleBinding'));
+    await succeed(kubectl(/kubectl (.*)/.exec(status.conditions[0].message)[1].split(' ')));
+    await tenant.ready('web');
+  });
+
+  it("reaches nothing of another namespace or of the controller's disk", async () => {
+    const [tenant, other] = await Promise.all([newTenant(), newTenant()]);
+    await other.put('ConfigMap', 'private', { data: { text: 'not yours' } });
+    const attempts = {
+      target: [{ chart, targetNamespace: other.namespace }, 'Forbidden'],
+      lookup: [{ chart, values: { peek: { namespace: other.namespace, name: 'private' } } }, 'Forbidden'],
+      depends: [{ chart, dependsOn: [`${other.namespace}/web`] }, 'Forbidden'],
+      file: [{ chart, valuesFrom: [{ file: 'demo/values.yaml' }] }, 'InvalidResource'],
+      path: [{ chart: { path: '../elsewhere' } }, 'SourceNotAllowed'],
+    };
+    for (const [name, [spec]] of Object.entries(attempts)) await tenant.release(name, spec);
+    for (const [name, [, reason]] of Object.entries(attempts)) await tenant.until(name, notReady(reason));
+    expect(await other.get('ConfigMap', 'target')).toBeUndefined();
+    await Promise.all(Object.keys(attempts).map((name) => kube.delete(tenant.ref('Release', name))));
+
+    const administrator = new Tenant(home, shard);
+    await administrator.release('account', { ...attempts.target[0], serviceAccountName: 'default' });
+    await administrator.release('target', attempts.target[0]);
+    await administrator.until('account', notReady('Forbidden'));
+    await kube.delete(administrator.ref('Release', 'account'));
+    await shows(other, 'target', 'one');
+  });
+
+  it('finds no secret value in status, Events or the log', async () => {
+    const tenant = await newTenant();
+    const secret = uniqueName('Hunter_Two');
+    await tenant.put('Secret', 'login', { stringData: { word: secret } });
+    const valuesFrom = [{ secret: 'login', key: 'word', targetPath: 'web.replicas' }];
+    await tenant.release('web', { chart, valuesFrom });
+    const resource = await tenant.until('web', { status: 'False', message: expect.stringContaining('***') });
+    const events = await eventually(async () => (await tenant.events())[0].message);
+    expect(JSON.stringify([resource, events, controller.output])).not.toContain(secret);
+    await kube.delete(tenant.ref('Release', 'web'));
+  });
+
+  it('can have its namespace deleted: what its rights still reach goes, and the rest is reported', async () => {
+    const tenant = await newTenant();
+    const { namespace } = tenant;
+    const apiGroup = 'rbac.authorization.k8s.io';
+    const clusterWide = (kind, name, fields) => ({ apiVersion: `${apiGroup}/v1`, kind, metadata: { name }, ...fields });
+    const [mine, stranded] = [`${namespace}-mine`, `${namespace}-stranded`];
+    const rights = (verbs, resourceNames) => ({
+      apiGroups: [apiGroup],
+      resources: ['clusterroles'],
+      verbs,
+      resourceNames,
+    });
+    const role = clusterWide('ClusterRole', namespace, {
+      rules: [rights(['get', 'create', 'patch']), rights(['delete'], [mine])],
+    });
+    const subjects = [{ kind: 'ServiceAccount', name: 'default', namespace }];
+    const binding = clusterWide('ClusterRoleBinding', namespace, {
+      roleRef: { apiGroup, kind: 'ClusterRole', name: namespace },
+      subjects,
+    });
+    await Promise.all([kube.create(role), kube.create(binding)]);
+    const extra = [mine, stranded].map((name) => clusterWide('ClusterRole', name));
+    await tenant.release('web', { chart, values: { extra, hooks: { 'pre-delete': {} } } });
+    await tenant.ready('web');
+    await kube.delete({ apiVersion: 'v1', kind: 'Namespace', name: namespace });
+    await tenant.gone('Release', 'web');
+    const refs = [...extra, role, binding].map((object) => ({ ...object, ...object.metadata }));
+    expect(await Promise.all(refs.map((ref) => kube.delete(ref)))).toEqual(['absent', 'deleted', 'deleted', 'deleted']);
+    await controller.logged(`Release ${namespace}/web had no right to delete ClusterRole ${stranded}`);
+  });
+});
+
+it('serves health and metrics, and logs JSON', async () => {
+  const { port } = await controller.logged('serving health and metrics');
+  const get = (path) => fetch(`http://127.0.0.1:${port}${path}`);
+  expect(await Promise.all(['/healthz', '/readyz', '/other'].map(async (path) => (await get(path)).status))).toEqual([
+    200, 200, 404,
+  ]);
+  const metrics = await (await get('/metrics')).text();
+  expect(metrics).toMatch(/^davit_leader 1$/m);
+  expect(metrics).toMatch(/^davit_resources\{kind="Release",ready="True"\} [1-9]/m);
+  for (const line of controller.output.stderr.trim().split('\n')) expect(JSON.parse(line)).toHaveProperty('level');
+});
