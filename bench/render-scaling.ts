@@ -60,9 +60,11 @@ const shapes: { grown: string; size: number; files: (size: number, run: string) 
 
 /** The milliseconds to load and render a generated chart, and the same chart with one dimension ten times as large. */
 export function scalingRatios(): { grown: string; small: number; large: number }[] {
-  return shapes.map(({ grown, size, files }) => {
+  // From the size of a real chart, and again from the size of the largest ones.
+  const steps = shapes.flatMap((shape) => [{ ...shape, size: shape.size / 10 }, shape]);
+  return steps.map(({ grown, size, files }) => {
     const time = (count: number, run: number): number => {
-      const chart = files(count, `${grown}-${count}-${run}`);
+      const chart = files(count, `${grown}-${size}-${count}-${run}`);
       return millisecondsOf(() => printedFor(chart));
     };
     const pairs = times(RUNS, (run) => ({ large: time(size * 10, run), small: time(size, run) }));

@@ -6,6 +6,9 @@ import { cacheDirectory } from '../base/directories.ts';
 /** Set by the build: V8 checks only the length of the source against a code cache. */
 declare const BUNDLE_HASH: string;
 
+/** The first run may be only `--help`, so the next few add what they compile. The cache's last byte counts them. */
+const learningRuns = 12;
+
 const bundle = join(__dirname, 'cli.cjs');
 // One cache a command, since each holds only the functions that its run compiled.
 const command = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0] ?? 'help';
@@ -24,22 +27,23 @@ function readCache(): Buffer | undefined {
   }
 }
 
-function saveCache(script: Script): void {
+function saveCache(script: Script, runs: number): void {
   try {
     mkdirSync(dirname(cacheFile), { recursive: true, mode: 0o700 });
     const draft = `${cacheFile}.${process.pid}`;
-    writeFileSync(draft, script.createCachedData());
+    writeFileSync(draft, Buffer.concat([script.createCachedData(), Buffer.of(runs)]));
     renameSync(draft, cacheFile);
   } catch {
     // A read-only home only costs start-up time.
   }
 }
 
-const cachedData = readCache();
-const script = new Script(readFileSync(bundle, 'latin1'), { filename: bundle, cachedData });
-if (!cachedData || script.cachedDataRejected) {
+const cache = readCache();
+const script = new Script(readFileSync(bundle, 'latin1'), { filename: bundle, cachedData: cache?.subarray(0, -1) });
+const runs = script.cachedDataRejected ? 0 : (cache?.at(-1) ?? 0);
+if (runs < learningRuns) {
   process.once('exit', (code) => {
-    if (code === 0) saveCache(script);
+    if (code === 0) saveCache(script, runs + 1);
   });
 }
 script.runInThisContext()(require, bundle);

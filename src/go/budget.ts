@@ -72,7 +72,7 @@ export function spend(steps: number): void {
   if (meter === undefined) return;
   meter.steps -= steps;
   if (meter.steps > meter.nextClockRead) return;
-  if (meter.steps < 0) throw new LimitError(`the render passed the limit of ${LIMITS.steps / 1e6} million steps`);
+  if (meter.steps < 0) throw new LimitError(`the chart passed the limit of ${LIMITS.steps / 1e6} million steps`);
   meter.nextClockRead = Math.max(meter.steps - STEPS_BETWEEN_CLOCK_READS, 0);
   checkTime();
 }
@@ -83,14 +83,14 @@ export function checkTime(): void {
   if (!meter || elapsed < SLOW_MS) return;
   meter.processorDeadline ??= processorMs() + LIMITS.seconds * 1000 - SLOW_MS;
   if (elapsed > LIMITS.seconds * 1000 && processorMs() > meter.processorDeadline)
-    throw new LimitError(`the render passed the time limit of ${LIMITS.seconds} seconds`);
+    throw new LimitError(`the chart passed the time limit of ${LIMITS.seconds} seconds`);
 }
 
 /** Charges for memory. Call it before making anything large. */
 export function allocate(bytes: number): void {
   if (meter === undefined) return;
   meter.memory -= bytes;
-  if (meter.memory < 0) throw new LimitError(`the render passed the memory limit of ${LIMITS.memory / MIB} MiB`);
+  if (meter.memory < 0) throw new LimitError(`the chart passed the memory limit of ${LIMITS.memory / MIB} MiB`);
 }
 
 /** Charges for work that makes an object for each character of a text. */
