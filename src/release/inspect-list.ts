@@ -1,14 +1,18 @@
 import { messageOf } from '../base/error.ts';
 import { textAt } from '../base/json.ts';
 import { mapLimited } from '../base/limit.ts';
-import type { CallOptions, Kube, KubeObject } from '../kube/types.ts';
+import type { CallOptions, Kube, KubeObject, Selection } from '../kube/types.ts';
 import { decodeRecord } from './records/codec.ts';
 import type { ReleaseStatus, Revision } from './records/record.ts';
 import { recordRef, revisionOf } from './records/secret.ts';
 import { releaseKey } from './types.ts';
 
 const metadataPageSize = 5000;
+/** A record may take a megabyte. */
+const recordPageSize = 200;
 const recordsInFlight = 16;
+/** Fewer records than this are quicker to fetch one by one. */
+const fewestToList = 32;
 
 export interface ReleaseQuery extends CallOptions {
   /** Default: every namespace. */
@@ -26,7 +30,7 @@ export interface ReleaseSummary extends Revision {
   problem?: string;
 }
 
-function recordsIn(namespace: string | undefined, selector?: string): Parameters<Kube['pages']>[0] {
+function recordsIn(namespace: string | undefined, selector?: string): Selection {
   return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `owner=helm${selector ? `,${selector}` : ''}` };
 }
 
@@ -83,13 +87,39 @@ function summaryOf(revision: Revision, secret: KubeObject): ReleaseSummary {
   }
 }
 
-/** Reads the records of these revisions, keeping their order and holding few at a time. One that is gone is left out. */
+/** Summarises those of the revisions that one paged list brings. The result is keyed by UID. */
+async function summariseInPages(
+  kube: Kube,
+  revisions: readonly Revision[],
+  signal: AbortSignal | undefined,
+): Promise<Map<string, ReleaseSummary>> {
+  const wanted = new Map(revisions.map((revision) => [revision.uid, revision]));
+  const namespaces = [...new Set(revisions.map(({ namespace }) => namespace))];
+  // A release whose newest revision is superseded is rare, and must not bring every old record along.
+  const superseded = revisions.filter(({ status }) => status === 'superseded');
+  const selector = superseded.length < fewestToList ? 'status!=superseded' : undefined;
+  const selection = recordsIn(namespaces.length === 1 ? namespaces[0] : undefined, selector);
+  const summaries = new Map<string, ReleaseSummary>();
+  for await (const { items } of kube.pages(selection, { signal, pageSize: recordPageSize })) {
+    for (const secret of items) {
+      const revision = wanted.get(secret.metadata.uid ?? '');
+      if (revision) summaries.set(revision.uid, summaryOf(revision, secret));
+    }
+    if (summaries.size === wanted.size) break;
+  }
+  return summaries;
+}
+
+/** Reads the records of these revisions, keeping their order. One that has since been deleted is left out. */
 export async function summariseReleases(
   kube: Kube,
   revisions: readonly Revision[],
   { signal }: CallOptions = {},
 ): Promise<ReleaseSummary[]> {
+  const listed = revisions.length < fewestToList ? undefined : await summariseInPages(kube, revisions, signal);
   const summaries = await mapLimited(revisions, recordsInFlight, async (revision) => {
+    const known = listed?.get(revision.uid);
+    if (known) return [known];
     const secret = await kube.get(recordRef(revision), { signal });
     return secret ? [summaryOf(revision, secret)] : [];
   });
