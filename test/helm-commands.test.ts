@@ -190,6 +190,8 @@ it.concurrent('prints secret values through get alone, and no control character'
 
 it.concurrent.each([
   ['instal', 'Did you mean install?'],
+  ['help upgrde', 'Did you mean upgrade?'],
+  ['repo add', 'Use "helm repo"'],
   ['get value web', 'Did you mean values?'],
   ['upgrade web . --atomik=true', 'Did you mean --atomic?'],
   ['upgrade web . --force', 'does not support --force\n.*--recreate'],

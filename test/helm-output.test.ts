@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { mapLimited } from '../src/base/limit.ts';
+import type { KubeObject } from '../src/kube/types.ts';
+import { recordRef } from '../src/release/records/secret.ts';
 import { chartYaml } from './support/chart-builder.ts';
 import { davit, helm, helm3, kube, newNamespace, succeed, uniqueName, writeFolder } from './support/cluster.ts';
-import { chartFiles, configMap, deployment, hook, newRelease } from './support/releases.ts';
+import { chartFiles, configMap, deployment, hook, newRelease, openProxy } from './support/releases.ts';
 
 const env = { TZ: 'Asia/Kolkata' };
 const team = uniqueName('team');
@@ -109,6 +112,32 @@ it.concurrent('lists by date and across namespaces', async () => {
   const times = rows.map(({ updated }: { updated: string }) => Date.parse(updated));
   expect(times).toHaveLength(3);
   expect(times).toEqual(times.toSorted((a: number, b: number) => b - a));
+});
+
+it.concurrent('lists many releases without reading their old records', async () => {
+  const release = await newRelease();
+  await release.deploy([configMap('a')]);
+  const { namespace } = release;
+  const model = (await kube.get(recordRef({ name: 'demo', namespace, version: 1 }))) as KubeObject;
+  const names = Array.from({ length: 40 }, (_, index) => `copy-${index + 10}`);
+  const copies = names.flatMap((name) => [1, 2].map((version) => ({ name, namespace, version })));
+  await mapLimited(copies, 8, (copy) => {
+    // The first release was stopped between superseding one revision and making the next.
+    const status = copy.version === 1 || copy.name === names[0] ? 'superseded' : 'deployed';
+    const labels = { owner: 'helm', name: copy.name, version: String(copy.version), status };
+    return kube.create({ ...model, metadata: { name: recordRef(copy).name, namespace, labels } });
+  });
+  const requests: string[] = [];
+  const proxy = await openProxy(({ url }) => void requests.push(decodeURIComponent(url)));
+  const list = await succeed(
+    davit(['list', '-n', namespace, '-f', 'copy', '-o', 'json'], { kubeconfig: proxy.kubeconfig }),
+  );
+  expect(JSON.parse(list)).toMatchObject(names.map((name) => ({ name, revision: '2', chart: 'demo-1.0.0' })));
+  expect(requests).toEqual([
+    expect.stringContaining('owner=helm'),
+    expect.stringContaining('status!=superseded'),
+    expect.stringContaining('copy-10.v2'),
+  ]);
 });
 
 it.concurrent('says which objects are unready or missing', async () => {

@@ -6,6 +6,8 @@ import { commandGroups } from './command-groups.ts';
 import { commandFirst, PflagCommand } from './helm/pflag.ts';
 import { printable } from './output/style.ts';
 
+const leftToHelm = ['repo', 'registry', 'dependency', 'dep', 'create', 'lint', 'package', 'pull', 'push', 'plugin'];
+
 function createInvocation(): Invocation {
   let interrupted: AbortController | undefined;
   return {
@@ -35,15 +37,22 @@ async function run(given: string[]): Promise<void> {
     .exitOverride();
   const invocation = createInvocation();
   const [wanted] = words;
+  let isKnown = false;
   for (const { heading, commands } of commandGroups) {
     for (const { name, summary, aliases = [] } of commands) {
       const command = program.command(name).aliases(aliases).summary(summary).description(summary).helpGroup(heading);
       if (wanted === undefined || (name !== wanted && !aliases.includes(wanted))) continue;
+      isKnown = true;
       const module: CommandModule = await import(`./commands/${name}.ts`);
       module.define(command.showHelpAfterError(`See "davit ${name} --help".`), invocation);
     }
   }
-  await program.parseAsync(words, { from: 'user' });
+  if (wanted !== undefined && leftToHelm.includes(wanted)) {
+    const hint = `Use "helm ${wanted}". Davit reads Helm's repositories and registry logins, and fetches dependencies itself.`;
+    throw new DavitError('usage', `unknown command '${wanted}'`, { hint });
+  }
+  // With --help after it, a misspelt command would get the overview in place of a suggestion.
+  await program.parseAsync(isKnown || wanted?.startsWith('-') ? words : words.slice(0, 1), { from: 'user' });
 }
 
 function report(error: unknown): void {

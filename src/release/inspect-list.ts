@@ -1,7 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../base/error.ts';
 import { textAt } from '../base/json.ts';
 import { mapLimited } from '../base/limit.ts';
-import type { CallOptions, Kube, KubeObject, Selection } from '../kube/types.ts';
+import type { CallOptions, Kube, KubeObject, ObjectList, Selection } from '../kube/types.ts';
 import { decodeRecord } from './records/codec.ts';
 import type { ReleaseStatus, Revision } from './records/record.ts';
 import { recordRef, revisionOf } from './records/secret.ts';
@@ -43,19 +44,34 @@ function listedRevision(secret: KubeObject): Revision | undefined {
   }
 }
 
-async function listRevisions(kube: Kube, { namespace, signal }: ReleaseQuery, selector?: string): Promise<Revision[]> {
+/** Asks for each page while the caller is still at work on the one before it. */
+async function* readAhead(pages: AsyncIterable<ObjectList>): AsyncGenerator<KubeObject[]> {
+  const iterator = pages[Symbol.asyncIterator]();
+  for (let page = await iterator.next(); !page.done; ) {
+    const next = iterator.next();
+    // A caller that stops early never awaits it.
+    next.catch(() => {});
+    // The request leaves only once the event loop has turned.
+    await setImmediate();
+    yield page.value.items;
+    page = await next;
+  }
+}
+
+async function listMetadata(kube: Kube, { namespace, signal }: ReleaseQuery, selector?: string): Promise<KubeObject[]> {
   const selection = { ...recordsIn(namespace, selector), metadataOnly: true };
-  const pages: Revision[][] = [];
-  for await (const { items } of kube.pages(selection, { signal, pageSize: metadataPageSize }))
-    pages.push(items.flatMap((secret) => listedRevision(secret) ?? []));
+  const pages: KubeObject[][] = [];
+  for await (const { items } of kube.pages(selection, { signal, pageSize: metadataPageSize })) pages.push(items);
   return pages.flat();
 }
 
-function newestOf(revisions: readonly Revision[]): Revision[] {
+function newestOf(secrets: readonly KubeObject[]): Revision[] {
+  const versionOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version) || 0;
   const newest = new Map<string, Revision>();
-  for (const revision of revisions) {
-    const key = releaseKey(revision);
-    if (revision.version >= (newest.get(key)?.version ?? 0)) newest.set(key, revision);
+  for (const secret of secrets.toSorted((a, b) => versionOf(b) - versionOf(a))) {
+    const key = `${secret.metadata.namespace}/${secret.metadata.labels?.name}`;
+    const revision = newest.has(key) ? undefined : listedRevision(secret);
+    if (revision) newest.set(key, revision);
   }
   return [...newest.values()];
 }
@@ -65,11 +81,12 @@ export async function findReleases(kube: Kube, query: ReleaseQuery = {}): Promis
   const { statuses, labelSelector } = query;
   // A selector that an earlier revision matches must not bring that revision back, so it is applied second.
   const [all, labelled] = await Promise.all([
-    listRevisions(kube, query),
-    labelSelector ? listRevisions(kube, query, labelSelector) : undefined,
+    listMetadata(kube, query),
+    labelSelector ? listMetadata(kube, query, labelSelector) : undefined,
   ]);
-  const uids = labelled && new Set(labelled.map(({ uid }) => uid));
-  const candidates = statuses?.length === 1 && statuses[0] === 'superseded' ? all : newestOf(all);
+  const uids = labelled && new Set(labelled.map(({ metadata }) => metadata.uid));
+  const isEveryRevision = statuses?.length === 1 && statuses[0] === 'superseded';
+  const candidates = isEveryRevision ? all.flatMap((secret) => listedRevision(secret) ?? []) : newestOf(all);
   return candidates.filter(({ status, uid }) => (statuses?.includes(status) ?? true) && (uids?.has(uid) ?? true));
 }
 
@@ -100,7 +117,7 @@ async function summariseInPages(
   const selector = superseded.length < fewestToList ? 'status!=superseded' : undefined;
   const selection = recordsIn(namespaces.length === 1 ? namespaces[0] : undefined, selector);
   const summaries = new Map<string, ReleaseSummary>();
-  for await (const { items } of kube.pages(selection, { signal, pageSize: recordPageSize })) {
+  for await (const items of readAhead(kube.pages(selection, { signal, pageSize: recordPageSize }))) {
     for (const secret of items) {
       const revision = wanted.get(secret.metadata.uid ?? '');
       if (revision) summaries.set(revision.uid, summaryOf(revision, secret));

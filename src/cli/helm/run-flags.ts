@@ -37,9 +37,9 @@ export function addRunFlags(command: Command, awaited: string): Command {
   const dryRun = 'change nothing; --dry-run=server also has the cluster check each object';
   return addTimeoutFlag(command)
     .addOption(
-      modeOption('--wait [strategy]', `wait until the objects are ${awaited}`, ['watcher', 'legacy', 'hookOnly']),
+      modeOption('--wait [=strategy]', `wait until the objects are ${awaited}`, ['watcher', 'legacy', 'hookOnly']),
     )
-    .addOption(modeOption('--dry-run [mode]', dryRun, ['client', 'server', 'none']))
+    .addOption(modeOption('--dry-run [=mode]', dryRun, ['client', 'server', 'none']))
     .option('--no-hooks', 'run no hooks')
     .option('--delete-data', 'also delete claims, volumes, namespaces and CRDs, which are otherwise kept');
 }
