@@ -127,16 +127,15 @@ it.concurrent('lists many releases without reading their old records', async () 
     const labels = { owner: 'helm', name: copy.name, version: String(copy.version), status };
     return kube.create({ ...model, metadata: { name: recordRef(copy).name, namespace, labels } });
   });
-  const requests: string[] = [];
-  const proxy = await openProxy(({ url }) => void requests.push(decodeURIComponent(url)));
+  const proxy = await openProxy();
   const list = await succeed(
     davit(['list', '-n', namespace, '-f', 'copy', '-o', 'json'], { kubeconfig: proxy.kubeconfig }),
   );
   expect(JSON.parse(list)).toMatchObject(names.map((name) => ({ name, revision: '2', chart: 'demo-1.0.0' })));
-  expect(requests).toEqual([
-    expect.stringContaining('owner=helm'),
-    expect.stringContaining('status!=superseded'),
-    expect.stringContaining('copy-10.v2'),
+  expect(proxy.requests.map(({ path, query }) => query.get('labelSelector') ?? path.split('/').at(-1))).toEqual([
+    'owner=helm',
+    'owner=helm,status!=superseded',
+    'sh.helm.release.v1.copy-10.v2',
   ]);
 });
 
