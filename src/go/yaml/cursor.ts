@@ -27,8 +27,12 @@ export const CLOSE_BRACE = 125;
 /** A key without `?` must end this near to its start. */
 export const LONGEST_IMPLICIT_KEY = 1024;
 
-/** At the start of a line, after a dash there, or after the colon of its key. */
-const NO_BREAK_SPACE_AS_SYNTAX = /^ *(?:-|(?:- )?[\w./-]+:)?\xa0/m;
+/** What copying from a web page leaves in a text. The parser trips over it, often some lines later. */
+const LEFTOVERS: [pattern: RegExp, cause: string][] = [
+  [/^ *(?:-|(?:- )?[\w./-]+:)?\xa0/m, 'has a no-break space (U+00A0) in place of a space'],
+  [/^```/m, 'is a Markdown fence, which has to go'],
+  [/^ *\/[/*] /m, 'is a comment of a kind that neither YAML nor JSON has'],
+];
 
 /** A place in YAML text, and what the layout allows there. */
 export class Cursor {
@@ -142,12 +146,14 @@ export class Cursor {
     return new YamlError(problem + this.advice(offset), positionAt(this.text, offset), this.file, goText);
   }
 
-  /** Names a cause that the eye cannot see. */
+  /** Names a cause that is hard to see, or lies before the place. */
   private advice(offset: number): string {
     if (this.text.charCodeAt(offset) === TAB) return ': indent with spaces, not a tab';
-    const found = this.text.slice(0, this.lineEnd(offset)).search(NO_BREAK_SPACE_AS_SYNTAX);
-    return found < 0
-      ? ''
-      : `: line ${positionAt(this.text, found).line} has a no-break space (U+00A0) in place of a space`;
+    const before = this.text.slice(0, this.lineEnd(offset));
+    for (const [pattern, cause] of LEFTOVERS) {
+      const found = before.search(pattern);
+      if (found >= 0) return `: line ${positionAt(this.text, found).line} ${cause}`;
+    }
+    return '';
   }
 }

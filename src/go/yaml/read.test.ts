@@ -99,6 +99,8 @@ describe('files as people save them', () => {
     ['cut UTF-16', utf16.subarray(0, 9), /UTF-16/],
     ['tabs', 'a:\n\tb: 1', /^f:2:1: .*not a tab/],
     ['a no-break space', 'a:\xa01\nb: 2', /line 1 has a no-break space/],
+    ['a Markdown fence', '```yaml\na: 1\n```', /line 1 is a Markdown fence/],
+    ['a comment in JSON', '// ours\n{\n  "a": 1\n}', /line 1 is a comment/],
     ['a null key', 'a: {~: 1}', /^f:1:5: a key cannot be null/],
     ['an open quote', 'a: 1\nb: "x\nc: 2\n', /^f:2:4: /],
   ])('%s is refused with its cause', (_, source, message) => {
