@@ -6,7 +6,7 @@ import type { Declared, DeclaredContext, DeclaredOptions, DeclaredResult } from 
 import type { Kube } from '../kube/types.ts';
 import { createChartStore } from '../source/store.ts';
 import { type DeclaredResource, duplicateFaults, ResourceError } from '../spec/resources.ts';
-import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
+import { addClusterFlags, type ClusterFlags, connectFromFlags, offlineNamespace } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
 import { reportFailures } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
@@ -97,7 +97,7 @@ export async function runDeclared<T>(
 ): Promise<DeclaredResult<T>> {
   const { env } = invocation;
   // A faulty file is reported even where there is no cluster.
-  const files = await readResourceFiles(flags.filename);
+  const files = await readResourceFiles(flags.filename, { namespace: () => offlineNamespace(flags, invocation.env) });
   const kube = await connectFromFlags(flags, env);
   const progress = command.showsProgress ? startProgress(env, files.length) : undefined;
   let result: DeclaredResult<T>;

@@ -1,19 +1,30 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { DavitError, messageOf } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
+import type { Json } from '../base/json.ts';
+import type { ImportContext } from '../importers/foreign-object.ts';
+import { formatOf } from '../importers/formats.ts';
+import type { Imported } from '../importers/import.ts';
+import type { Declared } from '../kinds/declared.ts';
 import {
   type DeclaredResource,
+  declaredIn,
   duplicateFaults,
+  type FileDocument,
+  foreignGroupOf,
+  formatRemarks,
   looksLikeResources,
-  parseResources,
+  type Remark,
   ResourceError,
+  readDocuments,
 } from '../spec/resources.ts';
+import { printable } from './output/style.ts';
 
-export interface FileResource extends DeclaredResource {
-  /** The absolute folder that the resource's relative paths start from. */
-  directory: string;
+export interface FileResource extends DeclaredResource, Declared {
+  /** The resource without its defaults, as the user or an importer wrote it. */
+  written: Json;
 }
 
 interface ResourceFile {
@@ -72,39 +83,107 @@ function valuesFilesOf({ resource, directory }: FileResource): string[] {
     .flatMap(({ file }) => (file === undefined ? [] : [resolve(directory, file)]));
 }
 
-/** The resources that `-f` names, in order. Each path is a file, a folder, or `-` for standard input. */
-export async function readResourceFiles(paths: readonly string[]): Promise<FileResource[]> {
-  const resources: FileResource[] = [];
-  const refused: { file: ResourceFile; faults: readonly string[] }[] = [];
-  const taken = new Set<string>();
-  const take = (file: ResourceFile): void => {
-    if (taken.has(file.identity)) return;
-    try {
-      if (file.found && !looksLikeResources(file.content, file.name)) return;
-      for (const declared of parseResources(file.content, file.name))
-        resources.push({ ...declared, directory: file.directory });
-    } catch (error) {
-      if (!(error instanceof DavitError)) throw error;
-      refused.push({ file, faults: error instanceof ResourceError ? error.faults : [error.message] });
-    }
-    taken.add(file.identity);
-  };
+interface Reading {
+  file: ResourceFile;
+  documents: FileDocument[];
+  /** Why the file has no documents. */
+  faults: readonly string[];
+}
 
+/** Undefined for a file in a folder that holds something other than resources. */
+function read(file: ResourceFile): Reading | undefined {
+  try {
+    if (file.found && !looksLikeResources(file.content, file.name)) return undefined;
+    return { file, documents: readDocuments(file.content, file.name), faults: [] };
+  } catch (error) {
+    if (!(error instanceof DavitError)) throw error;
+    return { file, documents: [], faults: error instanceof ResourceError ? error.faults : [error.message] };
+  }
+}
+
+/** Other objects are tolerated only beside those of a tool that we read, since they usually lie in the same files. */
+async function importForeign(
+  documents: readonly FileDocument[],
+  context: ImportContext,
+): Promise<Imported | undefined> {
+  if (!documents.some(({ content }) => formatOf(content))) return undefined;
+  const { importDocuments } = await import('../importers/import.ts');
+  return importDocuments(
+    documents.filter(({ content }) => foreignGroupOf(content) !== undefined),
+    context,
+  );
+}
+
+function kustomizationWarnings(files: readonly ResourceFile[]): string[] {
+  return files
+    .filter(({ found, name }) => found && /^kustomization\.ya?ml$/.test(basename(name)))
+    .map(
+      ({ name }) => `${name} is not run; for its namespace and patches, pipe in \`kubectl kustomize ${dirname(name)}\``,
+    );
+}
+
+interface ReadingOptions {
+  /** The namespace that the command works in. */
+  namespace?: () => string | undefined;
+  warn?: (warning: string) => void;
+}
+
+function printWarning(warning: string): void {
+  process.stderr.write(printable(`Warning: ${warning}\n`));
+}
+
+/**
+ * The resources that `-f` names, in order, with those of other tools converted. Each path is a file, a folder, or `-`
+ * for standard input.
+ */
+export async function readResourceFiles(
+  paths: readonly string[],
+  { namespace, warn = printWarning }: ReadingOptions = {},
+): Promise<FileResource[]> {
+  const readings = new Map<string, Reading>();
+  const everyFile: ResourceFile[] = [];
   const emptyFolders: string[] = [];
   for (const path of new Set(paths)) {
     const files = await load(path);
-    files.forEach(take);
-    if (!files.some(({ identity }) => taken.has(identity)))
+    everyFile.push(...files);
+    for (const file of files) {
+      const reading = readings.get(file.identity) ?? read(file);
+      if (reading) readings.set(file.identity, reading);
+    }
+    if (!files.some(({ identity }) => readings.has(identity)))
       emptyFolders.push(`${path} holds no resources in its .yaml, .yml and .json files; subfolders are not searched`);
+  }
+
+  const imported = await importForeign(
+    [...readings.values()].flatMap(({ documents }) => documents),
+    { defaultNamespace: () => namespace?.() ?? 'default' },
+  );
+  const resources: FileResource[] = [];
+  for (const reading of readings.values()) {
+    const { directory } = reading.file;
+    const remarks: Remark[] = [];
+    for (const document of reading.documents) {
+      const converted = imported?.converted.get(document);
+      if (converted) resources.push({ ...converted, directory, objects: imported?.data });
+      else if (!imported || foreignGroupOf(document.content) === undefined)
+        for (const declared of declaredIn(document, remarks))
+          resources.push({ ...declared, directory, written: document.content });
+    }
+    reading.faults = [...reading.faults, ...formatRemarks(remarks)];
   }
 
   // A file that a resource takes its values from is a values file, whatever it looks like.
   const valuesFiles = new Set(resources.flatMap(valuesFilesOf));
   const faults = [
-    ...refused.flatMap(({ file, faults }) => (file.found && valuesFiles.has(file.identity) ? [] : faults)),
+    ...[...readings.values()].flatMap(({ file, faults }) =>
+      file.found && valuesFiles.has(file.identity) ? [] : faults,
+    ),
+    ...(imported?.faults ?? []),
     ...emptyFolders,
     ...duplicateFaults(resources),
   ];
   if (faults.length > 0) throw new ResourceError(faults);
+  if (imported) for (const warning of [...kustomizationWarnings(everyFile), ...imported.warnings]) warn(warning);
+  if (resources.length === 0) throw new ResourceError([`nothing in ${paths.join(', ')} declares a release`]);
   return resources;
 }

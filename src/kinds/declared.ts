@@ -11,7 +11,7 @@ import {
   prefetchAll,
 } from '../graph/converge.ts';
 import { type GraphNode, runInOrder, sortGraph } from '../graph/order.ts';
-import type { Kube } from '../kube/types.ts';
+import type { Kube, KubeObject } from '../kube/types.ts';
 import type { ReleasePlan } from '../release/plan.ts';
 import { Session } from '../release/session.ts';
 import type { ReleaseResult } from '../release/types.ts';
@@ -25,6 +25,8 @@ import type { References } from './references.ts';
 export interface Declared {
   resource: Resource;
   directory: string;
+  /** ConfigMaps and Secrets that lie beside it. */
+  objects?: readonly KubeObject[];
 }
 
 /** `namespace` is for the resources that name none. */
@@ -58,14 +60,14 @@ export interface ResourceNode extends GraphNode {
 
 /** The resources in dependency order. Refuses unknown names, cycles, and a release that is declared twice. */
 export function expandDeclared(declared: readonly Declared[], context: DeclaredContext): ResourceNode[] {
-  const placed = declared.map(({ resource, directory }) => {
+  const placed = declared.map(({ resource, directory, objects }) => {
     const namespace = resource.metadata.namespace ?? context.namespace;
-    return { resource, directory, namespace, name: `${namespace}/${resource.metadata.name}` };
+    return { resource, directory, objects, namespace, name: `${namespace}/${resource.metadata.name}` };
   });
   const kindsOf = new Map<string, string[]>();
   for (const { name, resource } of placed) kindsOf.set(name, [...(kindsOf.get(name) ?? []), resource.kind]);
   const idOf = (name: string, kind: string): string => (kindsOf.get(name)?.length === 1 ? name : `${kind} ${name}`);
-  const nodes = placed.map(({ resource, directory, namespace, name }): ResourceNode => {
+  const nodes = placed.map(({ resource, directory, objects, namespace, name }): ResourceNode => {
     const id = idOf(name, resource.kind);
     if (kindsOf.get(name)?.filter((kind) => kind === resource.kind).length !== 1) {
       throw new DavitError('invalid-resource', `${resource.kind} ${name} is declared twice`);
@@ -76,7 +78,11 @@ export function expandDeclared(declared: readonly Declared[], context: DeclaredC
       .filter((other) => other !== id || id === name);
     const locate = (path: string): string => resolve(directory, path);
     const readFile = (path: string): Buffer | undefined => readUserFileIfPresent(locate(path), 'the file');
-    const references = { ...context, namespace, locate, readFile };
+    const placedObjects = objects?.map((object) => ({
+      ...object,
+      metadata: { namespace: context.namespace, ...object.metadata },
+    }));
+    const references = { ...context, namespace, locate, readFile, objects: placedObjects };
     return { id, dependsOn, resource, namespace, expansion: expand(resource, references, 'command') };
   });
   checkReleases(nodes.flatMap(({ expansion }) => expansion.nodes));

@@ -42,6 +42,8 @@ export interface References extends Supervision {
   /** Where a path of the resource leads. */
   locate(path: string): string;
   readFile(path: string): Buffer | undefined;
+  /** ConfigMaps and Secrets that came with the resource. They are read instead of the cluster's. */
+  objects?: readonly KubeObject[];
   /** Absent where there is no cluster. */
   read?: LiveReader;
   /** Told, where there is no cluster, what had to be done without. */
@@ -55,6 +57,12 @@ export function referenceNotFound(what: string): DavitError {
   return new DavitError('reference-not-found', `${what} does not exist`);
 }
 
+export function objectAtHand({ objects, namespace }: References, kind: DataKind, name: string): KubeObject | undefined {
+  return objects?.findLast(
+    (object) => object.kind === kind && object.metadata.name === name && object.metadata.namespace === namespace,
+  );
+}
+
 /** The content of a ConfigMap or Secret by key, or undefined if the object does not exist. */
 export async function readData(
   references: References,
@@ -63,14 +71,20 @@ export async function readData(
   onlyKey?: string,
 ): Promise<Map<string, Buffer> | undefined> {
   const { read, namespace } = references;
-  if (!read) throw new DavitError('needs-cluster', `the ${kind} ${namespace}/${name} cannot be read without a cluster`);
+  const atHand = objectAtHand(references, kind, name);
+  if (!atHand && !read)
+    throw new DavitError('needs-cluster', `the ${kind} ${namespace}/${name} cannot be read without a cluster`);
   const ref = { apiVersion: 'v1', kind, namespace, name };
-  const object = await read(ref);
+  const object = atHand ?? (await read?.(ref));
   references.onData?.({ ref, key: onlyKey, object });
   const entries = (map: unknown, encoding: BufferEncoding): [string, Buffer][] =>
     Object.entries(isObject(map) ? map : {}).map(([key, text]) => [key, Buffer.from(text as string, encoding)]);
   return (
     object &&
-    new Map([...entries(object.data, kind === 'Secret' ? 'base64' : 'utf8'), ...entries(object.binaryData, 'base64')])
+    new Map([
+      ...entries(object.data, kind === 'Secret' ? 'base64' : 'utf8'),
+      ...entries(object.binaryData, 'base64'),
+      ...entries(object.stringData, 'utf8'),
+    ])
   );
 }

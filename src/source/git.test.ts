@@ -81,6 +81,17 @@ test('a branch is followed; a tag and a commit stay', async () => {
   expect(await versionOf(at(first))).toBe('1.0.0');
 });
 
+test('a version range picks the newest tag in it', async () => {
+  const { folder, git, commit } = await createRepository();
+  for (const tag of ['v1.2.0', 'v1.10.0', '2.0.0-rc.1', 'nightly']) {
+    await commit(tag === 'nightly' ? '9.0.0' : tag.replace('v', ''));
+    await git('tag', '-a', tag, '-m', tag);
+  }
+  const at = (version) => testStore().load({ git: folder, version, path: 'apps/web' });
+  expect(await versionOf(at('>=1.0.0'))).toBe('1.10.0');
+  expect((await failureOf(at('^3'))).code).toBe('version-not-found');
+});
+
 test('files arrive as committed, with siblings as dependencies, and nothing from outside', async () => {
   const { root, folder, commit } = await createRepository();
   const needs = (path) =>

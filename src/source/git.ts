@@ -11,6 +11,7 @@ import { loadLocalChart } from './local.ts';
 import { cacheKey, fetchOnce, rememberingPin, type Session } from './session.ts';
 import type { LoadOptions } from './types.ts';
 import { describeUrl, parseUrl } from './url.ts';
+import { pickVersion } from './versions.ts';
 
 const scpLike = /^(\w[\w.-]*@)?(\w[\w.-]*):(?![:-]|\/\/)([^\s@]+)$/;
 
@@ -29,14 +30,25 @@ export function parseGitRemote(text: string, options: LoadOptions, forTenants: b
   return { access, address: scp ? text : address.href };
 }
 
-async function lookUp(session: Session, remote: GitRemote, ref: string): Promise<{ commit: string; pinned: boolean }> {
+/** The commit of each ref that matches a pattern, by the ref's full name. */
+async function listRefs(session: Session, remote: GitRemote, patterns: string[]): Promise<Map<string, string>> {
   const repository = await createScratchRepository(session, remote);
-  const listing = await repository
-    .remote(['ls-remote'], [ref, `${ref}^{}`], session.signal)
-    .finally(() => repository.remove());
-  const commits = new Map(
-    [...listing.matchAll(/^([0-9a-f]{40,64})\t(.*)$/gm)].map(([, commit, name]) => [name, commit]),
+  const listing = await repository.remote(['ls-remote'], patterns, session.signal).finally(() => repository.remove());
+  return new Map(
+    [...listing.matchAll(/^([0-9a-f]{40,64})\t(.*)$/gm)].map(([, commit = '', name = '']) => [name, commit]),
   );
+}
+
+/** The ref of the tag that is the newest version in `range`. */
+export async function newestTag(session: Session, remote: GitRemote, range: string): Promise<string> {
+  const prefix = 'refs/tags/';
+  const refs = await listRefs(session, remote, [`${prefix}*`]);
+  const tags = [...refs.keys()].map((name) => name.slice(prefix.length));
+  return prefix + pickVersion(tags, range, describeUrl(remote.access.url));
+}
+
+async function lookUp(session: Session, remote: GitRemote, ref: string): Promise<{ commit: string; pinned: boolean }> {
+  const commits = await listRefs(session, remote, [ref, `${ref}^{}`]);
   // Git's own order: a tag wins over a branch of the same name.
   for (const name of [ref, `refs/${ref}`, `refs/tags/${ref}`, `refs/heads/${ref}`]) {
     const commit = commits.get(`${name}^{}`) ?? commits.get(name);

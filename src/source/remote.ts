@@ -6,7 +6,7 @@ import { type Access, accessTo } from './access.ts';
 import { registrySource } from './argument.ts';
 import { openCache } from './cache.ts';
 import { createConnections } from './connections.ts';
-import { openGitFolder, parseGitRemote, resolveCommit } from './git.ts';
+import { newestTag, openGitFolder, parseGitRemote, resolveCommit } from './git.ts';
 import { createCheckouts } from './git-checkout.ts';
 import {
   findByAlias,
@@ -106,7 +106,8 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
       const session = sessionFor(load);
       const remote = parseGitRemote(source.git, load, forTenants);
       checkAllowed(remote.access.url, tenants?.allowedSources);
-      const commit = await resolveCommit(session, remote, source.ref);
+      const ref = source.version === undefined ? source.ref : await newestTag(session, remote, source.version);
+      const commit = await resolveCommit(session, remote, ref);
       const lease = checkouts(session, remote, commit);
       const open = (folder: string): Promise<Chart> => openGitFolder(session, { remote, commit, lease }, folder);
       return use(normalize(`./${source.path ?? ''}`), open).finally(() => lease.release());

@@ -7,7 +7,7 @@ export type ChartSource =
   /** An HTTP or `oci://` repository, or `@name` from Helm's list. `version` is a version, a range or, for OCI, a digest. */
   | { repository: string; name: string; version?: string }
   | { url: string }
-  | { git: string; ref?: string; path?: string };
+  | { git: string; ref?: string; version?: string; path?: string };
 
 /** Certificates and keys are PEM text. */
 export interface SourceCredentials {

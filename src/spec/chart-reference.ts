@@ -17,7 +17,7 @@ const verify = z
 /** The sources that each of the other fields makes sense with. */
 const sourcesOfField: Record<string, string[]> = {
   name: ['repository'],
-  version: ['repository'],
+  version: ['repository', 'git'],
   ref: ['git'],
   secretRef: ['repository', 'url', 'git'],
 };
@@ -34,7 +34,9 @@ const chartFields = z
       name: text.optional().describe('The name of the chart in `repository`.'),
       version: text
         .optional()
-        .describe('A version, a range such as `^1.2`, or an OCI digest. Default: the newest stable version.'),
+        .describe(
+          'A version, a range such as `^1.2`, or an OCI digest. Default: the newest stable version. With `git`, a range of tags.',
+        ),
       url: text.optional().describe('The address of a chart archive.'),
       git: text.optional().describe('The address of a git repository that holds the chart.'),
       ref: text.optional().describe('The branch, tag or commit of `git`. Default: its default branch.'),
@@ -57,6 +59,8 @@ const chartFields = z
       const source = exactlyOne(sources, ['path', 'repository', 'url', 'git'], complain);
       if (source === undefined) return;
       if (source === 'repository' && fields.name === undefined) complain('is required with repository', 'name');
+      if (source === 'git' && fields.ref !== undefined && fields.version !== undefined)
+        complain('picks a tag, so it cannot go with ref', 'version');
       for (const [field, allowed] of Object.entries(sourcesOfField)) {
         if (fields[field] !== undefined && !allowed.includes(source))
           complain(`goes with ${listWords(allowed, 'or')}, not with ${source}`, field);
@@ -75,7 +79,7 @@ export type ChartReference = Pick<ChartFields, 'secretRef' | 'plainHttp' | 'veri
     | Only<{ path: string }>
     | Only<{ repository: string; name: string; version?: string }>
     | Only<{ url: string }>
-    | Only<{ git: string; ref?: string; path?: string }>
+    | Only<{ git: string; ref?: string; version?: string; path?: string }>
   );
 
 export const chartReference = chartFields as z.ZodType<ChartReference, z.input<typeof chartFields>>;

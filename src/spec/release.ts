@@ -38,6 +38,10 @@ const valuesSource = z
     targetPath: text
       .optional()
       .describe('Put the content at this path, such as `db.password`, as one string, instead of reading it as YAML.'),
+    typed: flag(false).describe(
+      'With `targetPath`, read the content as `--set` does: `3`, `true`, `null` and `{a,b}` are not strings unless quoted.',
+    ),
+    overridesValues: flag(false).describe('Lay this entry over `values`, instead of under it.'),
     optional: flag(false).describe('Skip this entry if the file, object or key is missing.'),
   })
   .check(
@@ -45,6 +49,7 @@ const valuesSource = z
       const source = exactlyOne(fields, ['file', 'configMap', 'secret'], complain);
       if (source === 'file' && fields.key !== defaultValuesKey)
         complain('goes with configMap or secret, not with file', 'key');
+      if (fields.typed === true && fields.targetPath === undefined) complain('goes with targetPath', 'typed');
     }),
   );
 
@@ -151,6 +156,9 @@ export const releaseFields = {
 
 const releaseSpec = z.strictObject({
   releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
+  storageNamespace: namespaceName
+    .optional()
+    .describe("Where the release's records are kept, for one that Flux installed. Default: the release's namespace."),
   ...releaseFields,
 });
 

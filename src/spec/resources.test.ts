@@ -24,7 +24,7 @@ describe('a valid file', () => {
     expect(specOf(release('valuesFrom: [{secret: db}]'))).toEqual({
       releaseName: 'web',
       chart: { path: 'web', plainHttp: false },
-      valuesFrom: [{ secret: 'db', key: 'values.yaml', optional: false }],
+      valuesFrom: [{ secret: 'db', key: 'values.yaml', typed: false, overridesValues: false, optional: false }],
       values: {},
       dependsOn: [],
       timeout: '5m',
@@ -40,6 +40,9 @@ describe('a valid file', () => {
       skipHooks: false,
       skipSchemaValidation: false,
       readiness: [],
+      interval: '5m',
+      runTests: false,
+      drift: { mode: 'repair', exempt: [] },
     });
   });
 
@@ -155,7 +158,8 @@ describe('an invalid file', () => {
     [withChart('{}'), '5: spec.chart needs one of path, repository, url or git'],
     [withChart('{path: a, url: b}'), 'spec.chart has path and url, but takes only one of them'],
     [withChart('{repository: a}'), 'spec.chart.name is required with repository'],
-    [withChart('{git: a, version: v1}'), 'spec.chart.version goes with repository, not with git'],
+    [withChart('{url: a, version: v1}'), 'spec.chart.version goes with repository or git, not with url'],
+    [withChart('{git: a, ref: main, version: v1}'), 'spec.chart.version picks a tag, so it cannot go with ref'],
     [withChart('{url: a, verify: {}}'), 'spec.chart.verify needs one of keyring or secretRef'],
     [release('valuesFrom: [{file: a, key: b}]'), 'valuesFrom[0].key goes with configMap or secret'],
     [release('readiness: [{kind: A, field: b}]'), 'readiness[0].equals is required with field'],

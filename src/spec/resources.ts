@@ -1,5 +1,5 @@
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, textAt, valueAt } from '../base/json.ts';
 import { suggest } from '../base/suggest.ts';
 import { type YamlLocator, yamlLocator } from '../go/yaml/locate.ts';
 import { readYamlDocuments, type YamlSource } from '../go/yaml/read.ts';
@@ -45,9 +45,18 @@ function isOurApi(value: Json | undefined): boolean {
   return suggest(value.split('/')[0] ?? '', [apiGroup]) !== undefined;
 }
 
-function validateResource(input: unknown): Validated<Resource> {
+/** The API group of a Kubernetes object that is not meant as one of ours. It is empty for the core group. */
+export function foreignGroupOf(document: Json): string | undefined {
+  const [api, kind] = [textAt(document, 'apiVersion'), textAt(document, 'kind')];
+  if (!api || !kind || isOurApi(api) || isList(document as JsonObject)) return undefined;
+  const group = api.slice(0, Math.max(api.indexOf('/'), 0));
+  return kindNames.includes(kind) && !group.includes('.') ? undefined : group;
+}
+
+export function validateResource(input: unknown): Validated<Resource> {
   const refuse = (path: FieldPath, message: string): Validated<Resource> => ({ faults: [{ path, message }] });
   if (!isObject(input)) return refuse([], 'is not a map of apiVersion, kind, metadata and spec');
+  if (isList(input) && !Array.isArray(input.items)) return refuse(['items'], 'must be a list of resources');
   const kind = roughly(input, 'kind');
   const api = roughly(input, 'apiVersion');
   if (kind === undefined && api === undefined)
@@ -72,43 +81,74 @@ export function parseResource(value: unknown): Resource {
   return result.value;
 }
 
-function isList(document: JsonObject): boolean {
-  return document.kind === 'List' || kindNames.some((kind) => document.kind === `${kind}List`);
+/** `List`, or a list of one kind as the API server writes it. A kind such as `AccessList` has no items. */
+function isList({ kind, items }: JsonObject): boolean {
+  if (kind === 'List' || kindNames.some((name) => kind === `${name}List`)) return true;
+  return typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items);
+}
+
+/** One document of a file, or one item of a list in it. */
+export interface FileDocument {
+  content: Json;
+  originOf(path: FieldPath): Origin;
+}
+
+/** Something to say about a place in a file. */
+export interface Remark {
+  origin: Origin;
+  text: string;
+}
+
+export function remarkOn(document: FileDocument, path: FieldPath, message: string): Remark {
+  return { origin: document.originOf(path), text: describeFault(path, message) };
+}
+
+/** As `file:line: text`, by line within each file. */
+export function formatRemarks(remarks: readonly Remark[]): string[] {
+  const files = [...new Set(remarks.map(({ origin }) => origin.file))];
+  return remarks
+    .toSorted(({ origin: a }, { origin: b }) => files.indexOf(a.file) - files.indexOf(b.file) || a.line - b.line)
+    .map(({ origin, text }) => `${formatOrigin(origin)}: ${text}`);
+}
+
+/** The documents of a YAML or JSON file that are not empty, with each list replaced by its items. */
+export function readDocuments(content: YamlSource, file: string): FileDocument[] {
+  const source = jsonAsYaml(content);
+  // Finding lines takes a second parse, which a run without faults seldom needs.
+  let locate: YamlLocator | undefined;
+  const unfold = (content: Json, index: number, place: FieldPath): FileDocument[] => {
+    if (isObject(content) && isList(content) && Array.isArray(content.items))
+      return content.items.flatMap((item, at) => unfold(item, index, [...place, 'items', at]));
+    const originOf = (path: FieldPath): Origin => ({
+      file,
+      get line() {
+        locate ??= yamlLocator(source);
+        return locate(index, [...place, ...path]).line;
+      },
+    });
+    return [{ content, originOf }];
+  };
+  const documents = readYamlDocuments(source, { file, uniqueKeys: true }).flatMap((document, index) =>
+    document === null ? [] : unfold(document, index, []),
+  );
+  if (documents.length === 0) throw new ResourceError([`${file} holds no resources`]);
+  return documents;
+}
+
+/** The resource that a document declares. If there is none, the reasons are added to `faults`. */
+export function declaredIn(document: FileDocument, faults: Remark[]): DeclaredResource[] {
+  const result = validateResource(document.content);
+  if (result.value) return [{ resource: result.value, origin: document.originOf([]) }];
+  faults.push(...result.faults.map(({ path, message }) => remarkOn(document, path, message)));
+  return [];
 }
 
 /** The resources of a YAML or JSON file, in order. */
 export function parseResources(content: YamlSource, file: string): DeclaredResource[] {
-  const source = jsonAsYaml(content);
-  const documents = readYamlDocuments(source, { file, uniqueKeys: true });
-  // Finding lines takes a second parse, which a run without faults seldom needs.
-  let locate: YamlLocator | undefined;
-  const originOf = (index: number, path: FieldPath): Origin => ({
-    file,
-    get line() {
-      locate ??= yamlLocator(source);
-      return locate(index, path).line;
-    },
-  });
-
-  const declared: DeclaredResource[] = [];
-  const faults: { origin: Origin; text: string }[] = [];
-  const visit = (input: Json, index: number, place: FieldPath): void => {
-    if (isObject(input) && isList(input)) {
-      if (Array.isArray(input.items)) input.items.forEach((item, at) => visit(item, index, [...place, 'items', at]));
-      else faults.push({ origin: originOf(index, [...place, 'items']), text: 'items must be a list of resources' });
-      return;
-    }
-    const result = validateResource(input);
-    if (result.value) declared.push({ resource: result.value, origin: originOf(index, place) });
-    for (const { path, message } of result.faults ?? [])
-      faults.push({ origin: originOf(index, [...place, ...path]), text: describeFault(path, message) });
-  };
-  documents.forEach((document, index) => document !== null && visit(document, index, []));
-
-  faults.sort((a, b) => a.origin.line - b.origin.line);
-  const lines = [...faults.map(({ origin, text }) => `${formatOrigin(origin)}: ${text}`), ...duplicateFaults(declared)];
+  const faults: Remark[] = [];
+  const declared = readDocuments(content, file).flatMap((document) => declaredIn(document, faults));
+  const lines = [...formatRemarks(faults), ...duplicateFaults(declared)];
   if (lines.length > 0) throw new ResourceError(lines);
-  if (declared.length === 0) throw new ResourceError([`${file} holds no resources`]);
   return declared;
 }
 

@@ -23,7 +23,9 @@ function asJson({ name, namespace, rendered }: RenderedRelease): object {
 }
 
 async function run(flags: RenderFlags, invocation: Invocation): Promise<void> {
-  const declared = await readResourceFiles(flags.filename);
+  const declared = await readResourceFiles(flags.filename, {
+    namespace: () => offlineNamespace(flags, invocation.env),
+  });
   const namespace = offlineNamespace(flags, invocation.env) ?? 'default';
   refuseDuplicates(declared, namespace);
   const apiVersions = [...offlineApiVersions(), ...(flags.apiVersions ?? [])];

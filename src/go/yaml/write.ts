@@ -26,6 +26,12 @@ export function writeYaml(json: Json): string {
   return emitYaml(fromJson(json), faithful);
 }
 
+/** As `writeYaml`, for a file that people go on to edit: keys keep their order, and no line is folded. */
+export function writeYamlInOrder(json: Json): string {
+  const formOf = (value: Value): Form => formOfJson(value, (map) => ({ keys: [...map.keys()], values: map }));
+  return emitYaml(fromJson(json), { ...faithful, formOf, width: pretty.width, listIndent: pretty.listIndent });
+}
+
 /** Helm's `toYaml`, with the final newline. */
 export function encodeYaml(value: Value): string {
   return emitYaml(value, throughJson);

@@ -54,7 +54,7 @@ async function keyringOf({ verify }: ChartReference, references: References): Pr
 }
 
 function sourceOf(chart: ChartReference, references: References): ChartSource {
-  if (chart.git !== undefined) return { git: chart.git, ref: chart.ref, path: chart.path };
+  if (chart.git !== undefined) return { git: chart.git, ref: chart.ref, version: chart.version, path: chart.path };
   if (chart.url !== undefined) return { url: chart.url };
   if (chart.repository !== undefined) return { repository: chart.repository, name: chart.name, version: chart.version };
   return { path: references.locate(chart.path) };

@@ -34,11 +34,12 @@ function supervisedOptions(
 
 /** One release of a graph, from the fields that every kind describes its releases with. */
 export function releaseNode(
-  fields: ReleaseFields,
+  fields: ReleaseFields & Pick<ReleaseRef, 'storageNamespace'>,
   place: { id: string; dependsOn: string[]; name: string; manager: Manager },
   references: References,
 ): ReleaseNode {
   const release: ReleaseRef = { name: place.name, namespace: fields.targetNamespace ?? references.namespace };
+  if (fields.storageNamespace) release.storageNamespace = fields.storageNamespace;
   let fetched: Promise<Chart> | undefined;
   const chart = (): Promise<Chart> =>
     (fetched ??= fetchChart(fields.chart, references, parseDuration(fields.interval)));

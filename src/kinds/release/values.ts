@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { assign, parseAssignments } from '../../chart/set-values.ts';
 import { mergeValues, readValues } from '../../chart/values.ts';
 import type { ReleaseFields, ValuesSource } from '../../spec/release.ts';
-import { type References, readData, referenceNotFound } from '../references.ts';
+import { objectAtHand, type References, readData, referenceNotFound } from '../references.ts';
 
 export interface ResolvedValues {
   values: JsonObject;
@@ -17,7 +17,9 @@ export function describeSource({ file, configMap, secret, key }: ValuesSource, n
 
 export async function readSource(source: ValuesSource, references: References): Promise<Buffer | undefined> {
   const { file, configMap, secret, key, optional } = source;
-  if (file === undefined && references.onUnreadable) {
+  // A Secret stays a placeholder even if it lies at hand, since what is rendered without a cluster gets printed.
+  const isAtHand = file !== undefined || (configMap !== undefined && objectAtHand(references, 'ConfigMap', configMap));
+  if (!isAtHand && references.onUnreadable) {
     const what = describeSource(source, references.namespace);
     references.onUnreadable(
       `${what} ${source.targetPath ? 'is shown as a placeholder' : 'is left out'}, since there is no cluster to read it from`,
@@ -45,30 +47,46 @@ function pathOf(targetPath: string): (string | number)[] {
   );
 }
 
-/** `valuesFrom` in order, then `values`. `contents` holds what each entry of `valuesFrom` gave. */
+/** The value that `--set` would make of `text`. Quotes around it keep it from being a number, a boolean or null. */
+function typedValue(text: string, what: string): Json {
+  const isQuoted = /^(["']).*\1$/s.test(text);
+  const bare = isQuoted ? text.replace(/^["']+|["']+$/g, '') : text;
+  try {
+    const [assignment, ...others] = parseAssignments(`value=${bare}`, isQuoted ? '--set-string' : '--set');
+    if (assignment && others.length === 0) return assignment.value;
+  } catch {
+    // Its message may quote a part of the text.
+  }
+  throw new DavitError('invalid-values', `${what} is not one value in the syntax of --set`, {
+    hint: 'Write "\\," for a comma and "\\{" for a brace, or take it as it is: remove `typed`, or in a Flux file set `literal: true`.',
+  });
+}
+
+/** `valuesFrom` in order, then `values`, then the entries that override it. `contents` holds what each entry gave. */
 export function combineValues(
   { valuesFrom, values }: Pick<ReleaseFields, 'valuesFrom' | 'values'>,
   contents: readonly (Buffer | undefined)[],
   namespace: string,
 ): ResolvedValues {
-  let combined: JsonObject = {};
   const secretPaths: string[][] = [];
-  valuesFrom.forEach((source, index) => {
-    const content = contents[index];
-    if (!content) return;
+  const lay = (combined: JsonObject, source: ValuesSource): JsonObject => {
+    const content = contents[valuesFrom.indexOf(source)];
+    if (!content) return combined;
+    const what = describeSource(source, namespace);
     if (source.targetPath === undefined) {
-      const layer = readValues(content, source.file ?? describeSource(source, namespace));
+      const layer = readValues(content, source.file ?? what);
       if (source.secret) secretPaths.push(...leafPaths(layer, []));
-      combined = mergeValues(combined, layer);
-      return;
+      return mergeValues(combined, layer);
     }
     const path = pathOf(source.targetPath);
     const firstIndex = path.findIndex((step) => typeof step === 'number');
     if (source.secret) secretPaths.push(path.slice(0, firstIndex < 0 ? undefined : firstIndex).map(String));
-    combined = assign(combined, { path, value: content.toString() });
-  });
+    return assign(combined, { path, value: source.typed ? typedValue(content.toString(), what) : content.toString() });
+  };
+  const under = valuesFrom.filter(({ overridesValues }) => !overridesValues).reduce(lay, {});
+  const over = valuesFrom.filter(({ overridesValues }) => overridesValues);
   return {
-    values: mergeValues(combined, values as JsonObject),
+    values: over.reduce(lay, mergeValues(under, values as JsonObject)),
     secretPaths: secretPaths.filter((path) => path.length > 0),
   };
 }

@@ -1,0 +1,35 @@
+import { type Json, textAt } from '../base/json.ts';
+import { foreignGroupOf } from '../spec/resources.ts';
+import type { Importer } from './foreign-object.ts';
+
+interface Format {
+  groups: readonly string[];
+  /** The kinds that become resources. */
+  kinds: readonly string[];
+  /** The other kinds in those groups, which those refer to. */
+  sources: readonly string[];
+  load(): Promise<Importer>;
+}
+
+/** The tools whose files Davit reads. An importer's code is loaded only when one of its API groups is seen. */
+export const formats: readonly Format[] = [
+  {
+    groups: ['helm.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'],
+    kinds: ['HelmRelease'],
+    sources: ['HelmRepository', 'OCIRepository', 'GitRepository', 'HelmChart', 'Bucket', 'ExternalArtifact'],
+    load: async () => (await import('./flux/helm-release.ts')).importFlux,
+  },
+  {
+    groups: ['orkestra.azure.microsoft.com'],
+    kinds: ['ApplicationGroup'],
+    sources: [],
+    load: async () => (await import('./orkestra.ts')).importOrkestra,
+  },
+];
+
+/** A release under a misspelt group counts too, so that it is refused rather than passed over. */
+export function formatOf(document: Json): Format | undefined {
+  const group = foreignGroupOf(document);
+  if (group === undefined) return undefined;
+  return formats.find(({ groups, kinds }) => groups.includes(group) || kinds.includes(textAt(document, 'kind') ?? ''));
+}
