@@ -45,6 +45,10 @@ const chartFields = z
         .optional()
         .describe("A Secret in the resource's namespace with credentials for the source."),
       plainHttp: flag(false).describe('Speak HTTP instead of HTTPS to an OCI registry.'),
+      passCredentials: z
+        .boolean()
+        .optional()
+        .describe("Send the login also to other hosts that the repository's index names."),
       verify: verify
         .optional()
         .describe(
@@ -74,7 +78,7 @@ type Only<Source> = Source & {
 };
 
 /** The combinations that the rule above lets through. */
-export type ChartReference = Pick<ChartFields, 'secretRef' | 'plainHttp' | 'verify'> &
+export type ChartReference = Pick<ChartFields, 'secretRef' | 'plainHttp' | 'passCredentials' | 'verify'> &
   (
     | Only<{ path: string }>
     | Only<{ repository: string; name: string; version?: string }>

@@ -1,9 +1,12 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { readYamlDocuments } from '../../src/go/yaml/read.ts';
 import { resourceCrds } from '../../src/spec/crds.ts';
 import { parseResource } from '../../src/spec/resources.ts';
 import { davit, eventually, kube, newNamespace, succeed } from '../support/cluster.ts';
+import { documents, fluxChart, fluxSource, helmRelease } from '../support/foreign-files.ts';
+import { importText } from '../support/import-text.ts';
 
 const corpus = process.env.DAVIT_CORPUS;
 if (!corpus) throw new Error('set DAVIT_CORPUS to the folder that holds flux/ and orkestra/');
@@ -57,4 +60,22 @@ test('the file that Orkestra refuses too is refused at its line', async () => {
     stdout: '',
     stderr: expect.stringContaining(`${invalid}:41: spec.applications[0].spec.workflow[2].image must be a map`),
   });
+});
+
+/** A value with every field that the schema has. */
+function fullest({ type, properties, items, enum: choices }) {
+  if (properties) return Object.fromEntries(Object.entries(properties).map(([name, field]) => [name, fullest(field)]));
+  return choices?.[0] ?? (items ? [fullest(items)] : { string: '1m', boolean: true, integer: 1 }[type]) ?? {};
+}
+
+test.each(yamlIn('flux/crds'))('every field of %s is known', async (file) => {
+  const { names, versions } = readYamlDocuments(readFileSync(join(corpus, file))).find(Boolean).spec;
+  const { kind } = names;
+  const spec = { ...fullest(versions[0].schema.openAPIV3Schema.properties.spec), madeUp: true };
+  const user = /OCI|Chart/.test(kind)
+    ? { chart: undefined, chartRef: { kind, name: 'charts' } }
+    : { chart: fluxChart({}, kind) };
+  const objects = kind === 'HelmRelease' ? [helmRelease(spec)] : [helmRelease(user), fluxSource(kind, spec)];
+  const { faults } = await importText(documents(...objects));
+  expect(faults.filter((fault) => fault.includes('is not a field'))).toEqual([expect.stringContaining('spec.madeUp')]);
 });

@@ -134,7 +134,11 @@ describe('sources', () => {
       [helmRelease({ chart: fluxChart({ version: '*' }) }), repository()],
       { repository: url, name: 'web' },
     ],
-    ['a login', [helmRelease(), repository({ certSecretRef: secretRef })], { repository: url, name: 'web', secretRef }],
+    [
+      'a login',
+      [helmRelease(), repository({ certSecretRef: secretRef, passCredentials: true })],
+      { repository: url, name: 'web', secretRef, passCredentials: true },
+    ],
     [
       'a plain registry',
       [helmRelease(), repository({ url: inRegistry.repository, type: 'oci', insecure: true })],
@@ -178,7 +182,6 @@ describe('sources', () => {
       [helmRelease(), helmRelease({}, { name: 'b' }), repository({ provider: 'aws' })],
       'f:3: spec.provider has no counterpart',
     ],
-    [[helmRelease(), repository({ passCredentials: true })], 'f:2: spec.passCredentials has no counterpart'],
     [[helmRelease(), repository({ suspend: true })], 'f:2: spec.suspend has no counterpart'],
     [
       [helmRelease(), repository({ secretRef, certSecretRef: { name: 'ca' } })],

@@ -149,7 +149,7 @@ export class ChartFinder {
     const secret = secretRef ?? certSecretRef;
     const home = this.#release.namespace;
     if (secret && source.namespace && source.namespace !== home) {
-      const advice = `copy the Secret ${secret.name} from ${source.namespace} to ${home ?? 'there'}`;
+      const advice = `copy the Secret ${secret.name} from ${source.namespace} to ${home ?? 'that one'}`;
       place.at(secretRef ? 'secretRef' : 'certSecretRef').warn(`is read in the Release's namespace: ${advice}`);
     }
     return { secretRef: secret, plainHttp: spec.insecure };
@@ -158,11 +158,9 @@ export class ChartFinder {
   #inRepository(source: ForeignObject, { chart, version }: ChartSpec): Chart | undefined {
     const spec = source.read(helmRepository)?.spec;
     if (!spec) return undefined;
-    source.at('spec').refuseAny(spec, {
-      passCredentials: 'a login goes only to its own host, so remove this if the archives are served from there',
-    });
+    const passCredentials = spec.passCredentials || undefined;
     const range = version === '*' ? undefined : version || undefined;
-    return { repository: spec.url, name: chart, version: range, ...this.#access(source, spec) };
+    return { repository: spec.url, name: chart, version: range, ...this.#access(source, spec), passCredentials };
   }
 
   #inRegistry(source: ForeignObject): Chart | undefined {

@@ -67,7 +67,7 @@ function isPinned({ repository, version = '', ref = '' }: ChartReference): boole
 
 export async function fetchChart(chart: ChartReference, references: References, intervalMs: number): Promise<Chart> {
   const [credentials, keyring] = await Promise.all([credentialsOf(chart, references), keyringOf(chart, references)]);
-  const options = { credentials, keyring, plainHttp: chart.plainHttp };
+  const options = { credentials, keyring, plainHttp: chart.plainHttp, passCredentials: chart.passCredentials };
   const source = sourceOf(chart, references);
   const loaded = await references.charts.load(source, { ...options, signal: references.signal });
   if (!isPinned(chart)) references.onChart?.({ source, options, digest: loaded.digest, intervalMs });
