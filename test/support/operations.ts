@@ -86,7 +86,7 @@ export class Trial {
     const isStart = ({ path, status }: SeenRequest): boolean => status === 201 && path.includes('/jobs/');
     return {
       history: revisions.map(({ version, status, holder, state }) => [version, status, holder, state.progress]),
-      overflow: overflow.map(({ metadata }) => metadata.labels?.version).sort(),
+      overflow: overflow.map(({ metadata }) => metadata.labels?.version ?? '').sort(),
       configMaps: (await list('v1', 'ConfigMap')).map(({ metadata, data }) => [metadata.name, data]),
       jobs: jobs.map(({ metadata, spec }) => [metadata.name, /app:\d/.exec(JSON.stringify(spec))?.[0]]),
       widgets: this.#group && (await list(`${this.#group}/v1`, 'Widget')).length,
