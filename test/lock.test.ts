@@ -118,7 +118,7 @@ describe.concurrent('the lock', () => {
     const gate = await gated(writeTo('shared'));
     const running = release.deploy(version('a'), { session: gate.session });
     await gate.reached;
-    await kube.patch(recordRef({ ...release, version: 1 }), 'merge', { metadata: { labels: { backup: 'yes' } } });
+    await kube.patch(recordRef(release.revision(1)), 'merge', { metadata: { labels: { backup: 'yes' } } });
     gate.open();
     await running;
     expect(await expectSound(release)).toBe('a');
@@ -192,7 +192,7 @@ describe.concurrent('the lock', () => {
       await Promise.race([gate.reached, held]);
       let hasMet;
       const meets = new Promise((resolve) => (hasMet = resolve));
-      const spy = await openProxy(({ isWatch }) => void (isWatch && hasMet()));
+      const spy = await openProxy(({ isWatch }) => (isWatch ? hasMet() : undefined));
       const other = second(release, await openSession(spy.kubeconfig), 'second').catch(mayBeGone);
       await Promise.race([meets, other]);
       gate.open();
@@ -211,7 +211,9 @@ describe.concurrent('the lock', () => {
   test('many runs that start together each get a revision of their own', async () => {
     const release = await newRelease();
     const results = await Promise.all(
-      [...'abcdef'].map(async (name) => release.deploy(version(name), { session: await openSession() })),
+      ['a', 'b', 'c', 'd', 'e', 'f'].map(async (name) =>
+        release.deploy(version(name), { session: await openSession() }),
+      ),
     );
     expect(results.map(({ revision }) => revision).sort((a, b) => a - b)).toEqual([1, 2, 3, 4, 5, 6]);
     await expectSound(release);

@@ -17,7 +17,7 @@ async function overflowOf(release) {
 }
 
 const overflowVersions = async (release) =>
-  [...new Set((await overflowOf(release)).map(({ metadata }) => metadata.labels.version))].sort();
+  [...new Set((await overflowOf(release)).map(({ metadata }) => metadata.labels.version))].sort((a, b) => a - b);
 
 describe.concurrent('a record over 1 MiB', () => {
   test('keeps its overflow for as long as its revision', async () => {
@@ -28,7 +28,7 @@ describe.concurrent('a record over 1 MiB', () => {
     await deploy('2');
     await rollbackRelease(release.session, release, { historyLimit: 2 });
     expect(await overflowVersions(release)).toEqual(['2', '3']);
-    const { record } = await release.session.records.load({ ...release, version: 3 }, {});
+    const { record } = await release.session.records.load(release.revision(3), {});
     expect(record.chart.files).toEqual([{ name: 'bulk.bin', data: files['bulk.bin'].toString('base64') }]);
     await uninstallRelease(release.session, release);
     expect(await overflowOf(release)).toEqual([]);

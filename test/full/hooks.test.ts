@@ -22,7 +22,8 @@ test('hooks are created and deleted in the order that Helm does it', async () =>
     hook(configMap('never'), 'test'),
   ];
   const [ours, theirs] = await Promise.all([openProxy(), openProxy()]);
-  const [release, twin] = await Promise.all([newRelease(await openSession(ours.kubeconfig)), newRelease()]);
+  const release = await newRelease(await openSession(ours.kubeconfig));
+  const twin = await newRelease();
   await release.deploy(templates);
   await release.deploy(templates, { intent: 'upgrade' });
   await rollbackRelease(release.session, release);

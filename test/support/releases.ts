@@ -167,6 +167,10 @@ export class TestRelease implements ReleaseRef {
     return kube.get({ apiVersion, kind, namespace: this.namespace, name: metadata.name });
   }
 
+  revision(version: number): ReleaseRef & { version: number } {
+    return { name: this.name, namespace: this.namespace, version };
+  }
+
   /** As in `['1 superseded', '2 deployed']`. */
   async history(): Promise<string[]> {
     const { revisions } = await shared().records.history(this);
