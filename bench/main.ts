@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { benchController } from './controller.ts';
 import { benchFleet } from './fleet.ts';
 import { benchRender } from './render.ts';
 
@@ -10,6 +11,7 @@ const { values, positionals } = parseArgs({
 
 const suites: Record<string, (() => Promise<string>) | undefined> = {
   fleet: benchFleet,
+  controller: benchController,
   render: values.corpus === undefined ? undefined : () => benchRender(values.corpus as string),
 };
 

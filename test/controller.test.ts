@@ -1,3 +1,4 @@
+import { cpSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {
   davit,
@@ -95,8 +96,9 @@ describe.concurrent('a Release', () => {
 
   it('is rolled back and retried after a failed test, with its history bounded', async () => {
     const tenant = await newTenant();
+    const passes = { 'sandbox.davit.dev/log': 'fine' };
     const spec = (text, test) => ({ chart, runTests: true, historyLimit: 3, values: { text, hooks: { test } } });
-    await tenant.release('web', spec('one', {}));
+    await tenant.release('web', spec('one', passes));
     await tenant.ready('web');
     expect((await tenant.get('Pod', 'web-test')).status.phase).toBe('Succeeded');
     await tenant.release('web', spec('two', { 'sandbox.davit.dev/exit-code': '3' }));
@@ -104,7 +106,7 @@ describe.concurrent('a Release', () => {
     await eventually(async () =>
       expect(await tenant.history('web')).toEqual(['3 superseded', '4 failed', '5 deployed']),
     );
-    await tenant.release('web', spec('three', {}));
+    await tenant.release('web', spec('three', passes));
     await tenant.ready('web');
     expect(await textOf(tenant, 'web')).toBe('three');
   });
@@ -175,7 +177,6 @@ describe.concurrent('a Release', () => {
 
   it('follows a source that moves, at its interval', async () => {
     const tenant = await newTenant();
-    const { cpSync, writeFileSync } = await import('node:fs');
     cpSync(`${root}/demo`, `${root}/moving`, { recursive: true });
     await tenant.release('web', { chart: { path: 'moving' }, interval: '500ms' });
     await tenant.ready('web');
@@ -435,8 +436,9 @@ describe.concurrent('a tenant', () => {
     const tenant = await newTenant();
     const secret = uniqueName('Hunter_Two');
     await tenant.put('Secret', 'login', { stringData: { word: secret } });
-    const valuesFrom = [{ secret: 'login', key: 'word', targetPath: 'web.replicas' }];
-    await tenant.release('web', { chart, valuesFrom });
+    const valuesFrom = [{ secret: 'login', key: 'word', targetPath: 'hooks.pre-install.sandbox\\.davit\\.dev/log' }];
+    const hooks = { 'pre-install': { 'sandbox.davit.dev/exit-code': '1' } };
+    await tenant.release('web', { chart, valuesFrom, values: { hooks } });
     const resource = await tenant.until('web', { status: 'False', message: expect.stringContaining('***') });
     const events = await eventually(async () => (await tenant.events())[0].message);
     expect(JSON.stringify([resource, events, controller.output])).not.toContain(secret);

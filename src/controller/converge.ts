@@ -8,7 +8,8 @@ import { type Inspection, inspectRelease, listSome } from './inspect.ts';
 import { findLostRecords } from './inventory.ts';
 import type { Declaration } from './kinds.ts';
 import { fail, operate, type Pass, referencesOf } from './pass.ts';
-import type { Drift, Problem } from './status.ts';
+import { retryDelayMs } from './queue.ts';
+import { type Drift, type Problem, showsReady } from './status.ts';
 
 /** Resources that are applied together arrive one by one, and a dependency's new spec may be just behind. */
 const batchMs = 500;
@@ -17,13 +18,12 @@ const outOfDate: Problem = { reason: 'Progressing', message: 'a deploy is about 
 
 async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   const { context, registry, subject, object, session, signal } = pass;
-  const { status, request } = subject;
+  const { status } = subject;
   const blocker =
     declaration.dependsOn.length > 0 ? await findBlocker(context, registry, subject, session.kube) : undefined;
   signal.throwIfAborted();
   if (blocker) {
     if (!subject.isCurrent) subject.problem = blocker;
-    status.lastHandledReconcileAt = request;
     return;
   }
   if (!(await subject.setFinalizer(true))) subject.pass?.abort();
@@ -41,7 +41,6 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   const report = await operate(pass, expansion.apply, 'Progressing');
   signal.throwIfAborted();
   subject.inputs.settle();
-  status.lastHandledReconcileAt = request;
   const failure = failureIn(report);
   if (failure) {
     status.deployedGeneration = undefined;
@@ -57,11 +56,8 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   status.releases = status.releases.filter((release) => wanted.has(releaseKey(release)));
   status.deployedGeneration = object.metadata.generation;
   subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
-  subject.failures = 0;
   subject.problem = undefined;
-  // A request that came during the deploy may be about something that it had read already.
-  subject.deployAt =
-    subject.request === request ? performance.now() + (declaration.resyncMs ?? Number.POSITIVE_INFINITY) : 0;
+  subject.deployAt = performance.now() + (declaration.resyncMs ?? Number.POSITIVE_INFINITY);
 }
 
 /** Repairs what has drifted, and follows every object from the state that it is now in. */
@@ -94,7 +90,7 @@ async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: P
   if (subject.isCurrent && !isAsDeployed) {
     // Someone has deleted a record, or made a revision with Helm.
     status.deployedGeneration = undefined;
-    subject.deployAt = performance.now() + batchMs;
+    subject.deployAt = performance.now() + retryDelayMs(++subject.failures, batchMs, context.settings.longestRetryMs);
   }
   const ailments = inspections.flatMap((inspection) => inspection.ailments);
   if (!pass.hasWritten && inspections.every(({ repaired }) => repaired.length === 0))
@@ -113,16 +109,22 @@ export async function converge(pass: Pass, declaration: Declaration): Promise<vo
   const settlingMs = declaration.dependsOn.length > 0 ? subject.changedAt + batchMs - performance.now() : 0;
   if (settlingMs > 0) return context.queue.addAfter(subject.key, settlingMs);
   subject.trigger.pause();
-  if (subject.deployAt <= performance.now()) await deploy(pass, declaration).catch(failWith);
+  const { request } = subject;
+  if (subject.deployAt <= performance.now()) {
+    await deploy(pass, declaration).catch(failWith);
+    subject.status.lastHandledReconcileAt = request;
+  }
   const hasFinalizer = subject.object.metadata.finalizers?.includes(subject.kind.finalizers[0]);
   const mayExist = hasFinalizer || subject.isCurrent || pass.hasWritten;
   // A deploy that has failed is tried again anyway, and its reason says more.
   const onError = (error: unknown): undefined =>
-    subject.problem && subject.failures > 0 ? undefined : failWith(error);
+    subject.problem?.outlook === 'retrying' ? undefined : failWith(error);
   const seen = mayExist ? await look(pass, declaration).catch(onError) : undefined;
   signal.throwIfAborted();
   const problem = subject.problem ?? (subject.isCurrent ? seen?.problem : outOfDate);
-  const wasReady = subject.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-  if (problem?.reason === 'Unhealthy' && wasReady) subject.record({ type: 'Warning', ...problem });
+  if (problem?.reason === 'Unhealthy' && showsReady(subject.status)) subject.record({ type: 'Warning', ...problem });
   await subject.report(object, problem, seen?.drift);
+  if (subject.isCurrent && !subject.problem) subject.failures = 0;
+  // A request that came during the deploy may be about something that it had read already.
+  if (subject.request !== request) subject.hurry();
 }

@@ -1,6 +1,7 @@
+import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
-import { type Failure, failureOf, type ReleaseNode, removeGraph } from '../graph/converge.ts';
-import { failureIn, type Operation } from '../kinds/expansion.ts';
+import { type Failure, failureOf, type ReleaseNode } from '../graph/converge.ts';
+import { failureIn, type Operation, plainGraph } from '../kinds/expansion.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { describeRef } from '../kube/refs.ts';
 import type { KubeObject } from '../kube/types.ts';
@@ -10,7 +11,7 @@ import { isManagedBy, listSome } from './inspect.ts';
 import { sweep } from './inventory.ts';
 import type { Declaration } from './kinds.ts';
 import { fail, operate, type Pass, referencesOf } from './pass.ts';
-import type { Problem } from './status.ts';
+import type { Problem, ReleaseStatus } from './status.ts';
 
 /** The resource's namespace, if it is being deleted. */
 async function terminatingNamespace({ context, subject }: Pass): Promise<KubeObject | undefined> {
@@ -43,21 +44,27 @@ async function ownershipOf({ session, subject }: Pass, release: ReleaseRef): Pro
   }
 }
 
-/** For a resource whose spec is invalid, or names releases that are not its own. */
-function removeOnly({ subject }: Pass, releases: readonly (ReleaseRef | ReleaseNode)[]): Operation<ReleaseResult> {
+/** A release that the spec no longer describes, so that it can only be removed. */
+function strayNode({ subject }: Pass, known: ReleaseStatus): ReleaseNode {
+  const { revision: _revision, chart: _chart, version: _version, objects: _objects, ...release } = known;
+  const id = releaseKey(release);
   const manager = { ...subject.ref, namespace: subject.ref.namespace ?? '', via: 'controller' as const };
-  const ids = new Set(releases.map((release) => ('id' in release ? release.id : '')));
-  const nodes = releases.map((release) =>
-    'id' in release
-      ? { ...release, dependsOn: release.dependsOn.filter((id) => ids.has(id)) }
-      : ({
-          id: releaseKey(release),
-          dependsOn: [],
-          release: { name: release.name, namespace: release.namespace },
-          options: { manager, wait: true },
-        } as unknown as ReleaseNode),
-  );
-  return async (session, options) => ({ releases: await removeGraph(session, nodes, options) });
+  const refuse = (): Promise<never> => Promise.reject(new DavitError('internal', `${id} is not declared`));
+  return {
+    id,
+    dependsOn: [],
+    release,
+    options: { manager, wait: true },
+    isSuspended: false,
+    prefetch: refuse,
+    resolve: refuse,
+  };
+}
+
+/** For a resource whose spec is invalid, or names releases that are not its own. */
+function removeOnly(nodes: readonly ReleaseNode[]): Operation<ReleaseResult> {
+  const ids = new Set(nodes.map(({ id }) => id));
+  return plainGraph(nodes.map((node) => ({ ...node, dependsOn: node.dependsOn.filter((id) => ids.has(id)) }))).remove;
 }
 
 /** Gives the failure, if there is one, and the keys of the releases that had a record. */
@@ -70,22 +77,17 @@ async function uninstall(
   const recorded = new Set<string>();
   try {
     const expansion = declaration?.expand({ ...referencesOf(pass), isNamespaceTerminating: isTerminating });
-    const declared = new Map<string, ReleaseRef | ReleaseNode>(
-      expansion?.nodes.map((node) => [releaseKey(node.release), node]),
-    );
-    const all = new Map([
-      ...subject.status.releases.map((release): [string, ReleaseRef] => [releaseKey(release), release]),
-      ...declared,
-    ]);
-    const ours: (ReleaseRef | ReleaseNode)[] = [];
-    let isPlain = all.size === declared.size;
-    await mapLimited([...all], 16, async ([key, item]) => {
-      const ownership = await ownershipOf(pass, 'id' in item ? item.release : item);
-      if (ownership !== 'none') recorded.add(key);
-      if (ownership === 'ours') ours.push(item);
-      if (ownership === 'other') isPlain = false;
-    });
-    const operation = expansion && isPlain ? expansion.remove : removeOnly(pass, ours);
+    const declared = expansion?.nodes ?? [];
+    const keys = new Set(declared.map(({ release }) => releaseKey(release)));
+    const strays = subject.status.releases.filter((release) => !keys.has(releaseKey(release)));
+    const nodes = [...declared, ...strays.map((release) => strayNode(pass, release))];
+    const ownerships = await mapLimited(nodes, 16, ({ release }) => ownershipOf(pass, release));
+    for (const [index, { release }] of nodes.entries())
+      if (ownerships[index] !== 'none') recorded.add(releaseKey(release));
+    const isAsDeclared = expansion && strays.length === 0 && !ownerships.includes('other');
+    const operation = isAsDeclared
+      ? expansion.remove
+      : removeOnly(nodes.filter((_, index) => ownerships[index] === 'ours'));
     return { failure: failureIn(await operate(pass, operation, 'Deleting')), recorded };
   } catch (error) {
     return { failure: failureOf(error), recorded };

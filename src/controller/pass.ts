@@ -10,7 +10,7 @@ import type { ControllerContext } from './context.ts';
 import { listSome } from './inspect.ts';
 import { retryDelayMs, type Turn } from './queue.ts';
 import type { Registry } from './registry.ts';
-import { isReady, problemOf } from './status.ts';
+import { isReady, problemOf, showsReady } from './status.ts';
 import type { Subject } from './subject.ts';
 import { explainRefusal } from './tenants.ts';
 
@@ -105,7 +105,7 @@ export async function operate(
       pass.hasWritten ||= writingPhases.has(event.phase);
       subject.status.deployedGeneration = undefined;
     }
-    if (isReady(subject.status, object.metadata.generation)) publish();
+    if (showsReady(subject.status)) publish();
   };
   const beat = setInterval(publish, reportEveryMs);
   try {
@@ -143,7 +143,8 @@ export function fail(
     longestMs,
   );
   subject.problem = problem;
-  subject.deployAt = problem.outlook === 'stalled' ? Number.POSITIVE_INFINITY : performance.now() + delayMs;
+  subject.deployAt =
+    problem.outlook === 'stalled' && !isDeleting ? Number.POSITIVE_INFINITY : performance.now() + delayMs;
   context.metrics.count('davit_failures_total', { kind: subject.ref.kind, reason: problem.reason });
   subject.record({ type: 'Warning', reason: problem.reason, message: problem.message });
 }

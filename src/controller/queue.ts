@@ -40,7 +40,7 @@ export class KeyQueue {
     this.#fill();
   }
 
-  /** Of several times for one key the earliest holds, so its run must ask again for the later ones. */
+  /** The earliest time holds, and any run of the key cancels it, so each run asks again for what it still needs. */
   addAfter(key: string, delayMs: number): void {
     const at = performance.now() + delayMs;
     const earlier = this.#timers.get(key);
@@ -77,6 +77,8 @@ export class KeyQueue {
   }
 
   #start(key: string): void {
+    clearTimeout(this.#timers.get(key)?.timer);
+    this.#timers.delete(key);
     const stepAside = (): void => {
       if (this.#running.get(key) !== run) return;
       this.#aside.add(key);

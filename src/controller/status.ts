@@ -88,10 +88,13 @@ export function storedForm({ details, ...own }: Status): JsonObject {
   return { ...details, ...own } as unknown as JsonObject;
 }
 
-export function isReady({ observedGeneration, conditions }: Status, generation: number | undefined): boolean {
-  return (
-    observedGeneration === generation && conditions.some(({ type, status }) => type === 'Ready' && status === 'True')
-  );
+/** Whatever generation it speaks of. */
+export function showsReady({ conditions }: Status): boolean {
+  return conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+}
+
+export function isReady(status: Status, generation: number | undefined): boolean {
+  return status.observedGeneration === generation && showsReady(status);
 }
 
 function describeDeployed(releases: readonly ReleaseStatus[]): string {

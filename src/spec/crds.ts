@@ -3,9 +3,12 @@ import { apiGroup, apiVersionName, freeForm } from './fields.ts';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 import { resourceKinds } from './kinds.ts';
 
-/** A CRD may not forbid unknown fields: the API server drops them by itself, or refuses them if the client asks. */
+/**
+ * A CRD may not forbid unknown fields: the API server drops them by itself, or refuses them if the client asks. It has
+ * no defaults either, which would write each new field into every resource, where an older controller refuses it.
+ */
 function structural(schema: JsonSchema): JsonSchema {
-  const { additionalProperties, properties, items, ...rest } = schema;
+  const { additionalProperties, properties, items, default: _default, ...rest } = schema;
   const copy: JsonSchema = structuredClone(rest);
   if (typeof additionalProperties === 'object') copy.additionalProperties = structural(additionalProperties);
   if (items) copy.items = structural(items);
@@ -29,7 +32,7 @@ const ready = '.status.conditions[?(@.type=="Ready")]';
 export function resourceCrds(): JsonObject[] {
   return resourceKinds.map(({ kind, plural, schema }) => {
     const { description, properties } = jsonSchemaOf(schema);
-    const openAPIV3Schema = structural({
+    const openAPIV3Schema: JsonSchema = {
       type: 'object',
       description,
       required: ['spec'],
@@ -37,10 +40,10 @@ export function resourceCrds(): JsonObject[] {
         apiVersion: { type: 'string' },
         kind: { type: 'string' },
         metadata: { type: 'object' },
-        spec: properties?.spec ?? {},
+        spec: structural(properties?.spec ?? {}),
         status,
       },
-    });
+    };
     return {
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { davit, eventually, kube, kubeconfig, uniqueName, writeFolder } from './support/cluster.ts';
+import { demoChart, installCrds, startController, Tenant } from './support/controller.ts';
+import { startFaultProxy } from './support/fault-proxy.ts';
+
+const chart = { path: 'demo' };
+const root = writeFolder(demoChart);
+const isLease = ({ path }) => path.includes('/leases');
+
+/** A tenant, and the flags of a controller for it alone. */
+async function setUp() {
+  const tenant = await Tenant.create(uniqueName('shard'));
+  const { namespace, shard } = tenant;
+  const flags = ['--namespace', namespace, '--shard', shard, '--chart-root', root];
+  return { tenant, flags: [...flags, '--controller-namespace', 'kube-system', '--leader-election-id', shard] };
+}
+
+const leaseOf = ({ shard }) => ({
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  namespace: 'kube-system',
+  name: shard,
+});
+
+beforeAll(installCrds);
+
+describe.concurrent('the controller', () => {
+  it('makes no write at a restart, and no request at rest', async () => {
+    const { tenant, flags } = await setUp();
+    await tenant.put('ConfigMap', 'values', { data: { 'values.yaml': 'password: true' } });
+    await tenant.release('db', { chart, interval: '200ms', valuesFrom: [{ configMap: 'values' }] });
+    await tenant.release('web', { chart, dependsOn: ['db'], values: { web: { replicas: 0 } } });
+    const first = startController(flags);
+    await tenant.ready('web');
+    expect(await first.stop()).toBe(0);
+    expect((await kube.get(leaseOf(tenant))).spec.holderIdentity).toBeFalsy();
+
+    const proxy = await startFaultProxy(kubeconfig);
+    const second = startController([...flags, '--listen', '127.0.0.1:0'], { kubeconfig: proxy.kubeconfig });
+    await eventually(() =>
+      expect(proxy.requests.some(({ path, isWatch }) => isWatch && path.endsWith('/deployments'))).toBe(true),
+    );
+    const { port } = await second.logged('serving health and metrics');
+    const passes = async () =>
+      /seconds_count.* (\d+)/.exec(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text())[1];
+    const writes = await eventually(async () => {
+      const [before, earlier] = [await passes(), proxy.requests.length];
+      await sleep(2000);
+      expect(await passes()).toBe(before);
+      expect(proxy.requests.slice(earlier).filter((request) => !request.isWatch && !isLease(request))).toEqual([]);
+      return proxy.writes().filter((request) => !isLease(request));
+    }, 20_000);
+    expect(writes).toEqual([]);
+    await second.stop();
+    await proxy.close();
+  });
+
+  it('stops writing when it cannot renew its Lease, and a standby finishes its rollout', async () => {
+    const { tenant, flags } = await setUp();
+    const proxy = await startFaultProxy(kubeconfig);
+    const leader = startController([...flags, '--lease-duration', '6s'], { kubeconfig: proxy.kubeconfig });
+    await leader.logged('reconciling');
+    const standby = startController(flags);
+    await standby.logged('standing by');
+    const slowHook = { 'sandbox.davit.dev/never-ready': 'true' };
+    await tenant.release('web', { chart, values: { hooks: { 'pre-install': slowHook } } });
+    const { uid } = await eventually(async () => (await tenant.get('Pod', 'web-pre-install')).metadata);
+
+    proxy.decide = (request) => (isLease(request) ? { do: 'hold' } : undefined);
+    expect(await leader.result).toMatchObject({ code: 1, stderr: expect.stringContaining('lost the Lease') });
+    await proxy.close();
+    expect(await tenant.history('web')).toEqual(['1 pending-install']);
+    await tenant.edit('Pod', 'web-pre-install', {
+      metadata: { annotations: { 'sandbox.davit.dev/never-ready': null } },
+    });
+    await tenant.ready('web');
+    expect(await tenant.history('web')).toEqual(['1 deployed']);
+    expect((await tenant.get('Pod', 'web-pre-install')).metadata.uid).toBe(uid);
+    await standby.stop();
+  });
+
+  it('goes past releases that wait, and finishes a rollout before it stops', async () => {
+    const { tenant, flags } = await setUp();
+    const controller = startController([...flags, '--concurrency', '1', '--shutdown-grace', '2m']);
+    const web = { pod: { 'sandbox.davit.dev/never-ready': 'true' } };
+    for (const name of ['stuck-1', 'stuck-2']) await tenant.release(name, { chart, timeout: '30m', values: { web } });
+    await tenant.release('quick', { chart });
+    await tenant.ready('quick');
+    await tenant.until('stuck-2', { reason: 'Progressing', message: expect.stringContaining('Deployment') });
+    const stopped = controller.stop();
+    await controller.logged('stopping');
+    for (const { metadata } of (await kube.list(tenant.ref('Pod', ''))).items)
+      await tenant.edit('Pod', metadata.name, { metadata: { annotations: null } });
+    expect(await stopped).toBe(0);
+    await tenant.ready('stuck-1');
+    await tenant.ready('stuck-2');
+  });
+
+  it('keeps to its shard, follows dependencies across shards, and to its allowed sources', async () => {
+    const { tenant, flags } = await setUp();
+    const other = new Tenant(tenant.namespace, uniqueName('shard'));
+    await other.release('db', { chart });
+    await tenant.release('web', { chart, dependsOn: ['db'] });
+    await tenant.release('remote', { chart: { url: 'http://127.0.0.1:1/other/web.tgz' } });
+    const controller = startController([...flags, '--allow-source', 'http://127.0.0.1:1/charts']);
+    await tenant.until('web', { reason: 'DependencyNotReady' });
+    await tenant.until('remote', { reason: 'SourceNotAllowed' });
+    expect((await other.get('Release', 'db')).status).toEqual({ observedGeneration: -1 });
+    const second = startController([...flags, '--shard', other.shard, '--no-leader-elect']);
+    await tenant.ready('web');
+    await Promise.all([controller.stop(), second.stop()]);
+  });
+
+  it.each([
+    [['--chart-root', '/absent'], 'not a folder'],
+    [['--listen', '8080'], 'Write it as :8080'],
+    [['--allow-source', 'charts'], 'must be a URL'],
+  ])('refuses %j', async (flags, message) =>
+    expect(await davit(['controller', ...flags])).toMatchObject({ code: 1, stderr: expect.stringContaining(message) }),
+  );
+});
