@@ -16,7 +16,7 @@ export async function installCrds(): Promise<void> {
 
 export interface RunningController extends Started {
   /** Resolves with the first log entry that has this message. */
-  logged(message: string): Promise<Record<string, unknown>>;
+  logged(message: string): Promise<Record<string, string | number>>;
   stop(): Promise<number | null>;
 }
 
