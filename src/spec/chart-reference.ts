@@ -20,6 +20,7 @@ const sourcesOfField: Record<string, string[]> = {
   version: ['repository', 'git'],
   ref: ['git'],
   secretRef: ['repository', 'url', 'git'],
+  verify: ['path', 'repository', 'url', 'git'],
 };
 
 const notAMap = 'must be a map, such as {path: ./web} or {repository: https://..., name: web}';
@@ -29,7 +30,7 @@ const chartFields = z
     {
       path: text
         .optional()
-        .describe('A chart folder or .tgz, relative to the resource file. With `git`, the folder in the repository.'),
+        .describe('A chart folder or .tgz, relative to the resource file. With `git` or `image`, its place there.'),
       repository: text.optional().describe('A chart repository: `https://...` or `oci://...`. Needs `name`.'),
       name: text.optional().describe('The name of the chart in `repository`.'),
       version: text
@@ -40,6 +41,7 @@ const chartFields = z
       url: text.optional().describe('The address of a chart archive.'),
       git: text.optional().describe('The address of a git repository that holds the chart.'),
       ref: text.optional().describe('The branch, tag or commit of `git`. Default: its default branch.'),
+      image: text.optional().describe('A container image that holds the chart at `path`. Needs `runner: job`.'),
       secretRef: z
         .strictObject({ name: objectName.describe('The name of the Secret.') })
         .optional()
@@ -59,10 +61,12 @@ const chartFields = z
   )
   .check(
     rule((fields, complain) => {
-      const sources = fields.git === undefined ? fields : { ...fields, path: undefined };
-      const source = exactlyOne(sources, ['path', 'repository', 'url', 'git'], complain);
+      const sources = (fields.git ?? fields.image) === undefined ? fields : { ...fields, path: undefined };
+      const source = exactlyOne(sources, ['path', 'repository', 'url', 'git', 'image'], complain);
       if (source === undefined) return;
       if (source === 'repository' && fields.name === undefined) complain('is required with repository', 'name');
+      if (source === 'image' && !String(fields.path).startsWith('/'))
+        complain('must be an absolute path in the image, such as /charts/web', 'path');
       if (source === 'git' && fields.ref !== undefined && fields.version !== undefined)
         complain('picks a tag, so it cannot go with ref', 'version');
       for (const [field, allowed] of Object.entries(sourcesOfField)) {
@@ -74,7 +78,10 @@ const chartFields = z
 
 type ChartFields = z.output<typeof chartFields>;
 type Only<Source> = Source & {
-  [Field in Exclude<'path' | 'repository' | 'name' | 'version' | 'url' | 'git' | 'ref', keyof Source>]?: undefined;
+  [Field in Exclude<
+    'path' | 'repository' | 'name' | 'version' | 'url' | 'git' | 'ref' | 'image',
+    keyof Source
+  >]?: undefined;
 };
 
 /** The combinations that the rule above lets through. */
@@ -83,6 +90,7 @@ export type ChartReference = Pick<ChartFields, 'secretRef' | 'plainHttp' | 'pass
     | Only<{ path: string }>
     | Only<{ repository: string; name: string; version?: string }>
     | Only<{ url: string }>
+    | Only<{ image: string; path: string }>
     | Only<{ git: string; ref?: string; version?: string; path?: string }>
   );
 

@@ -18,6 +18,7 @@ import {
   text,
 } from './fields.ts';
 import { postRenderSettings } from './post-render.ts';
+import { runnerFields, runnerRule } from './runner.ts';
 
 const defaultValuesKey = 'values.yaml';
 
@@ -102,7 +103,9 @@ const kindAndName = z.string().regex(/^[A-Z][A-Za-z0-9]*\/[^/\s]+$/, 'must be Ki
 
 /** What describes one release, wherever it is declared. */
 export const releaseFields = {
-  chart: chartReference.describe('Where the chart comes from. Set one of `path`, `repository`, `url` and `git`.'),
+  chart: chartReference.describe(
+    'Where the chart comes from. Set one of `path`, `repository`, `url`, `git` and `image`.',
+  ),
   targetNamespace: namespaceName
     .optional()
     .describe("The namespace of the release, which is created if missing. Default: the resource's namespace."),
@@ -122,7 +125,7 @@ export const releaseFields = {
   interval: duration
     .default('5m')
     .describe('How often the controller looks for a new chart, unless its version, digest or commit is fixed.'),
-  runner: z.enum(['inline']).default('inline').describe("What deploys the release: `inline` is Davit's own process."),
+  ...runnerFields,
   serviceAccountName: objectName
     .optional()
     .describe("The service account in the resource's namespace whose rights the release is deployed with."),
@@ -154,13 +157,15 @@ export const releaseFields = {
   postRender: postRenderSettings.optional().describe("Changes to the chart's output, made before it is deployed."),
 };
 
-const releaseSpec = z.strictObject({
-  releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
-  storageNamespace: namespaceName
-    .optional()
-    .describe("Where the release's records are kept, for one that Flux installed. Default: the release's namespace."),
-  ...releaseFields,
-});
+const releaseSpec = z
+  .strictObject({
+    releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
+    storageNamespace: namespaceName
+      .optional()
+      .describe("Where the release's records are kept, for one that Flux installed. Default: the release's namespace."),
+    ...releaseFields,
+  })
+  .check(runnerRule);
 
 export const releaseResource = z
   .strictObject({ ...resourceFields('Release'), spec: releaseSpec.describe('The release that should be deployed.') })

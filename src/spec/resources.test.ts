@@ -147,7 +147,6 @@ describe('an invalid file', () => {
     [release('dependsOn: db'), '6: spec.dependsOn must be a list'],
     [release('dependsOn:', '- db', '- a/b/c'), '8: spec.dependsOn[1] must be a name or namespace/name'],
     [release('values: "a: 1"'), '6: spec.values must be a map, not text'],
-    [release('runner: job'), '6: spec.runner must be inline'],
     [release('recreate: [migrate]'), '6: spec.recreate[0] must be Kind/name'],
     [release('targetNamespace: a.b'), '6: spec.targetNamespace must be at most 63 lower-case'],
     [release('releaseName: Web'), '6: spec.releaseName must be lower-case'],
@@ -155,7 +154,7 @@ describe('an invalid file', () => {
     [named(`{name: ${'a'.repeat(54)}}`), '3: metadata.name is too long for a release name'],
     [withChart('./web'), '5: spec.chart must be a map, such as {path: ./web}'],
     [withChart(''), '5: spec.chart is required'],
-    [withChart('{}'), '5: spec.chart needs one of path, repository, url or git'],
+    [withChart('{}'), '5: spec.chart needs one of path, repository, url, git or image'],
     [withChart('{path: a, url: b}'), 'spec.chart has path and url, but takes only one of them'],
     [withChart('{repository: a}'), 'spec.chart.name is required with repository'],
     [withChart('{url: a, version: v1}'), 'spec.chart.version goes with repository or git, not with url'],
@@ -189,7 +188,7 @@ describe('an invalid file', () => {
         '  r.yaml:7: spec.timout is not a field; did you mean timeout?',
         '  r.yaml:8: spec.valuesFrom[0].file must be text, but YAML reads it as a number, so that 1.10 would become 1.1; put it in quotes',
         '  r.yaml:8: spec.valuesFrom[0] has file and secret, but takes only one of them',
-        '  r.yaml:14: spec.chart needs one of path, repository, url or git',
+        '  r.yaml:14: spec.chart needs one of path, repository, url, git or image',
       ].join('\n'),
     );
   });

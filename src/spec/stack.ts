@@ -14,6 +14,7 @@ import {
   text,
 } from './fields.ts';
 import { releaseFields } from './release.ts';
+import { memberRunnerRule, runnerRule } from './runner.ts';
 
 /** Complains of an entry of the list `field` that has the name of an earlier one. */
 function uniqueNames(field: string): z.core.$ZodCheck<object> {
@@ -94,7 +95,7 @@ const member = z
       .default([])
       .describe('Checks that must pass once the member is ready. Each sets one of `tests`, `job` and `executor`.'),
   })
-  .check(uniqueNames('subcharts'), uniqueNames('gates'));
+  .check(uniqueNames('subcharts'), uniqueNames('gates'), runnerRule, memberRunnerRule);
 
 const stackSpec = z
   .strictObject({

@@ -54,6 +54,8 @@ async function keyringOf({ verify }: ChartReference, references: References): Pr
 }
 
 function sourceOf(chart: ChartReference, references: References): ChartSource {
+  if (chart.image !== undefined)
+    throw new DavitError('needs-cluster', `the chart in the image ${chart.image} can be read only by its Job`);
   if (chart.git !== undefined) return { git: chart.git, ref: chart.ref, version: chart.version, path: chart.path };
   if (chart.url !== undefined) return { url: chart.url };
   if (chart.repository !== undefined) return { repository: chart.repository, name: chart.name, version: chart.version };

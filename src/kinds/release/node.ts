@@ -1,4 +1,5 @@
 import { parseDuration } from '../../base/duration.ts';
+import { DavitError } from '../../base/error.ts';
 import type { Chart } from '../../chart/types.ts';
 import type { ReleaseNode } from '../../graph/converge.ts';
 import type { DeployOptions } from '../../release/deploy.ts';
@@ -38,6 +39,7 @@ export function releaseNode(
   place: { id: string; dependsOn: string[]; name: string; manager: Manager },
   references: References,
 ): ReleaseNode {
+  if (fields.runner !== 'inline') throw new DavitError('unsupported', `runner: ${fields.runner} cannot run yet`);
   const release: ReleaseRef = { name: place.name, namespace: fields.targetNamespace ?? references.namespace };
   if (fields.storageNamespace) release.storageNamespace = fields.storageNamespace;
   let fetched: Promise<Chart> | undefined;
