@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { shellWord } from '../src/sandbox/shell-word.ts';
 
 const command = 'dist/davit.cjs';
-const example = 'examples/shop/releases.yaml';
+const example = 'examples/shop/stack.yaml';
 
 /** Runs the built command. Its errors are its own to print, so a failure only ends this script. */
 function davit(args: string[], stdout: 'inherit' | 'pipe'): string {
@@ -25,8 +25,10 @@ Next, in this shell:
   alias davit=${shellWord(shellWord(resolve(command)))}
   export KUBECONFIG=${shellWord(kubeconfig)}
 
-  davit list -n shop                            # helm and kubectl see the same releases
+  davit status stack/shop -n shop
+  davit list -n shop                         # helm and kubectl see the same releases
   davit plan -f ${example}     # after you change a value in that file
   davit apply -f ${example}
+  davit rollback stack/shop -n shop
   davit delete -f ${example}
   davit sandbox down`);

@@ -99,7 +99,7 @@ export async function runDeclared<T>(
   // A faulty file is reported even where there is no cluster.
   const files = await readResourceFiles(flags.filename, { namespace: () => offlineNamespace(flags, invocation.env) });
   const kube = await connectFromFlags(flags, env);
-  const progress = command.showsProgress ? startProgress(env, files.length) : undefined;
+  const progress = command.showsProgress ? startProgress(env) : undefined;
   let result: DeclaredResult<T>;
   try {
     refuseDuplicates(files, kube.namespace);
@@ -113,6 +113,7 @@ export async function runDeclared<T>(
       ...settings,
       ...sourcesOf(flags, invocation),
       onProgress: progress?.show,
+      onStatus: progress?.showStatus,
     });
   } finally {
     progress?.end();

@@ -1,5 +1,6 @@
 import { DavitError, describeError, messageOf } from '../base/error.ts';
 import { createLimiter } from '../base/limit.ts';
+import type { Rendered } from '../chart/types.ts';
 import { type DeployOptions, deployRelease } from '../release/deploy.ts';
 import { planDeploy, planUninstall, type ReleasePlan } from '../release/plan.ts';
 import type { Session } from '../release/session.ts';
@@ -11,19 +12,26 @@ import {
   releaseKey,
 } from '../release/types.ts';
 import { uninstallRelease } from '../release/uninstall.ts';
+import { mayPassLater } from './early-check.ts';
 import { type GraphNode, runInOrder, type Settled } from './order.ts';
 
 /** Each running release renews a lock, so there has to be a bound. Most of them only wait, so it can be high. */
 export const defaultConcurrency = 128;
 
-export interface ReleaseNode extends GraphNode {
+/** All that it takes to uninstall a release. */
+export interface RemovalNode extends GraphNode {
   release: ReleaseRef;
   options: DeployOptions;
   isSuspended: boolean;
+}
+
+export interface ReleaseNode extends RemovalNode {
   /** Fetches whatever needs no other release, so that a bad source stops the run before its first write. */
   prefetch(): Promise<unknown>;
   /** Called once the dependencies are ready, since they may make the Secrets and ConfigMaps that it reads. */
   resolve(): Promise<DesiredRelease>;
+  /** Set if its render is deployed as several releases. Gives them in order, each with its share as its `transform`. */
+  divide?: (desired: DesiredRelease, rendered: Rendered) => { desired: DesiredRelease }[];
 }
 
 export interface Failure {
@@ -39,7 +47,7 @@ export type Outcome<T> = ReleaseRef &
 export type ProgressEvent =
   | ReleaseProgress
   | { release: ReleaseRef; phase: 'started'; message: string }
-  | { release: ReleaseRef; phase: 'succeeded' | 'failed'; message: string };
+  | { release: ReleaseRef; phase: 'succeeded' | 'failed' | 'stopped'; message: string };
 
 export interface GraphOptions {
   signal?: AbortSignal;
@@ -67,7 +75,7 @@ export function failureOf(error: unknown): Failure {
   return { code: known?.code ?? 'internal', message: messageOf(error), hint: known?.hint };
 }
 
-function outcomeOf<T>({ release }: ReleaseNode, settled: Settled<T | undefined>): Outcome<T> {
+function outcomeOf<T>({ release }: RemovalNode, settled: Settled<T | undefined>): Outcome<T> {
   if (settled.status === 'failed') return { ...release, status: 'failed', error: failureOf(settled.error) };
   if (settled.status === 'skipped') return { ...release, ...settled };
   const { result } = settled;
@@ -103,24 +111,35 @@ export async function prefetchAll(nodes: readonly ReleaseNode[]): Promise<void> 
   throw new DavitError(failureOf(first.error).code, lines.join('\n'));
 }
 
-async function runGraph<T extends { action: string; revision: number }>(
-  nodes: readonly ReleaseNode[],
+/** Tells when the work on a release starts, and how it ends. */
+export async function reportingProgress<T>(
+  release: ReleaseRef,
+  onProgress: GraphOptions['onProgress'],
+  task: () => Promise<T>,
+  describe: (result: T) => string,
+): Promise<T> {
+  onProgress?.({ release, phase: 'started', message: '' });
+  try {
+    const result = await task();
+    onProgress?.({ release, phase: 'succeeded', message: describe(result) });
+    return result;
+  } catch (error) {
+    const phase = failureOf(error).code === 'stopped' ? 'stopped' : 'failed';
+    onProgress?.({ release, phase, message: messageOf(error).split('\n', 1)[0] ?? '' });
+    throw error;
+  }
+}
+
+async function runGraph<N extends RemovalNode, T extends { action: string; revision: number }>(
+  nodes: readonly N[],
   { signal, onProgress, overrides, concurrency = defaultConcurrency }: GraphOptions,
   direction: 'forward' | 'reverse',
-  task: (node: ReleaseNode, options: DeployOptions) => Promise<T>,
+  task: (node: N, options: DeployOptions) => Promise<T>,
 ): Promise<Outcome<T>[]> {
-  const runOne = async (node: ReleaseNode): Promise<T | undefined> => {
-    const { release } = node;
+  const runOne = async (node: N): Promise<T | undefined> => {
     if (node.isSuspended) return undefined;
-    onProgress?.({ release, phase: 'started', message: '' });
-    try {
-      const result = await task(node, { ...withOverrides(node.options, overrides), signal, onProgress });
-      onProgress?.({ release, phase: 'succeeded', message: describeAction(result) });
-      return result;
-    } catch (error) {
-      onProgress?.({ release, phase: 'failed', message: messageOf(error).split('\n', 1)[0] ?? '' });
-      throw error;
-    }
+    const options = { ...withOverrides(node.options, overrides), signal, onProgress };
+    return reportingProgress(node.release, onProgress, () => task(node, options), describeAction);
   };
   const settled = await runInOrder(nodes, runOne, { reverse: direction === 'reverse', concurrency, signal });
   return [...settled].map(([node, result]) => outcomeOf(node, result));
@@ -169,22 +188,18 @@ export function planGraph(
   const changing = new Set<string>();
   return runGraph(nodes, options, 'forward', async (node, settings) => {
     const awaitsDependencies = options.awaitsDependencies || node.dependsOn.some((id) => changing.has(id));
-    const plan = await node.resolve().then(
-      (desired) => planDeploy(session, desired, { ...settings, awaitsDependencies }),
-      async (error: unknown): Promise<ReleasePlan> => {
-        if (!awaitsDependencies || failureOf(error).code !== 'reference-not-found') throw error;
-        const newest = (await session.records.history(node.release)).revisions.at(-1)?.version ?? 0;
-        const warnings = [`its objects cannot be planned before its dependencies are applied: ${messageOf(error)}`];
-        return {
-          ...node.release,
-          action: newest > 0 ? 'upgrade' : 'install',
-          revision: newest + 1,
-          objects: [],
-          hooks: [],
-          warnings,
-        };
-      },
-    );
+    let desired: DesiredRelease | undefined;
+    let plan: ReleasePlan;
+    try {
+      desired = await node.resolve();
+      plan = await planDeploy(session, desired, { ...settings, awaitsDependencies });
+    } catch (error) {
+      if (!awaitsDependencies || !mayPassLater(error, desired)) throw error;
+      const newest = (await session.records.history(node.release)).revisions.at(-1)?.version ?? 0;
+      const warnings = [`its objects cannot be planned before its dependencies are applied: ${messageOf(error)}`];
+      const action = newest > 0 ? 'upgrade' : 'install';
+      plan = { ...node.release, action, revision: newest + 1, objects: [], hooks: [], warnings };
+    }
     if (awaitsDependencies || plan.action !== 'none') changing.add(node.id);
     return plan;
   });
@@ -193,7 +208,7 @@ export function planGraph(
 /** What `removeGraph` would do. It makes no write. */
 export function planGraphRemoval(
   session: Session,
-  nodes: readonly ReleaseNode[],
+  nodes: readonly RemovalNode[],
   options: GraphOptions,
 ): Promise<Outcome<ReleasePlan>[]> {
   return runGraph(nodes, options, 'reverse', (node, settings) =>

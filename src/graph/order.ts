@@ -26,7 +26,10 @@ function dependantsOf(nodes: readonly GraphNode[]): Map<string, string[]> {
 }
 
 /** Each node after those that it depends on, and otherwise in the given order. Refuses unknown names and cycles. */
-export function sortGraph<N extends GraphNode>(nodes: readonly N[]): N[] {
+export function sortGraph<N extends GraphNode>(
+  nodes: readonly N[],
+  hintForUnknown = 'Declare it in the same run, or take it out of dependsOn.',
+): N[] {
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const sorted = new Set<N>();
   for (const root of nodes) {
@@ -42,7 +45,7 @@ export function sortGraph<N extends GraphNode>(nodes: readonly N[]): N[] {
       } else if (!next) {
         const likely = suggest(id, byId.keys());
         throw new DavitError('unknown-dependency', `${node.id} depends on ${id}, which is not declared`, {
-          hint: likely ? `Did you mean ${likely}?` : 'Declare it in the same run, or take it out of dependsOn.',
+          hint: likely ? `Did you mean ${likely}?` : hintForUnknown,
         });
       } else if (onTrail.has(next)) {
         const cycle = [...trail.slice(trail.indexOf(next)), next].map(({ id }) => id).join(' -> ');

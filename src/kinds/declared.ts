@@ -14,7 +14,7 @@ import { type GraphNode, runInOrder, sortGraph } from '../graph/order.ts';
 import type { Kube, KubeObject } from '../kube/types.ts';
 import type { ReleasePlan } from '../release/plan.ts';
 import { Session } from '../release/session.ts';
-import type { ReleaseResult } from '../release/types.ts';
+import { type ReleaseResult, releaseKey } from '../release/types.ts';
 import { readUserFileIfPresent } from '../source/user-files.ts';
 import type { Resource } from '../spec/resources.ts';
 import { dependenciesOf, expand } from './expand.ts';
@@ -34,12 +34,18 @@ export type DeclaredContext = Omit<References, 'locate' | 'readFile'>;
 
 export interface DeclaredOptions
   extends Omit<GraphOptions, 'awaitsDependencies'>,
-    Pick<References, 'charts' | 'downloadSchema'> {}
+    Pick<References, 'charts' | 'downloadSchema'> {
+  /** Told a resource's own status, if its kind has one, whenever that changes. */
+  onStatus?: (resource: ResourceRef, status: JsonObject) => void;
+}
 
-export interface ResourceOutcome {
+export interface ResourceRef {
   kind: string;
   name: string;
   namespace: string;
+}
+
+export interface ResourceOutcome extends ResourceRef {
   status: 'succeeded' | 'failed' | 'skipped';
   /** Set where no single release's failure tells the whole of it. */
   error?: Failure;
@@ -50,6 +56,16 @@ export interface ResourceOutcome {
 export interface DeclaredResult<T> {
   resources: ResourceOutcome[];
   releases: Outcome<T>[];
+}
+
+/** Each release that failed, and then each resource that failed as a whole. */
+export function failuresOf({ resources, releases }: DeclaredResult<unknown>): (Failure & { name: string })[] {
+  return [
+    ...releases.flatMap((outcome) =>
+      outcome.status === 'failed' ? { name: releaseKey(outcome), ...outcome.error } : [],
+    ),
+    ...resources.flatMap(({ kind, error, ...ref }) => (error ? { name: `${kind} ${releaseKey(ref)}`, ...error } : [])),
+  ];
 }
 
 export interface ResourceNode extends GraphNode {
@@ -113,9 +129,12 @@ function once<T extends { action: string }>(
   async function runAll(session: Session, nodes: ResourceNode[], options: DeclaredOptions): Promise<DeclaredResult<T>> {
     const { signal, concurrency = defaultConcurrency } = options;
     const changing = new Set<string>();
-    const run = async ({ id, dependsOn, expansion }: ResourceNode): Promise<Report<T>> => {
+    const run = async ({ id, dependsOn, expansion, resource, namespace }: ResourceNode): Promise<Report<T>> => {
       const awaitsDependencies = dependsOn.some((other) => changing.has(other));
-      const report = await operationOf(expansion)(session, { ...options, awaitsDependencies });
+      const ref = { kind: resource.kind, name: resource.metadata.name, namespace };
+      const onStatus = options.onStatus?.bind(undefined, ref);
+      const report = await operationOf(expansion)(session, { ...options, awaitsDependencies, onStatus });
+      if (report.status) onStatus?.(report.status);
       if (failureIn(report)) throw new Unsuccessful(report);
       const changes = (outcome: Outcome<T>): boolean =>
         outcome.status === 'succeeded' && outcome.result.action !== 'none';

@@ -1,15 +1,15 @@
-import { DavitError } from '../base/error.ts';
 import type { Manager } from '../release/types.ts';
 import type { Resource } from '../spec/resources.ts';
 import { type Expansion, plainGraph } from './expansion.ts';
 import type { References } from './references.ts';
 import { releaseNode } from './release/node.ts';
+import { expandStack } from './stack/expand.ts';
 
 /** Does no I/O: a resource's charts and values are fetched only when its releases need them. */
 export function expand(resource: Resource, references: References, via: Manager['via']): Expansion {
-  if (resource.kind === 'Stack') throw new DavitError('unsupported', 'a Stack cannot be deployed yet');
   const { apiVersion, kind, metadata } = resource;
   const manager = { apiVersion, kind, namespace: references.namespace, name: metadata.name, via };
+  if (resource.kind === 'Stack') return expandStack(resource, references, manager);
   const place = {
     id: `${references.namespace}/${metadata.name}`,
     dependsOn: [],

@@ -7,6 +7,7 @@ import {
   planGraph,
   planGraphRemoval,
   type ReleaseNode,
+  type RemovalNode,
   removeGraph,
 } from '../graph/converge.ts';
 import type { ReleasePlan } from '../release/plan.ts';
@@ -34,6 +35,11 @@ export type Operation<T> = (session: Session, options: ExpansionOptions) => Prom
 /** A resource as a graph of releases. The command line, the controller and the library all work through this. */
 export interface Expansion {
   nodes: readonly ReleaseNode[];
+  /**
+   * For a kind that keeps its own account of its releases, which may be others than `nodes`: those that it has in the
+   * cluster now. Its `remove` then needs no help in telling which releases are its own.
+   */
+  recordedNodes?(session: Session, signal: AbortSignal): Promise<RemovalNode[]>;
   apply: Operation<ReleaseResult>;
   remove: Operation<ReleaseResult>;
   plan: Operation<ReleasePlan>;

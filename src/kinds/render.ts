@@ -15,7 +15,8 @@ export interface RenderedRelease extends ReleaseRef {
 
 export type OfflineOptions = Omit<DeclaredContext, 'read'> & Pick<RenderOptions, 'kubeVersion' | 'apiVersions'>;
 
-async function renderNode(node: ReleaseNode, { kubeVersion, apiVersions }: OfflineOptions): Promise<Rendered> {
+async function renderNode(node: ReleaseNode, { kubeVersion, apiVersions }: OfflineOptions): Promise<RenderedRelease[]> {
+  const desired = await node.resolve();
   const {
     chart,
     name,
@@ -24,15 +25,17 @@ async function renderNode(node: ReleaseNode, { kubeVersion, apiVersions }: Offli
     skipSchemaValidation,
     skipCrds,
     downloadSchema,
-    transform,
     postRender: patches,
-  } = await node.resolve();
+  } = desired;
   const render = (remoteSchemas?: RenderOptions['remoteSchemas']): Rendered =>
     renderChart(chart, { name, namespace, values, skipSchemaValidation, kubeVersion, apiVersions, remoteSchemas });
   const plain = downloadSchema ? await withRemoteSchemas(render, downloadSchema) : render();
   const patched = patches ? postRender(plain, patches) : plain;
-  const rendered = transform?.apply(patched) ?? patched;
-  return { ...rendered, crds: skipCrds ? [] : rendered.crds, hooks: node.options.skipHooks ? [] : rendered.hooks };
+  return (node.divide?.(desired, patched) ?? [{ desired }]).map(({ desired: part }) => {
+    const { crds, hooks, ...rest } = part.transform?.apply(patched) ?? patched;
+    const rendered = { ...rest, crds: skipCrds ? [] : crds, hooks: node.options.skipHooks ? [] : hooks };
+    return { ...node.release, name: part.name, rendered };
+  });
 }
 
 /** Renders each release without a cluster, in dependency order. Values that only a cluster holds become placeholders. */
@@ -43,13 +46,14 @@ export async function renderDeclared(
   const warnings = new Set<string>();
   const resources = expandDeclared(declared, { ...options, onUnreadable: (warning) => warnings.add(warning) });
   const nodes = resources.flatMap(({ expansion }) => sortGraph(expansion.nodes));
-  const releases = await mapLimited(nodes, 16, async (node) => {
+  const ofNodes = await mapLimited(nodes, 16, async (node) => {
     try {
-      return { ...node.release, rendered: await renderNode(node, options) };
+      return await renderNode(node, options);
     } catch (error) {
       throw error instanceof DavitError ? new DavitError(error.code, `${node.id}: ${describeError(error)}`) : error;
     }
   });
+  const releases = ofNodes.flat();
   const ofReleases = releases.flatMap((release) =>
     release.rendered.warnings.map((text) => `${releaseKey(release)}: ${text}`),
   );

@@ -6,6 +6,7 @@ import {
   type Declared,
   type DeclaredOptions,
   type DeclaredResult,
+  failuresOf,
   planDeclared,
   planDeclaredRemoval,
   removeDeclared,
@@ -13,7 +14,7 @@ import {
 import { type ConnectOptions as KubeOptions, connect as connectKube } from '../kube/connect.ts';
 import type { Kube } from '../kube/types.ts';
 import type { ReleasePlan } from '../release/plan.ts';
-import { type ReleaseResult, releaseKey } from '../release/types.ts';
+import type { ReleaseResult } from '../release/types.ts';
 import { createChartStore } from '../source/store.ts';
 import { parseResource, parseResources, type ResourceInput } from '../spec/resources.ts';
 import { plainValues } from './plain-values.ts';
@@ -72,14 +73,7 @@ async function run<T>(
   const declared = parsed.map((resource) => ({ resource, directory }));
   const result = await operation(kube, declared, { charts, signal, onProgress, concurrency, overrides });
   if (result.resources.some(({ status }) => status !== 'succeeded')) signal?.throwIfAborted();
-  const failures = [
-    ...result.releases.flatMap((outcome) =>
-      outcome.status === 'failed' ? { name: releaseKey(outcome), ...outcome.error } : [],
-    ),
-    ...result.resources.flatMap(({ kind, error, ...ref }) =>
-      error ? { name: `${kind} ${releaseKey(ref)}`, ...error } : [],
-    ),
-  ];
+  const failures = failuresOf(result);
   const [first] = failures;
   if (!first) return result;
   throw new RunError(

@@ -98,7 +98,7 @@ function recordLabels(
 }
 
 /** Whether a record that has no digest was made from this chart and these values. */
-function hasSameInputs({ chart, config }: ReleaseRecord, desired: DesiredRelease): boolean {
+export function hasSameInputs({ chart, config }: ReleaseRecord, desired: DesiredRelease): boolean {
   const { name, version } = desired.chart.metadata;
   return chart.metadata.name === name && chart.metadata.version === version && isEqual(config ?? {}, desired.values);
 }

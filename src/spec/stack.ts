@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { valueAt } from '../base/json.ts';
+import { textAt, valueAt } from '../base/json.ts';
 import {
   anyMap,
   anyOf,
@@ -16,6 +16,9 @@ import {
 import { releaseFields } from './release.ts';
 import { memberRunnerRule, runnerRule } from './runner.ts';
 
+/** The name goes into labels. */
+const longestStackName = 63;
+
 /** Complains of an entry of the list `field` that has the name of an earlier one. */
 function uniqueNames(field: string): z.core.$ZodCheck<object> {
   return rule((fields, complain) => {
@@ -29,6 +32,9 @@ function uniqueNames(field: string): z.core.$ZodCheck<object> {
 const container = {
   image: text.describe('The image to run.'),
   serviceAccountName: objectName.optional().describe("The pod's service account, in the release's namespace."),
+  podTemplate: anyMap
+    .optional()
+    .describe("A strategic merge patch for the Job's pod template. The container in it is named `gate`."),
 };
 
 const job = z.strictObject({
@@ -109,6 +115,12 @@ const stackSpec = z
 
 export const stackResource = z
   .strictObject({ ...resourceFields('Stack'), spec: stackSpec.describe('The releases that should be deployed.') })
+  .check(
+    rule((resource, complain) => {
+      if ((textAt(resource, 'metadata', 'name')?.length ?? 0) > longestStackName)
+        complain(`must have at most ${longestStackName} characters`, 'metadata.name');
+    }),
+  )
   .describe('A graph of releases that lands whole or is undone whole.');
 
 export type Gate = z.output<typeof gate>;

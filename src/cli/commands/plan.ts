@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { planDeclared, planDeclaredRemoval } from '../../kinds/declared.ts';
 import type { Invocation } from '../command.ts';
 import { addDeclaredFlags, addRecreateFlag, type DeclaredFlags, runDeclared } from '../declared-flags.ts';
+import { drawPlans } from '../output/graph-plan.ts';
 import { formatPlans } from '../output/plan.ts';
 import { painterFor } from '../output/style.ts';
 
@@ -19,10 +20,10 @@ export function define(command: Command, invocation: Invocation): void {
   addRecreateFlag(addDeclaredFlags(command))
     .addHelpText('after', '\nExample:\n  davit plan -f releases.yaml --exit-code')
     .action(async (flags: PlanFlags) => {
+      const paint = painterFor(process.stdout, invocation.env);
       const { releases: outcomes } = await runDeclared(flags, invocation, {
         operation: flags.delete ? planDeclaredRemoval : planDeclared,
-        format: ({ releases }) =>
-          formatPlans(releases, painterFor(process.stdout, invocation.env), flags.full ?? false),
+        format: (result) => drawPlans(result, paint) + formatPlans(result.releases, paint, flags.full ?? false),
         showsProgress: false,
       });
       const hasChanges = outcomes.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none');

@@ -27,12 +27,24 @@ async function rollBackRelease(
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('<name>', 'the name of the release')
-    .argument('[revision]', 'the revision to return to (default: the one before the newest)', parseWholeNumber);
+    .argument('<name>', 'the name of the release, or stack/NAME')
+    .argument(
+      '[revision]',
+      "the revision, or a Stack's rollout, to return to (default: the one before)",
+      parseWholeNumber,
+    );
   addGlobalFlags(addOutputFlag(addHistoryFlags(addRolloutFlags(command))));
   refuseFlags(command, { '--recreate-pods': 'Run "kubectl rollout restart" after the rollback.' });
-  addExamples(command, 'rollback web 3 -n shop --dry-run', 'rollback web 3 -n shop --wait');
+  addExamples(
+    command,
+    'rollback web 3 -n shop --dry-run',
+    'rollback web 3 -n shop --wait',
+    'rollback stack/shop -n shop',
+  );
   command.action((name: string, revision: number | undefined, flags: RunFlags) =>
-    withCluster(flags, invocation.env, (kube) => rollBackRelease(kube, { name, revision }, flags, invocation)),
+    withCluster(flags, invocation.env, async (kube) => {
+      const rollBack = name.includes('/') ? (await import('../stack-commands.ts')).rollBackStack : rollBackRelease;
+      return rollBack(kube, { name, revision }, flags, invocation);
+    }),
   );
 }

@@ -35,10 +35,19 @@ async function showRelease(kube: Kube, name: string, flags: StatusFlags, env: En
   noteMaskedNotes(revision.record, record);
 }
 
-export function define(command: Command, { env }: Invocation): void {
-  addGlobalFlags(addOutputFlag(addRevisionFlag(command.argument('<name>', 'the name of the release'))));
-  addExamples(acceptFlags(command, ['--show-desc', '--show-resources']), 'status web -n shop');
+export function define(command: Command, invocation: Invocation): void {
+  const { env } = invocation;
+  addGlobalFlags(addOutputFlag(addRevisionFlag(command.argument('<name>', 'the name of the release, or stack/NAME'))));
+  addExamples(
+    acceptFlags(command, ['--show-desc', '--show-resources']),
+    'status web -n shop',
+    'status stack/shop -n shop',
+  );
   command.action((name: string, flags: StatusFlags) =>
-    withCluster(flags, env, (kube) => showRelease(kube, name, flags, env)),
+    withCluster(flags, env, async (kube) =>
+      name.includes('/')
+        ? (await import('../stack-commands.ts')).showStack(kube, name, flags, invocation)
+        : showRelease(kube, name, flags, env),
+    ),
   );
 }

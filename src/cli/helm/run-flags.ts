@@ -95,7 +95,7 @@ export async function operate<T>(
   operation: (session: Session, options: RunOptions) => Promise<T>,
 ): Promise<T> {
   const session = new Session(kube);
-  const progress = startProgress(invocation.env, 1);
+  const progress = startProgress(invocation.env);
   try {
     return await operation(session, { ...runOptionsOf(flags, invocation), onProgress: progress.show });
   } finally {

@@ -1,5 +1,5 @@
 import { describeAction } from '../../graph/converge.ts';
-import type { DeclaredResult } from '../../kinds/declared.ts';
+import { type DeclaredResult, failuresOf } from '../../kinds/declared.ts';
 import { describeRef } from '../../kube/refs.ts';
 import { type ReleaseResult, releaseKey } from '../../release/types.ts';
 import { alignColumns, printable } from './style.ts';
@@ -15,7 +15,7 @@ export function formatKept(results: readonly ReleaseResult[]): string {
   return printable(`Kept:\n${lines.join('')}${advice}`);
 }
 
-export function formatOutcomes({ releases: outcomes }: DeclaredResult<ReleaseResult>): string {
+export function formatOutcomes({ releases: outcomes, resources }: DeclaredResult<ReleaseResult>): string {
   const rows = outcomes.map((outcome) => {
     const { name, namespace } = outcome;
     if (outcome.status !== 'succeeded')
@@ -30,20 +30,18 @@ export function formatOutcomes({ releases: outcomes }: DeclaredResult<ReleaseRes
     ];
   });
   const kept = formatKept(outcomes.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : [])));
-  return (
-    printable(alignColumns([['NAME', 'NAMESPACE', 'REVISION', 'CHART', 'RESULT'], ...rows])) + (kept && `\n${kept}`)
+  const summaries = resources.map(({ kind, status, details, ...ref }) =>
+    status === 'succeeded' && typeof details?.message === 'string'
+      ? `${kind} ${releaseKey(ref)}: ${details.message}\n`
+      : '',
   );
+  const table = alignColumns([['NAME', 'NAMESPACE', 'REVISION', 'CHART', 'RESULT'], ...rows]);
+  return printable([table, summaries.join(''), kept].filter(Boolean).join('\n'));
 }
 
 /** Prints each failure and sets the exit code. */
-export function reportFailures({ resources, releases }: DeclaredResult<unknown>): void {
-  const failures = [
-    ...releases.flatMap((outcome) =>
-      outcome.status === 'failed' ? { name: releaseKey(outcome), ...outcome.error } : [],
-    ),
-    ...resources.flatMap(({ kind, error, ...ref }) => (error ? { name: `${kind} ${releaseKey(ref)}`, ...error } : [])),
-  ];
-  for (const { name, message, hint } of failures) {
+export function reportFailures(result: DeclaredResult<unknown>): void {
+  for (const { name, message, hint } of failuresOf(result)) {
     process.stderr.write(printable(`Error: ${name}: ${message}\n${hint ? `${hint}\n` : ''}`));
     process.exitCode = 1;
   }

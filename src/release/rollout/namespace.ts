@@ -29,7 +29,7 @@ export function namespaceNotFound(name: string): DavitError {
 }
 
 /** Releases that start together in one new namespace share the one write. */
-export async function createNamespace({ session, release }: Run): Promise<void> {
+export async function createNamespace({ session, release }: Pick<Run, 'session' | 'release'>): Promise<void> {
   const name = release.namespace;
   const underWay = creations.get(session) ?? new Map<string, Promise<unknown>>();
   creations.set(session, underWay);
