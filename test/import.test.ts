@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { startRepository } from './support/chart-servers.ts';
+import { chartYaml, startRepository } from './support/chart-servers.ts';
 import { davit, helm, kube, newNamespace, succeed, writeFolder } from './support/cluster.ts';
-import { documents, fluxChart, fluxSource, helmRelease } from './support/foreign-files.ts';
+import { applicationGroup, documents, fluxChart, fluxSource, helmRelease, shortHash } from './support/foreign-files.ts';
 import { configMap, deployment, secret } from './support/releases.ts';
 
 /** Any new revision restarts its pod and replaces its password. */
@@ -84,6 +84,29 @@ test('a release under Flux names is adopted, then upgraded and deleted where Flu
   await succeed(davit(['delete', '-f', edited, '-n', home]));
   expect(await records(home)).toBe(0);
   expect(await kube.get({ apiVersion: 'apps/v1', kind: 'Deployment', namespace: target, name })).toBeUndefined();
+});
+
+test('a release under Orkestra names is adopted from the ApplicationGroup itself', async () => {
+  const [url, namespace] = await Promise.all([serveChart(), newNamespace('orkestra')]);
+  await succeed(helm(['install', 'web', 'web', '--repo', url, '-n', namespace, '--set', 'replicas=2']));
+  const before = await stateOf('web', namespace);
+  const release = { targetNamespace: namespace, values: { replicas: 2 } };
+  const group = applicationGroup([{ name: 'front', spec: { chart: { url, name: 'web', version: 'v1' }, release } }]);
+  expect(await actionsOf(['apply', '-f', '-', '-n', namespace], { input: documents(group) })).toEqual(['web none 1']);
+  expect(await stateOf('web', namespace)).toEqual(before);
+});
+
+test('a split application has the release names that Orkestra gave its subcharts', async () => {
+  const repository = await startRepository();
+  const subchart = {
+    'charts/ui/Chart.yaml': chartYaml('ui', '1.0.0'),
+    'charts/ui/templates/a.yaml': JSON.stringify(configMap('ui')),
+  };
+  await repository.publish('web', '1.0.0', { files: { ...files, ...subchart } });
+  const spec = { chart: { url: repository.url, name: 'web' }, release: {}, subcharts: [{ name: 'ui' }] };
+  const input = documents(applicationGroup([{ name: 'front', spec }]));
+  const { releases } = JSON.parse(await succeed(davit(['render', '-f', '-', '-o', 'json'], { input })));
+  expect(releases.map(({ name }) => name)).toEqual([`${shortHash('front', 10)}-ui`, 'web']);
 });
 
 test('render takes values from a ConfigMap in the files, and never from a Secret', async () => {
