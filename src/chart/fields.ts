@@ -39,7 +39,7 @@ export class Fields {
     return text;
   }
 
-  #map(key: string): JsonObject | undefined {
+  map(key: string): JsonObject | undefined {
     const value = this.#get(key);
     if (value !== null && !isObject(value)) throw this.invalid(key, 'must be a map');
     return value ?? undefined;
@@ -71,7 +71,7 @@ export class Fields {
   }
 
   textMap(key: string): Record<string, string> | undefined {
-    const map = this.#map(key);
+    const map = this.map(key);
     if (!map) return undefined;
     const texts: Record<string, string> = {};
     for (const name of Object.keys(map)) setKey(texts, name, this.#asText(map[name] ?? null, `${key}.${name}`));
@@ -79,7 +79,7 @@ export class Fields {
   }
 
   struct(key: string): Fields {
-    return new Fields(this.#map(key) ?? {}, `${this.#where}${key}.`);
+    return new Fields(this.map(key) ?? {}, `${this.#where}${key}.`);
   }
 
   structList(key: string): Fields[] | undefined {

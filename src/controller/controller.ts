@@ -1,19 +1,20 @@
+import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DavitError } from '../base/error.ts';
 import type { Kube } from '../kube/types.ts';
-import { type Address, serveEndpoints } from './endpoints.ts';
+import { type Address, type Probes, serveEndpoints } from './endpoints.ts';
 import type { ManagedKind } from './kinds.ts';
 import { fenced, Lease, type LeaseSettings } from './lease.ts';
 import { Metrics } from './metrics.ts';
 import { Reconciler, type ReconcilerOptions } from './reconciler.ts';
 
 export interface ControllerOptions extends ReconcilerOptions {
-  /** Those that the cluster does not serve are left out. */
-  kinds: readonly ManagedKind[];
   /** Without it there is no leader election. */
   lease?: LeaseSettings;
   /** Where to serve health and metrics. */
   listen?: Address;
+  /** Where to serve health alone. */
+  listenForProbes?: Address;
   /** How long running passes get to finish once the signal has aborted. */
   shutdownGraceMs: number;
   signal: AbortSignal;
@@ -27,7 +28,7 @@ async function servedKinds(kube: Kube, { kinds, log, signal }: ControllerOptions
     .map(({ selection }) => `${selection.kind} of ${selection.apiVersion}`);
   if (served.length === 0) {
     throw new DavitError('kind-not-served', `the cluster does not serve ${missing.join(', or ')}`, {
-      hint: "`davit bootstrap --crds-only` installs Davit's CustomResourceDefinitions.",
+      hint: "Install the CustomResourceDefinitions. `davit bootstrap --crds-only` installs Davit's own.",
     });
   }
   for (const kind of missing) log('warn', `the cluster does not serve ${kind}; restart the controller once it does`);
@@ -43,16 +44,20 @@ export async function runController(kube: Kube, options: ControllerOptions): Pro
   const metrics = new Metrics();
   const reconciler = new Reconciler(fenced(kube, isLeading), metrics, options);
   let leader: string | undefined;
-  const endpoints =
-    options.listen &&
-    (await serveEndpoints(options.listen, {
-      // A standby is ready, or a rolling update of the controller would wait for it for ever.
-      isReady: () => !signal.aborted && (reconciler.isSynced || leader !== undefined),
-      metrics: () => metrics.print([['davit_leader', {}, Number(isLeading())], ...reconciler.readings()]),
-    }));
-  if (endpoints) log('info', 'serving health and metrics', { port: endpoints.port });
+  // A standby is ready, or a rolling update of the controller would wait for it for ever.
+  const isReady = (): boolean => !signal.aborted && (reconciler.isSynced || leader !== undefined);
+  const print = (): string => metrics.print([['davit_leader', {}, Number(isLeading())], ...reconciler.readings()]);
+  const servers: Server[] = [];
+  const serve = async (address: Address | undefined, probes: Probes, what: string): Promise<void> => {
+    if (!address) return;
+    const { server, port } = await serveEndpoints(address, probes);
+    servers.push(server);
+    log('info', `serving ${what}`, { port });
+  };
   let renewing: Promise<void> | undefined;
   try {
+    await serve(options.listen, { isReady, metrics: print }, 'health and metrics');
+    await serve(options.listenForProbes, { isReady }, 'health');
     await servedKinds(kube, { ...options, log: () => {} });
     await lease?.acquire(signal, (holder) => {
       if (holder !== leader) log('info', 'standing by', { leader: holder });
@@ -74,6 +79,6 @@ export async function runController(kube: Kube, options: ControllerOptions): Pro
     reconciler.close();
     await renewing?.catch(() => {});
     await lease?.release();
-    endpoints?.server.close().closeAllConnections();
+    for (const server of servers) server.close().closeAllConnections();
   }
 }

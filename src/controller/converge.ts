@@ -68,7 +68,8 @@ async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: P
   const found = await mapLimited(nodes, 8, (node) => inspectRelease(session, node, { fights, signal }));
   signal.throwIfAborted();
   const inspections = found.filter((inspection): inspection is Inspection => inspection !== undefined);
-  subject.trigger.follow(inspections.flatMap(({ sightings }) => sightings));
+  const followed = inspections.filter(({ ailments }) => !declaration.ignoresChanges || ailments.length > 0);
+  subject.trigger.follow(followed.flatMap(({ sightings }) => sightings));
   const releases = [...status.releases, ...inspections.map((inspection) => inspection.status)];
   status.releases = [...new Map(releases.map((release) => [releaseKey(release), release])).values()];
 

@@ -11,13 +11,13 @@ export interface Address {
 
 export interface Probes {
   isReady(): boolean;
-  metrics(): string;
+  metrics?(): string;
 }
 
 /** Serves `/healthz`, `/readyz` and `/metrics`. */
 export async function serveEndpoints(address: Address, probes: Probes): Promise<{ server: Server; port: number }> {
   const answer = (path: string | undefined): [status: number, body: string] => {
-    if (path === '/metrics') return [200, probes.metrics()];
+    if (path === '/metrics' && probes.metrics) return [200, probes.metrics()];
     if (path === '/readyz' && !probes.isReady()) return [503, 'not ready\n'];
     return path === '/healthz' || path === '/readyz' ? [200, 'ok\n'] : [404, 'not found\n'];
   };

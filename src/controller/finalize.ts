@@ -134,5 +134,9 @@ export async function finalize(pass: Pass, declaration: Declaration | undefined)
     // A namespace that is being deleted takes no new Events.
     context.events.record(terminating ?? object, { type: 'Warning', reason: 'ObjectsLeft', message });
   }
+  if (!failure && object.metadata.finalizers?.some((name) => !subject.kind.finalizers.includes(name))) {
+    const message = 'its releases are uninstalled, and another finalizer still holds it';
+    await subject.report(object, { reason: 'Uninstalled', message, outlook: 'idle' });
+  }
   await subject.setFinalizer(false);
 }

@@ -18,12 +18,15 @@ export interface Declaration {
   dependsOn: string[];
   /** Deploy again this often, though nothing is known to have changed. */
   resyncMs?: number;
+  /** Healthy objects are not watched, so their drift waits for the next deploy. */
+  ignoresChanges?: boolean;
   expand(references: References): Expansion;
 }
 
 /** A kind whose objects the controller turns into releases. */
 export interface ManagedKind {
-  selection: Pick<Selection, 'apiVersion' | 'kind' | 'labelSelector'>;
+  /** Without a namespace, the controller's choice of one holds. */
+  selection: Pick<Selection, 'apiVersion' | 'kind' | 'labelSelector' | 'namespace'>;
   /** The first is added. Any of them asks for an uninstall, and all are removed after it. */
   finalizers: readonly [string, ...string[]];
   /** Whether `dependsOn` can name its objects. */
@@ -34,6 +37,8 @@ export interface ManagedKind {
   declare(object: KubeObject): Declaration;
   /** The user that an object's releases are deployed as, even if it is invalid. Undefined is the controller itself. */
   userOf(object: KubeObject): string | undefined;
+  /** Replaces `readStatus`, for a kind whose status others may have written. */
+  readStatus?(object: KubeObject): Status;
   /** What is stored as `status`. It must keep what `Status` holds, which a restart reads back. */
   presentStatus?(status: Status, object: KubeObject): JsonObject;
 }

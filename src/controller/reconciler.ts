@@ -18,6 +18,8 @@ import { Tenants } from './tenants.ts';
 import { Triggers } from './triggers.ts';
 
 export interface ReconcilerOptions extends ReconcileSettings {
+  /** Those that the cluster does not serve are left out. */
+  kinds: readonly ManagedKind[];
   charts: ChartStore;
   /** The bundle of `render/worker.ts`. */
   workerFile: string;
@@ -62,6 +64,7 @@ export class Reconciler {
   constructor(kube: Kube, metrics: Metrics, options: ReconcilerOptions) {
     const { charts, log, concurrency, workerFile } = options;
     this.#pool = new RenderPool({ workerFile, mostWorkers: 4, heapMb: 512, timeoutMs: 30_000 });
+    const isPerNamespace = options.kinds.every(({ selection }) => selection.namespace ?? options.namespace);
     let discoveredAt = performance.now();
     this.#context = {
       kube,
@@ -75,7 +78,7 @@ export class Reconciler {
         mostAside: concurrency * asidePerWorker,
         work: (key, turn) => this.#work(key, turn),
       }),
-      triggers: new Triggers(kube, log, { isPerNamespace: options.namespace !== undefined }),
+      triggers: new Triggers(kube, log, { isPerNamespace }),
       events: new Events(kube, log),
       freshenDiscovery: async (isRetry) => {
         if (performance.now() - discoveredAt < (isRetry ? 500 : discoveryFreshMs)) return;

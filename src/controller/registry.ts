@@ -64,7 +64,7 @@ export class Registry {
   watch(kind: ManagedKind, signal: AbortSignal, onListed: () => void): Promise<void> {
     const { kube, settings } = this.#context;
     return kube.watch(
-      { ...kind.selection, namespace: settings.namespace },
+      { ...kind.selection, namespace: kind.selection.namespace ?? settings.namespace },
       {
         signal,
         onList: (items) => {

@@ -103,6 +103,18 @@ function describeDeployed(releases: readonly ReleaseStatus[]): string {
   return `Revision ${only.revision}, of ${only.chart} ${only.version}, is deployed and healthy`;
 }
 
+/** Adds the generation, and the time since which the condition has had this status. */
+export function stampCondition(
+  { type, status, reason, message }: Condition,
+  generation: number | undefined,
+  earlier: readonly Condition[],
+): Condition {
+  const since = earlier.find((old) => old.type === type && old.status === status)?.lastTransitionTime;
+  const lastTransitionTime = since ?? new Date().toISOString().replace(/\.\d+/, '');
+  const text = message.length > longestMessage ? `${message.slice(0, longestMessage)}...` : message;
+  return { type, status, reason, message: text, observedGeneration: generation, lastTransitionTime };
+}
+
 /** The conditions as kstatus reads them: all but `Ready` are present only while they are true. */
 export function conditionsOf(
   facts: { problem: Problem | undefined; drift: Drift | undefined; releases: readonly ReleaseStatus[] },
@@ -112,10 +124,7 @@ export function conditionsOf(
   const { problem, drift, releases } = facts;
   const conditions: Condition[] = [];
   const add = (type: string, status: Condition['status'], { reason, message }: Drift): void => {
-    const since = earlier.find((old) => old.type === type && old.status === status)?.lastTransitionTime;
-    const lastTransitionTime = since ?? new Date().toISOString().replace(/\.\d+/, '');
-    const text = message.length > longestMessage ? `${message.slice(0, longestMessage)}...` : message;
-    conditions.push({ type, status, reason, message: text, observedGeneration: generation, lastTransitionTime });
+    conditions.push(stampCondition({ type, status, reason, message }, generation, earlier));
   };
   if (!problem) add('Ready', 'True', { reason: 'Deployed', message: describeDeployed(releases) });
   else {

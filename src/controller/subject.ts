@@ -74,7 +74,7 @@ export class Subject {
     this.object = object;
     this.ref = refOf(object);
     this.key = objectKey(this.ref);
-    this.status = readStatus(object);
+    this.status = kind.readStatus?.(object) ?? readStatus(object);
     this.#stored = object.status;
     this.fights = new Fights(settings.longestRetryMs);
     this.trigger = triggers.create(() => {

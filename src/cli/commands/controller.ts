@@ -7,12 +7,14 @@ import type { Address } from '../../controller/endpoints.ts';
 import { davitKinds } from '../../controller/kinds.ts';
 import { jsonLog } from '../../controller/log.ts';
 import { createChartStore } from '../../source/store.ts';
+import { parseAddress } from '../address-flag.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { parseCount, parseTimeout } from '../declared-flags.ts';
+import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../operator-flags.ts';
 import { collect } from '../value-flags.ts';
 
-interface Flags extends ClusterFlags {
+interface Flags extends ClusterFlags, OperatorFlags {
   controllerNamespace?: string;
   chartRoot?: string;
   allowSource?: string[];
@@ -24,12 +26,6 @@ interface Flags extends ClusterFlags {
   leaseDuration?: number;
   shutdownGrace?: number;
   listen?: Address;
-}
-
-function parseAddress(text: string): Address {
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(text) ?? [];
-  if (!port || Number(port) > 65_535) throw new InvalidArgumentError('Write it as :8080 or 127.0.0.1:8080.');
-  return { host: host || undefined, port: Number(port) };
 }
 
 function parseFolder(path: string): string {
@@ -63,26 +59,31 @@ function leaseName(scope: (string | undefined)[]): string {
 
 async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
   const { namespace, shard, chartRoot, allowSource: allowedSources } = flags;
+  const log = jsonLog((line) => process.stderr.write(line));
   // `--namespace` is where the tenants are, so it must never become the namespace that has the controller's rights.
   const kube = await connectFromFlags({ ...flags, namespace: undefined }, { ...env, HELM_NAMESPACE: undefined });
-  const ownNamespace = flags.controllerNamespace ?? (kube.namespace === 'default' ? 'davit-system' : kube.namespace);
-  const name = flags.leaderElectionId ?? leaseName([namespace, shard]);
-  const log = jsonLog((line) => process.stderr.write(line));
+  const ownNamespace =
+    flags.controllerNamespace ?? (kube.namespace === 'default' && !flags.watchesFile ? 'davit-system' : kube.namespace);
   log('info', 'starting', { server: kube.server, controllerNamespace: ownNamespace, namespace, shard });
   try {
+    const operator = await operatorSettingsOf(flags, { env, log, ownNamespace });
+    const name = flags.leaderElectionId ?? leaseName([namespace, shard, ...operator.scope]);
+    const lease = {
+      namespace: flags.leaderElectionNamespace ?? ownNamespace,
+      name,
+      durationMs: flags.leaseDuration ?? 15_000,
+    };
     await runController(kube, {
-      kinds: davitKinds(ownNamespace),
+      kinds: operator.isAlone ? operator.kinds : [...davitKinds(ownNamespace), ...operator.kinds],
       namespace,
       shard,
       charts: createChartStore({ env, tenants: { chartRoot, allowedSources } }),
       workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),
-      concurrency: flags.concurrency ?? 16,
+      concurrency: flags.concurrency ?? flags.maxConcurrentReconciles ?? 16,
       longestRetryMs: flags.maxBackoff ?? 300_000,
-      lease:
-        flags.leaderElect === false
-          ? undefined
-          : { namespace: ownNamespace, name, durationMs: flags.leaseDuration ?? 15_000 },
-      listen: flags.listen,
+      lease: (flags.leaderElect ?? operator.electsByDefault) ? lease : undefined,
+      listen: flags.listen ?? operator.listen,
+      listenForProbes: operator.listenForProbes,
       shutdownGraceMs: flags.shutdownGrace ?? 10_000,
       log,
       signal,
@@ -121,7 +122,7 @@ export function define(command: Command, invocation: Invocation): void {
     )
     .option('--shutdown-grace <duration>', 'how long running rollouts get after SIGTERM (default: 10s)', parseTimeout)
     .option('--listen <address>', 'serve /healthz, /readyz and /metrics here, as in :8080', parseAddress);
-  addClusterFlags(command).action((flags: Flags) => run(flags, invocation));
+  addClusterFlags(addOperatorFlags(command)).action((flags: Flags) => run(flags, invocation));
   const namespaceOption = command.options.find(({ long }) => long === '--namespace');
   if (namespaceOption) namespaceOption.description = 'reconcile the resources of this namespace only (default: all)';
 }
