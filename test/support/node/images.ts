@@ -22,6 +22,8 @@ export const imageNames = {
   davit: 'localhost/davit:1',
 };
 
+const searchPath = 'PATH=/usr/local/bin:/usr/bin:/bin';
+
 /** Debian's busybox-static. */
 export const busybox = '/bin/busybox';
 
@@ -46,14 +48,14 @@ export function busyboxImage(): Image {
   };
 }
 
-/** This Node.js, the built command and its run-time packages, as an ordinary user. */
+/** The Dockerfile's layout and settings, with this machine's Node.js and without git. */
 export function davitImage(): Image {
   const root = resolve(import.meta.dirname, '../../..');
   const locked: Record<string, { dev?: boolean }> = JSON.parse(
     readFileSync(join(root, 'package-lock.json'), 'utf8'),
   ).packages;
   const packages = Object.keys(locked).filter((path) => path && !locked[path]?.dev && existsSync(join(root, path)));
-  const own = ['dist', 'package.json', ...packages].map((path) => [`/opt/davit/${path}`, join(root, path)]);
+  const own = ['dist', 'deploy', 'package.json', ...packages].map((path) => [`/opt/davit/${path}`, join(root, path)]);
   return {
     name: imageNames.davit,
     files: {
@@ -63,7 +65,13 @@ export function davitImage(): Image {
       ...Object.fromEntries(own),
     },
     links: { '/usr/local/bin/davit': '/opt/davit/dist/davit.cjs' },
-    config: { Entrypoint: ['davit'], User: '65532:65532' },
+    config: {
+      Entrypoint: ['davit'],
+      Cmd: ['controller'],
+      User: '65532:65532',
+      WorkingDir: '/opt/helm',
+      Env: [searchPath, 'HOME=/tmp'],
+    },
   };
 }
 
@@ -101,7 +109,7 @@ export function writeImage(image: Image, file: string): void {
   const config = store('config.v1+json', {
     os: 'linux',
     architecture: goArchitecture,
-    config: { Env: ['PATH=/usr/local/bin:/usr/bin:/bin'], ...image.config },
+    config: { Env: [searchPath], ...image.config },
     rootfs: { type: 'layers', diff_ids: [layer.digest] },
   });
   const manifest = store('manifest.v1+json', { schemaVersion: 2, config, layers: [layer] });
