@@ -42,23 +42,31 @@ spec:
             properties:
               chart:
                 description: Where the chart comes from. Set one of `path`, `repository`,
-                  `url` and `git`.
+                  `url`, `git` and `image`.
                 properties:
                   git:
                     description: The address of a git repository that holds the chart.
+                    minLength: 1
+                    type: string
+                  image:
+                    description: 'A container image that holds the chart at `path`.
+                      Needs `runner: job`.'
                     minLength: 1
                     type: string
                   name:
                     description: The name of the chart in `repository`.
                     minLength: 1
                     type: string
+                  passCredentials:
+                    description: Send the login also to other hosts that the repository's
+                      index names.
+                    type: boolean
                   path:
                     description: A chart folder or .tgz, relative to the resource
-                      file. With `git`, the folder in the repository.
+                      file. With `git` or `image`, its place there.
                     minLength: 1
                     type: string
                   plainHttp:
-                    default: false
                     description: Speak HTTP instead of HTTPS to an OCI registry.
                     type: boolean
                   ref:
@@ -101,7 +109,6 @@ spec:
                           the public keys.
                         properties:
                           key:
-                            default: pubring.gpg
                             description: The key of the Secret that holds the keyring.
                             minLength: 1
                             type: string
@@ -121,12 +128,10 @@ spec:
                     type: string
                 type: object
               deleteData:
-                default: false
                 description: Let prune, rollback and uninstall delete claims, volumes,
                   namespaces and CRDs, which are otherwise kept.
                 type: boolean
               dependsOn:
-                default: []
                 description: The resources that must be ready first, each as `name`
                   or `namespace/name`.
                 items:
@@ -134,13 +139,9 @@ spec:
                   type: string
                 type: array
               drift:
-                default:
-                  exempt: []
-                  mode: repair
                 description: What becomes of changes that others make to the objects.
                 properties:
                   exempt:
-                    default: []
                     description: Fields that keep their live value unless the chart
                       changes them.
                     items:
@@ -165,7 +166,6 @@ spec:
                       type: object
                     type: array
                   mode:
-                    default: repair
                     description: Whether the controller restores an edited or deleted
                       object, or only reports it in `status`.
                     enum:
@@ -174,16 +174,64 @@ spec:
                     type: string
                 type: object
               historyLimit:
-                default: 10
                 description: How many revisions to keep; 0 keeps all of them.
                 maximum: 2147483647
                 minimum: 0
                 type: integer
               interval:
-                default: 5m
                 description: How often the controller looks for a new chart, unless
                   its version, digest or commit is fixed.
                 type: string
+              job:
+                description: 'With `runner: job`, where and how the Job runs.'
+                properties:
+                  affinity:
+                    description: The pod's affinity.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: The pod's annotations, such as one that keeps a sidecar
+                      out.
+                    type: object
+                  image:
+                    description: 'Davit''s image. Default: `DAVIT_IMAGE`, which the
+                      controller sets to its own.'
+                    minLength: 1
+                    type: string
+                  imagePullSecrets:
+                    description: The Secrets for pulling the pod's images.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the node must have.
+                    type: object
+                  resources:
+                    description: The requests and limits of each container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retries:
+                    description: How many more pods are started after one that fails.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  tolerations:
+                    description: The pod's tolerations.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  ttl:
+                    description: How long a finished Job stays, with the logs of its
+                      pods.
+                    type: string
+                type: object
               postRender:
                 description: Changes to the chart's output, made before it is deployed.
                 properties:
@@ -219,7 +267,6 @@ spec:
                       type: object
                     type: array
                   includeHooks:
-                    default: true
                     description: Change the chart's hooks too.
                     type: boolean
                   labels:
@@ -274,7 +321,6 @@ spec:
                     type: array
                 type: object
               readiness:
-                default: []
                 description: What ready means for objects with an unusual status.
                   Each rule sets `condition`, `field` or `ignore`.
                 items:
@@ -315,7 +361,6 @@ spec:
                   type: object
                 type: array
               recreate:
-                default: []
                 description: Objects, each as `Kind/name`, that may be deleted and
                   made again when an immutable field changes.
                 items:
@@ -328,19 +373,19 @@ spec:
                 pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
                 type: string
               rollbackOnFailure:
-                default: true
                 description: Go back to the last good revision when an upgrade fails.
                 type: boolean
               runTests:
-                default: false
                 description: Run the chart's tests at the end of each install and
                   upgrade, which fails if they do.
                 type: boolean
               runner:
-                default: inline
-                description: 'What deploys the release: `inline` is Davit''s own process.'
+                description: 'What deploys the release: Davit''s own process, Davit
+                  in a Kubernetes Job, or Flux''s helm-controller.'
                 enum:
                 - inline
+                - job
+                - flux
                 type: string
               serviceAccountName:
                 description: The service account in the resource's namespace whose
@@ -349,16 +394,13 @@ spec:
                 pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
                 type: string
               skipCrds:
-                default: false
                 description: Do not create or update the CRDs in the chart's `crds/`
                   folder.
                 type: boolean
               skipHooks:
-                default: false
                 description: Do not run the chart's hooks.
                 type: boolean
               skipSchemaValidation:
-                default: false
                 description: Do not check the values against the chart's `values.schema.json`.
                 type: boolean
               storageNamespace:
@@ -367,11 +409,9 @@ spec:
                 pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
                 type: string
               suspend:
-                default: false
                 description: Leave the release as it is, whatever else changes.
                 type: boolean
               takeOwnership:
-                default: false
                 description: Adopt objects that exist already and do not belong to
                   this release.
                 type: boolean
@@ -381,18 +421,15 @@ spec:
                 pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
                 type: string
               timeout:
-                default: 5m
                 description: How long to wait for hooks and for objects to become
                   ready.
                 type: string
               values:
-                default: {}
                 description: Values as in a Helm values file, laid over `valuesFrom`.
                   A `null` removes a default of the chart.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFrom:
-                default: []
                 description: Values kept elsewhere, merged in order. Each entry sets
                   one of `file`, `configMap` and `secret`.
                 items:
@@ -407,16 +444,13 @@ spec:
                       minLength: 1
                       type: string
                     key:
-                      default: values.yaml
                       description: The key of the ConfigMap or Secret.
                       minLength: 1
                       type: string
                     optional:
-                      default: false
                       description: Skip this entry if the file, object or key is missing.
                       type: boolean
                     overridesValues:
-                      default: false
                       description: Lay this entry over `values`, instead of under
                         it.
                       type: boolean
@@ -431,7 +465,6 @@ spec:
                       minLength: 1
                       type: string
                     typed:
-                      default: false
                       description: 'With `targetPath`, read the content as `--set`
                         does: `3`, `true`, `null` and `{a,b}` are not strings unless
                         quoted.'
@@ -439,7 +472,6 @@ spec:
                   type: object
                 type: array
               wait:
-                default: true
                 description: Wait until the objects are ready before the release counts
                   as deployed.
                 type: boolean
@@ -504,7 +536,6 @@ spec:
             description: The releases that should be deployed.
             properties:
               dependsOn:
-                default: []
                 description: The resources that must be ready first, each as `name`
                   or `namespace/name`.
                 items:
@@ -517,24 +548,32 @@ spec:
                   properties:
                     chart:
                       description: Where the chart comes from. Set one of `path`,
-                        `repository`, `url` and `git`.
+                        `repository`, `url`, `git` and `image`.
                       properties:
                         git:
                           description: The address of a git repository that holds
                             the chart.
                           minLength: 1
                           type: string
+                        image:
+                          description: 'A container image that holds the chart at
+                            `path`. Needs `runner: job`.'
+                          minLength: 1
+                          type: string
                         name:
                           description: The name of the chart in `repository`.
                           minLength: 1
                           type: string
+                        passCredentials:
+                          description: Send the login also to other hosts that the
+                            repository's index names.
+                          type: boolean
                         path:
                           description: A chart folder or .tgz, relative to the resource
-                            file. With `git`, the folder in the repository.
+                            file. With `git` or `image`, its place there.
                           minLength: 1
                           type: string
                         plainHttp:
-                          default: false
                           description: Speak HTTP instead of HTTPS to an OCI registry.
                           type: boolean
                         ref:
@@ -577,7 +616,6 @@ spec:
                                 holds the public keys.
                               properties:
                                 key:
-                                  default: pubring.gpg
                                   description: The key of the Secret that holds the
                                     keyring.
                                   minLength: 1
@@ -599,12 +637,10 @@ spec:
                           type: string
                       type: object
                     deleteData:
-                      default: false
                       description: Let prune, rollback and uninstall delete claims,
                         volumes, namespaces and CRDs, which are otherwise kept.
                       type: boolean
                     dependsOn:
-                      default: []
                       description: The members that must be ready, and past their
                         gates, first.
                       items:
@@ -612,14 +648,10 @@ spec:
                         type: string
                       type: array
                     drift:
-                      default:
-                        exempt: []
-                        mode: repair
                       description: What becomes of changes that others make to the
                         objects.
                       properties:
                         exempt:
-                          default: []
                           description: Fields that keep their live value unless the
                             chart changes them.
                           items:
@@ -647,7 +679,6 @@ spec:
                             type: object
                           type: array
                         mode:
-                          default: repair
                           description: Whether the controller restores an edited or
                             deleted object, or only reports it in `status`.
                           enum:
@@ -656,7 +687,6 @@ spec:
                           type: string
                       type: object
                     gates:
-                      default: []
                       description: Checks that must pass once the member is ready.
                         Each sets one of `tests`, `job` and `executor`.
                       items:
@@ -758,16 +788,65 @@ spec:
                         type: object
                       type: array
                     historyLimit:
-                      default: 10
                       description: How many revisions to keep; 0 keeps all of them.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     interval:
-                      default: 5m
                       description: How often the controller looks for a new chart,
                         unless its version, digest or commit is fixed.
                       type: string
+                    job:
+                      description: 'With `runner: job`, where and how the Job runs.'
+                      properties:
+                        affinity:
+                          description: The pod's affinity.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: The pod's annotations, such as one that keeps
+                            a sidecar out.
+                          type: object
+                        image:
+                          description: 'Davit''s image. Default: `DAVIT_IMAGE`, which
+                            the controller sets to its own.'
+                          minLength: 1
+                          type: string
+                        imagePullSecrets:
+                          description: The Secrets for pulling the pod's images.
+                          items:
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          type: array
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          description: Labels that the node must have.
+                          type: object
+                        resources:
+                          description: The requests and limits of each container.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        retries:
+                          description: How many more pods are started after one that
+                            fails.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        tolerations:
+                          description: The pod's tolerations.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        ttl:
+                          description: How long a finished Job stays, with the logs
+                            of its pods.
+                          type: string
+                      type: object
                     name:
                       description: The name of the member, and of its release.
                       maxLength: 53
@@ -809,7 +888,6 @@ spec:
                             type: object
                           type: array
                         includeHooks:
-                          default: true
                           description: Change the chart's hooks too.
                           type: boolean
                         labels:
@@ -866,7 +944,6 @@ spec:
                           type: array
                       type: object
                     readiness:
-                      default: []
                       description: What ready means for objects with an unusual status.
                         Each rule sets `condition`, `field` or `ignore`.
                       items:
@@ -909,7 +986,6 @@ spec:
                         type: object
                       type: array
                     recreate:
-                      default: []
                       description: Objects, each as `Kind/name`, that may be deleted
                         and made again when an immutable field changes.
                       items:
@@ -922,28 +998,25 @@ spec:
                       pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     runTests:
-                      default: false
                       description: Run the chart's tests at the end of each install
                         and upgrade, which fails if they do.
                       type: boolean
                     runner:
-                      default: inline
-                      description: 'What deploys the release: `inline` is Davit''s
-                        own process.'
+                      description: 'What deploys the release: Davit''s own process,
+                        Davit in a Kubernetes Job, or Flux''s helm-controller.'
                       enum:
                       - inline
+                      - job
+                      - flux
                       type: string
                     skipCrds:
-                      default: false
                       description: Do not create or update the CRDs in the chart's
                         `crds/` folder.
                       type: boolean
                     skipHooks:
-                      default: false
                       description: Do not run the chart's hooks.
                       type: boolean
                     skipSchemaValidation:
-                      default: false
                       description: Do not check the values against the chart's `values.schema.json`.
                       type: boolean
                     subchartPrefix:
@@ -953,13 +1026,11 @@ spec:
                       pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     subcharts:
-                      default: []
                       description: With any entry, each subchart becomes a release
                         of its own, and the parent comes last.
                       items:
                         properties:
                           dependsOn:
-                            default: []
                             description: The subcharts that must be ready first.
                             items:
                               minLength: 1
@@ -975,11 +1046,9 @@ spec:
                         type: object
                       type: array
                     suspend:
-                      default: false
                       description: Leave the release as it is, whatever else changes.
                       type: boolean
                     takeOwnership:
-                      default: false
                       description: Adopt objects that exist already and do not belong
                         to this release.
                       type: boolean
@@ -989,18 +1058,15 @@ spec:
                       pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
                       type: string
                     timeout:
-                      default: 5m
                       description: How long to wait for hooks and for objects to become
                         ready.
                       type: string
                     values:
-                      default: {}
                       description: Values as in a Helm values file, laid over `valuesFrom`.
                         A `null` removes a default of the chart.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     valuesFrom:
-                      default: []
                       description: Values kept elsewhere, merged in order. Each entry
                         sets one of `file`, `configMap` and `secret`.
                       items:
@@ -1015,17 +1081,14 @@ spec:
                             minLength: 1
                             type: string
                           key:
-                            default: values.yaml
                             description: The key of the ConfigMap or Secret.
                             minLength: 1
                             type: string
                           optional:
-                            default: false
                             description: Skip this entry if the file, object or key
                               is missing.
                             type: boolean
                           overridesValues:
-                            default: false
                             description: Lay this entry over `values`, instead of
                               under it.
                             type: boolean
@@ -1040,7 +1103,6 @@ spec:
                             minLength: 1
                             type: string
                           typed:
-                            default: false
                             description: 'With `targetPath`, read the content as `--set`
                               does: `3`, `true`, `null` and `{a,b}` are not strings
                               unless quoted.'
@@ -1048,7 +1110,6 @@ spec:
                         type: object
                       type: array
                     wait:
-                      default: true
                       description: Wait until the objects are ready before the release
                         counts as deployed.
                       type: boolean
@@ -1059,7 +1120,6 @@ spec:
                 minItems: 1
                 type: array
               rollbackOnFailure:
-                default: true
                 description: When a member fails, take every member back to where
                   it was before.
                 type: boolean
@@ -1070,7 +1130,6 @@ spec:
                 pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
                 type: string
               suspend:
-                default: false
                 description: Leave every member as it is, whatever else changes.
                 type: boolean
             required:
