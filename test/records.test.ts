@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { refOf } from '../src/kube/refs.ts';
+import { recordRef } from '../src/release/records/secret.ts';
 import { rollbackRelease } from '../src/release/rollback.ts';
 import { uninstallRelease } from '../src/release/uninstall.ts';
 import { helm, helm3, kube, succeed, writeFolder } from './support/cluster.ts';
@@ -82,5 +84,40 @@ describe.concurrent('a record over 1 MiB', () => {
       hint: expect.stringContaining('dev.davit.overflow.demo.'),
     });
     expect(await release.live(configMap('a'))).toBeDefined();
+  });
+});
+
+describe.concurrent('the stored format', () => {
+  // Clusters hold records like these for years. The file is never regenerated: a new format gets a file of its own.
+  const frozen = JSON.parse(readFileSync(new URL('fixtures/stored-format-1.json', import.meta.url), 'utf8'));
+  const templates = [configMap('settings', { colour: '{{ .Values.colour }}' })];
+
+  async function restored() {
+    const release = await newRelease();
+    for (const { metadata, ...rest } of frozen)
+      await kube.create({ ...rest, metadata: { ...metadata, namespace: release.namespace } });
+    return release;
+  }
+
+  test('of the first version is read: its digest, its manager and its overflow', async () => {
+    const release = await restored();
+    const { state } = await release.session.records.load(release.revision(2), {});
+    expect(state).toMatchObject({
+      manager: { kind: 'Release', name: 'demo', via: 'command' },
+      secretPaths: [['colour']],
+    });
+    expect(await release.deploy(templates, { values: { colour: 'blue' } })).toMatchObject({
+      action: 'repair',
+      revision: 2,
+    });
+    await rollbackRelease(release.session, release);
+    expect((await release.live(templates[0])).data).toEqual({ colour: 'red' });
+  });
+
+  test('of a newer version is refused', async () => {
+    const release = await restored();
+    const annotations = { 'davit.dev/state': '{"format":2,"revision":2}' };
+    await kube.patch(recordRef(release.revision(2)), 'merge', { metadata: { annotations } });
+    await expect(release.deploy(templates)).rejects.toMatchObject({ code: 'newer-format' });
   });
 });

@@ -88,6 +88,23 @@ describe.concurrent('a planted value shows nowhere', () => {
     expect(await output(['install', ...args, ...set(planted)], { code: 1 })).toContain('flavour');
   });
 
+  test('in the error of a dry run on the client', async () => {
+    const args = helmArguments(await newRelease(), [login, '{{ fail .Values.flavour }}']);
+    await output(['install', ...args, ...set(planted), '--dry-run=client'], { code: 1 });
+  });
+
+  test('in the error for a values Secret that is not YAML', async () => {
+    const release = await newRelease();
+    const texts = [`flavour: "${planted}"`, `flavour: *${replaced}`, `flavour: !!int ${replaced}`, replaced];
+    const refuse = async (text, index) => {
+      const name = `source-${index}`;
+      await kube.create({ ...secret(name, { 'values.yaml': text }), metadata: { name, namespace: release.namespace } });
+      const file = release.declare([login], { valuesFrom: [{ secret: name }] });
+      expect(await output(['apply', '-f', file], { code: 1 })).toContain(name);
+    };
+    await Promise.all(texts.map(refuse));
+  });
+
   test('in notes, status and dry runs', async () => {
     const release = await newRelease();
     const args = helmArguments(release, [login], { 'templates/NOTES.txt': 'Log in with {{ .Values.flavour }}.' });

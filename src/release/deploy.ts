@@ -156,8 +156,7 @@ export async function prepareDeploy(
   const version = resumed?.version ?? (standing.revisions.at(-1)?.version ?? 0) + 1;
   const pass = { revision: version, isUpgrade: action === 'upgrade' };
   const render = await renders.render(pass).catch((error: unknown) => {
-    if (!(error instanceof DavitError)) throw error;
-    throw new DavitError(error.code, withoutValues(error.message, desired), { hint: error.hint });
+    throw withoutValues(error, desired);
   });
   const state = {
     digest: await digestOf(renders, desired, render),

@@ -1,4 +1,3 @@
-import { DavitError, messageOf } from '../base/error.ts';
 import { renderChart } from '../chart/render.ts';
 import { withRemoteSchemas } from '../chart/schema/remote.ts';
 import type { Rendered, RenderOptions } from '../chart/types.ts';
@@ -8,7 +7,7 @@ import { storeChart, storeHook, withInfo } from './records/record.ts';
 import { apiVersionsOf } from './render/with-cluster.ts';
 import type { Rollout } from './rollout/rollout.ts';
 import { contend, notFound, readStanding } from './rollout/standing.ts';
-import { SecretValues } from './secret-values.ts';
+import { SecretValues, withoutValues } from './secret-values.ts';
 import type { Session } from './session.ts';
 import type { DesiredRelease } from './types.ts';
 
@@ -22,7 +21,12 @@ async function renderAlone(
   const { chart, name, namespace, values, secretPaths, downloadSchema } = desired;
   const render = (remoteSchemas?: RenderOptions['remoteSchemas']): Rendered =>
     renderChart(chart, { ...desired, ...pass, remoteSchemas });
-  const rendered = downloadSchema ? await withRemoteSchemas(render, downloadSchema) : render();
+  let rendered: Rendered;
+  try {
+    rendered = downloadSchema ? await withRemoteSchemas(render, downloadSchema) : render();
+  } catch (error) {
+    throw withoutValues(error, desired);
+  }
   for (const warning of rendered.warnings) warn(warning);
   const now = new Date().toISOString();
   const status = pass.isUpgrade ? 'pending-upgrade' : 'pending-install';
@@ -55,9 +59,7 @@ export async function previewOffline(desired: DesiredRelease, warn: (message: st
   try {
     return await renderAlone(desired, {}, (message) => warn(secrets.mask(message)));
   } catch (error) {
-    const known = error instanceof DavitError ? error : undefined;
-    const hint = known?.hint && secrets.mask(known.hint);
-    throw new DavitError(known?.code ?? 'internal', secrets.mask(messageOf(error)), { hint });
+    throw secrets.maskError(error);
   }
 }
 

@@ -44,6 +44,8 @@ export async function prepareRollback(run: Run, options: RollbackOptions, mode: 
   const target = standing.inPlay.find(({ version }) => version === restores) ?? (await loadRevision(run, listed));
   const record: ReleaseRecord = {
     ...target.record,
+    // A backup may have been restored into another namespace.
+    namespace: run.release.namespace,
     version: head.version + 1,
     info: {
       first_deployed: head.record.info.first_deployed || undefined,

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../base/duration.ts';
-import { DavitError, messageOf } from '../base/error.ts';
+import { DavitError } from '../base/error.ts';
 import { checkReleaseName } from '../chart/release-name.ts';
 import type { CallOptions, Kube } from '../kube/types.ts';
 import type { Lock } from './records/lock.ts';
@@ -154,11 +154,7 @@ export class Run {
   };
 
   masked(error: unknown): DavitError {
-    const known = error instanceof DavitError ? error : undefined;
-    const hint = known?.hint && this.secrets.mask(known.hint);
-    const masked = new DavitError(known?.code ?? 'internal', this.secrets.mask(messageOf(error)), { hint });
-    if (error instanceof Error) masked.stack = this.secrets.mask(error.stack ?? '');
-    return masked;
+    return this.secrets.maskError(error);
   }
 
   result(action: ReleaseAction, revision: LoadedRevision | undefined): ReleaseResult {

@@ -1,3 +1,4 @@
+import { DavitError, messageOf } from '../base/error.ts';
 import { isObject, type Json, type JsonObject, setKey, stringifyJson, valueAt } from '../base/json.ts';
 import type { Chart } from '../chart/types.ts';
 import type { DesiredRelease } from './types.ts';
@@ -22,6 +23,15 @@ function replaceText(text: string, form: string, substitute: string): string {
   if (form.length >= shortestPart) return text.replaceAll(form, () => substitute);
   const word = new RegExp(`(?<!(?<!\\\\)[A-Za-z0-9])${form.replace(/[^\w\s]/g, '\\$&')}(?![A-Za-z0-9])`, 'g');
   return text.replace(word, () => substitute);
+}
+
+function reworded(error: unknown, reword: (text: string) => string): DavitError {
+  const known = error instanceof DavitError ? error : undefined;
+  const copy = new DavitError(known?.code ?? 'internal', reword(messageOf(error)), {
+    hint: known?.hint && reword(known.hint),
+  });
+  if (error instanceof Error) copy.stack = reword(error.stack ?? '');
+  return copy;
 }
 
 export function isSecretObject(object: unknown): boolean {
@@ -65,6 +75,11 @@ export class SecretValues {
     return this.#forms.reduce((masked, form) => replaceText(masked, form, maskText), text);
   }
 
+  /** The error with its secret values masked, and without a cause that might hold them. */
+  maskError(error: unknown): DavitError {
+    return reworded(error, (text) => this.mask(text));
+  }
+
   maskJson(value: Json): Json {
     if (Array.isArray(value)) return value.map((item) => this.maskJson(item));
     if (isObject(value)) {
@@ -91,7 +106,10 @@ export class SecretValues {
     const endsInSecret = (text: string): boolean => {
       if (text.length < shortest || !contents.some((content) => content.includes(text))) return false;
       if (looksLikeCredential(text)) return true;
-      inTheOpen ??= [...leaves(this.#objects.filter((object) => !isSecretObject(object)))].join('\n');
+      // A CRD is large, and holds no value of the user's.
+      const isOpen = (object: unknown): boolean =>
+        !isSecretObject(object) && valueAt(object, 'kind') !== 'CustomResourceDefinition';
+      inTheOpen ??= [...leaves(this.#objects.filter(isOpen))].join('\n');
       return !inTheOpen.includes(text);
     };
     for (const { values, secretPaths } of this.#values) {
@@ -122,16 +140,18 @@ function* chartTexts({ templates, values, schema, metadata, subcharts }: Chart):
  * A render that fails has made no Secret, so any value of the user's may have been bound for one. This puts each
  * value's key in its place, unless the chart makes no Secret or holds the same text itself.
  */
-export function withoutValues(text: string, { chart, values, name, namespace }: DesiredRelease): string {
+export function withoutValues(error: unknown, { chart, values, name, namespace }: DesiredRelease): unknown {
   const texts = [...chartTexts(chart)].join('\n');
-  if (!/kind"?:\s*["']?Secret\b/.test(texts)) return text;
+  if (!/kind"?:\s*["']?Secret\b/.test(texts)) return error;
   const isPrivate = (value: string): boolean =>
     value.trim().length >= shortest && ![texts, name, namespace].some((open) => open.includes(value));
   const forms = [...leaves(values)].flatMap(([key, value]) =>
     isPrivate(value) ? spellings(value).map((form) => ({ key, form })) : [],
   );
   forms.sort((a, b) => b.form.length - a.form.length);
-  return forms.reduce((masked, { key, form }) => replaceText(masked, form, `[the value of ${key}]`), text);
+  return reworded(error, (text) =>
+    forms.reduce((masked, { key, form }) => replaceText(masked, form, `[the value of ${key}]`), text),
+  );
 }
 
 /** The ways in which a text shows up in manifests and in the messages of Go programs. */

@@ -7,7 +7,7 @@ import { namespaceKey, storedTargets } from './objects/targets.ts';
 import { lockExpiresAfterMs } from './records/lease.ts';
 import { Lock } from './records/lock.ts';
 import { describeFailure, type ReleaseRecord, withInfo } from './records/record.ts';
-import { raceError, type StoredRevision } from './records/store.ts';
+import { isPartOf, raceError, type StoredRevision } from './records/store.ts';
 import { closeRevisions, removeRevisions } from './rollout/history.ts';
 import { type PlannedHook, planHooks, resumableHookRun, runHooks } from './rollout/hooks.ts';
 import {
@@ -127,7 +127,10 @@ async function execute(run: Run, uninstall: Uninstall, options: UninstallOptions
     return run.letGo(() => lock.release(withInfo(record, { status: 'uninstalled', description })));
   }
   await run.letGo(() => lock.discard());
-  await run.session.records.removeOverflow(head.pointer ? standing.overflow : [], run.call);
+  await run.session.records.removeOverflow(
+    standing.overflow.filter((part) => isPartOf(part, head)),
+    run.call,
+  );
   if (options.wait)
     await awaitGone(
       run,

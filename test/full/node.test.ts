@@ -56,34 +56,42 @@ describe.concurrent('on a real node', () => {
     expect(await pageOf('default', 'web')).toBe('Ahoy');
   });
 
-  test('a container that crashes fails its release, with its log lines', async () => {
-    // The shell works the number out, so the line can have come only from a run of the container.
-    const container = {
-      name: 'app',
-      image: imageNames.busybox,
-      command: ['sh', '-c', 'echo "lost $((6 * 7)) anchors"; exit 3'],
-      // Without a probe, the kubelet calls the container ready whenever it happens to see it running.
-      readinessProbe: { tcpSocket: { port: 8080 } },
-    };
-    const labels = { app: 'wreck' };
-    const deployment = {
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { name: 'wreck' },
-      spec: {
-        selector: { matchLabels: labels },
-        template: { metadata: { labels }, spec: { containers: [container] } },
-      },
-    };
-    const { code, stderr } = await apply(
-      'wreck',
-      writeChart({ 'templates/app.yaml': JSON.stringify(deployment, undefined, 2) }),
-    );
-    expect(stderr).toContain('lost 42 anchors');
-    expect(code).toBe(1);
-    const records = await node.kube.list({ apiVersion: 'v1', kind: 'Secret', labelSelector: 'owner=helm,name=wreck' });
-    expect(records.items.map(({ metadata }) => metadata.labels.status)).not.toContain('deployed');
-  });
+  // Without a probe, the kubelet calls the container ready whenever it happens to see it running.
+  const probes = [{ name: 'with-probe', readinessProbe: { tcpSocket: { port: 8080 } } }, { name: 'without-probe' }];
+  test.for(probes)(
+    'a container that crashes fails its release, with its log lines: $name',
+    async ({ name, readinessProbe }) => {
+      // The shell works the number out, so the line can have come only from a run of the container.
+      const container = {
+        name: 'app',
+        image: imageNames.busybox,
+        command: ['sh', '-c', 'echo "lost $((6 * 7)) anchors"; exit 3'],
+        readinessProbe,
+      };
+      const labels = { app: name };
+      const deployment = {
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata: { name },
+        spec: {
+          selector: { matchLabels: labels },
+          template: { metadata: { labels }, spec: { containers: [container] } },
+        },
+      };
+      const { code, stderr } = await apply(
+        name,
+        writeChart({ 'templates/app.yaml': JSON.stringify(deployment, undefined, 2) }),
+      );
+      expect(stderr).toContain('lost 42 anchors');
+      expect(code).toBe(1);
+      const records = await node.kube.list({
+        apiVersion: 'v1',
+        kind: 'Secret',
+        labelSelector: `owner=helm,name=${name}`,
+      });
+      expect(records.items.map(({ metadata }) => metadata.labels.status)).not.toContain('deployed');
+    },
+  );
 
   test("Davit's image runs as an ordinary user on a read-only root", async () => {
     const securityContext = { runAsNonRoot: true, readOnlyRootFilesystem: true };

@@ -150,10 +150,10 @@ export async function killAt(trial: Trial, { door, write, afterLanding }: Kill):
   const command = trial.command(door);
   const { child, result } = startDavit(command, proxy);
   let count = 0;
-  proxy.decide = (request) =>
-    isStep(request) && ++count === write
-      ? { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') }
-      : undefined;
+  proxy.decide = (request) => {
+    if (!isStep(request) || ++count < write) return undefined;
+    return count === write ? { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') } : { do: 'hold' };
+  };
   expect(await result).toMatchObject({ code: null });
   proxy.decide = undefined;
   return command;

@@ -5,9 +5,11 @@ import type { SharedWatches } from '../cluster/shared-watches.ts';
 
 export const renewEveryMs = 4000;
 /** A holder that has not renewed for this long stops writing. */
-const giveUpAfterMs = 10_500;
+const giveUpAfterMs = 9500;
 /** Others take the lock once they have seen its Secret stand still for this long. No two clocks are compared. */
-export const lockExpiresAfterMs = 13_000;
+export const lockExpiresAfterMs = 12_000;
+
+export const takenOver = 'another run took it over, or its record was deleted';
 
 export function lockLost(subject: string, reason: string): DavitError {
   return new DavitError('lock-lost', `stopped, having lost the lock on ${subject}: ${reason}`, {

@@ -1,6 +1,6 @@
 import { createLimiter } from '../../base/limit.ts';
 import { releaseKey } from '../types.ts';
-import { Lease, newHolder, renewEveryMs } from './lease.ts';
+import { Lease, newHolder, renewEveryMs, takenOver } from './lease.ts';
 import { isUnderWay, type Progress, type ReleaseRecord, type RevisionState } from './record.ts';
 import { isRace, type NewRevision, type RecordStore, type StoredRevision } from './store.ts';
 
@@ -90,7 +90,7 @@ export class Lock {
           if (!isRace(error)) throw error;
           // A backup tool's label, or an earlier write of ours whose reply was lost, takes no lock away.
           const now = await this.#store.peek(this.#revision, { signal });
-          if (now?.holder !== this.holder || attempt === 5) this.#lease.lose('another run took it over');
+          if (now?.holder !== this.holder || attempt === 5) this.#lease.lose(takenOver);
           else this.#revision = { ...this.#revision, resourceVersion: now.resourceVersion };
         }
       }

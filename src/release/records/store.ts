@@ -49,6 +49,10 @@ export function isRace(error: unknown): boolean {
   return error instanceof DavitError && error.code === 'raced';
 }
 
+export function isPartOf(overflow: KubeObject, revision: StoredRevision | undefined): boolean {
+  return overflow.metadata.name.split('.').at(-2) === revision?.pointer?.id;
+}
+
 const dataOf = (secret: KubeObject | undefined, key: string): string | undefined =>
   valueAt(secret, 'data', key) as string | undefined;
 

@@ -2,7 +2,7 @@ import { mapLimited } from '../../base/limit.ts';
 import type { CallOptions } from '../../kube/types.ts';
 import type { Target } from '../objects/targets.ts';
 import { isUnderWay, type ReleaseStatus, type Revision, withInfo } from '../records/record.ts';
-import { isRace, type StoredRevision } from '../records/store.ts';
+import { isPartOf, isRace, type StoredRevision } from '../records/store.ts';
 import type { Run } from '../run.ts';
 import { loadRevision, type Standing } from './standing.ts';
 
@@ -20,8 +20,7 @@ export async function removeRevisions(
   await mapLimited(doomed, 4, (revision) => records.remove(revision, call));
   const versions = new Set(kept.map(({ version }) => String(version)));
   const orphans = standing.overflow.filter(
-    ({ metadata }) =>
-      !versions.has(metadata.labels?.version ?? '') && metadata.name.split('.').at(-2) !== newest?.pointer?.id,
+    (part) => !versions.has(part.metadata.labels?.version ?? '') && !isPartOf(part, newest),
   );
   await records.removeOverflow(orphans, call);
 }

@@ -3,7 +3,7 @@ import { valueAt } from '../../base/json.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { describeRef, objectKey } from '../../kube/refs.ts';
 import { unlessAborted } from '../../kube/waiting.ts';
-import { changesWithin, lockExpiresAfterMs, lockLost } from '../records/lease.ts';
+import { changesWithin, lockExpiresAfterMs, lockLost, takenOver } from '../records/lease.ts';
 import { isUnderWay, type ReleaseRecord, type Revision, withInfo } from '../records/record.ts';
 import { recordRef } from '../records/secret.ts';
 import { type History, isRace, raceError, type StoredRevision } from '../records/store.ts';
@@ -68,7 +68,7 @@ async function quietHistory(run: Run): Promise<History> {
   let history = await readHistory(run);
   if (run.lapsed) {
     if (history.revisions.at(-1)?.holder === run.lapsed) return history;
-    throw lockLost(`the release ${releaseKey(run.release)}`, 'another run took it over');
+    throw lockLost(`the release ${releaseKey(run.release)}`, takenOver);
   }
   for (;;) {
     const first = history.revisions.at(-1);
