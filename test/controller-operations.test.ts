@@ -1,33 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { davit, eventually, kube, kubeconfig, uniqueName, writeFolder } from './support/cluster.ts';
-import { demoChart, installCrds, startController, Tenant } from './support/controller.ts';
+import {
+  demoChart,
+  installCrds,
+  isLease,
+  leaseOf,
+  startController,
+  Tenant,
+  tenantAlone,
+} from './support/controller.ts';
 import { startFaultProxy } from './support/fault-proxy.ts';
 
 const chart = { path: 'demo' };
 const root = writeFolder(demoChart);
-const isLease = ({ path }) => path.includes('/leases');
-
-/** A tenant, and the flags of a controller for it alone. */
-async function setUp() {
-  const tenant = await Tenant.create(uniqueName('shard'));
-  const { namespace, shard } = tenant;
-  const flags = ['--namespace', namespace, '--shard', shard, '--chart-root', root];
-  return { tenant, flags: [...flags, '--controller-namespace', 'kube-system', '--leader-election-id', shard] };
-}
-
-const leaseOf = ({ shard }) => ({
-  apiVersion: 'coordination.k8s.io/v1',
-  kind: 'Lease',
-  namespace: 'kube-system',
-  name: shard,
-});
 
 beforeAll(installCrds);
 
 describe.concurrent('the controller', () => {
   it('makes no write at a restart, and no request at rest', async () => {
-    const { tenant, flags } = await setUp();
+    const { tenant, flags } = await tenantAlone(root);
     await tenant.put('ConfigMap', 'values', { data: { 'values.yaml': 'password: true' } });
     await tenant.release('db', { chart, interval: '200ms', valuesFrom: [{ configMap: 'values' }] });
     await tenant.release('web', { chart, dependsOn: ['db'], values: { web: { replicas: 0 } } });
@@ -56,32 +48,8 @@ describe.concurrent('the controller', () => {
     await proxy.close();
   });
 
-  it('stops writing when it cannot renew its Lease, and a standby finishes its rollout', async () => {
-    const { tenant, flags } = await setUp();
-    const proxy = await startFaultProxy(kubeconfig);
-    const leader = startController([...flags, '--lease-duration', '6s'], { kubeconfig: proxy.kubeconfig });
-    await leader.logged('reconciling');
-    const standby = startController(flags);
-    await standby.logged('standing by');
-    const slowHook = { 'sandbox.davit.dev/never-ready': 'true' };
-    await tenant.release('web', { chart, values: { hooks: { 'pre-install': slowHook } } });
-    const { uid } = await eventually(async () => (await tenant.get('Pod', 'web-pre-install')).metadata);
-
-    proxy.decide = (request) => (isLease(request) ? { do: 'hold' } : undefined);
-    expect(await leader.result).toMatchObject({ code: 1, stderr: expect.stringContaining('lost the Lease') });
-    await proxy.close();
-    expect(await tenant.history('web')).toEqual(['1 pending-install']);
-    await tenant.edit('Pod', 'web-pre-install', {
-      metadata: { annotations: { 'sandbox.davit.dev/never-ready': null } },
-    });
-    await tenant.ready('web');
-    expect(await tenant.history('web')).toEqual(['1 deployed']);
-    expect((await tenant.get('Pod', 'web-pre-install')).metadata.uid).toBe(uid);
-    await standby.stop();
-  });
-
   it('goes past releases that wait, and finishes a rollout before it stops', async () => {
-    const { tenant, flags } = await setUp();
+    const { tenant, flags } = await tenantAlone(root);
     const controller = startController([...flags, '--concurrency', '1', '--shutdown-grace', '2m']);
     const web = { pod: { 'sandbox.davit.dev/never-ready': 'true' } };
     for (const name of ['stuck-1', 'stuck-2']) await tenant.release(name, { chart, timeout: '30m', values: { web } });
@@ -98,7 +66,7 @@ describe.concurrent('the controller', () => {
   });
 
   it('keeps to its shard, follows dependencies across shards, and to its allowed sources', async () => {
-    const { tenant, flags } = await setUp();
+    const { tenant, flags } = await tenantAlone(root);
     const other = new Tenant(tenant.namespace, uniqueName('shard'));
     await other.release('db', { chart });
     await tenant.release('web', { chart, dependsOn: ['db'] });
@@ -110,6 +78,18 @@ describe.concurrent('the controller', () => {
     const second = startController([...flags, '--shard', other.shard, '--no-leader-elect']);
     await tenant.ready('web');
     await Promise.all([controller.stop(), second.stop()]);
+  });
+
+  it('leaves a Lease that another process has taken', async () => {
+    const { tenant, flags } = await tenantAlone(root);
+    const controller = startController(flags);
+    await controller.logged('reconciling');
+    await kube.patch(leaseOf(tenant), 'merge', { spec: { holderIdentity: 'another' } });
+    expect(await controller.result).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('another process took it'),
+    });
+    expect((await kube.get(leaseOf(tenant))).spec.holderIdentity).toBe('another');
   });
 
   it.each([

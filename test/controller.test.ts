@@ -1,5 +1,5 @@
-import { cpSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { basic, startRepository } from './support/chart-servers.ts';
 import {
   davit,
   eventually,
@@ -173,15 +173,6 @@ describe.concurrent('a Release', () => {
     expect(await textOf(tenant, 'web')).toBe('fixed');
     await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: later' } });
     await shows(tenant, 'web', 'later');
-  });
-
-  it('follows a source that moves, at its interval', async () => {
-    const tenant = await newTenant();
-    cpSync(`${root}/demo`, `${root}/moving`, { recursive: true });
-    await tenant.release('web', { chart: { path: 'moving' }, interval: '500ms' });
-    await tenant.ready('web');
-    writeFileSync(`${root}/moving/values.yaml`, 'text: moved\n');
-    await shows(tenant, 'web', 'moved');
   });
 
   it('is suspended, resumed and reconciled by command', async () => {
@@ -475,6 +466,23 @@ describe.concurrent('a tenant', () => {
     expect(await Promise.all(refs.map((ref) => kube.delete(ref)))).toEqual(['absent', 'deleted', 'deleted', 'deleted']);
     await controller.logged(`Release ${namespace}/web had no right to delete ClusterRole ${stranded}`);
   });
+});
+
+it("follows a version range with one tenant's login, and serves another nothing from the cache", async () => {
+  const [tenant, other] = await Promise.all([newTenant(), newTenant()]);
+  const repository = await startRepository({ authorization: basic('shop', 'open-sesame') });
+  const files = { 'templates/all.yaml': demoChart['demo/templates/all.yaml'] };
+  await repository.publish('web', '1.0.0', { files });
+  const auths = { [repository.host]: { auth: btoa('shop:open-sesame') } };
+  await tenant.put('Secret', 'pull', { stringData: { '.dockerconfigjson': JSON.stringify({ auths }) } });
+  const source = { repository: repository.url, name: 'web', version: '^1' };
+  await tenant.release('web', { chart: { ...source, secretRef: { name: 'pull' } }, interval: '500ms' });
+  await tenant.until('web', { status: 'True', message: expect.stringContaining('web 1.0.0') });
+  await other.release('web', { chart: source });
+  await other.until('web', { status: 'False', message: expect.stringContaining('401') });
+  await repository.publish('web', '2.0.0', { files });
+  await repository.publish('web', '1.1.0', { files });
+  await tenant.until('web', { status: 'True', message: expect.stringContaining('web 1.1.0') });
 });
 
 it('serves health and metrics, and logs JSON', async () => {

@@ -21,7 +21,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'install', summary: 'Install a chart' },
       { name: 'upgrade', summary: 'Upgrade a release' },
       { name: 'rollback', summary: 'Return a release to an earlier revision' },
-      { name: 'uninstall', summary: 'Uninstall a release, keeping its data', aliases: ['un'] },
+      { name: 'uninstall', summary: 'Uninstall a release, keeping its data', aliases: ['un', 'del'] },
       { name: 'list', summary: 'List releases', aliases: ['ls'] },
       { name: 'status', summary: 'Show the state of a release' },
       { name: 'history', summary: 'List the revisions of a release', aliases: ['hist'] },

@@ -79,7 +79,8 @@ export async function inspectRelease(
     const { name: chart, version } = revision.record.chart.metadata;
     const objects = found.map(({ step }) => formatInventoryEntry(step.target.ref));
     const inspection: Inspection = {
-      status: { ...release, revision: revision.version, chart, version, objects },
+      // A name that was cut out of the manifest would keep all of it in memory.
+      status: structuredClone({ ...release, revision: revision.version, chart, version, objects }),
       sightings: [
         { ref: recordRef(revision), metadata: { resourceVersion: revision.resourceVersion } },
         ...found.map(({ step, live }) => ({ ref: step.target.ref, metadata: live?.metadata })),

@@ -176,3 +176,19 @@ spec: {restartPolicy: Never, containers: [{name: run, image: "run:1"}]}
 {{- end }}
 `,
 };
+
+/** A tenant, and the flags of a controller for it alone. */
+export async function tenantAlone(chartRoot: string): Promise<{ tenant: Tenant; flags: string[] }> {
+  const tenant = await Tenant.create(uniqueName('shard'));
+  const { namespace, shard } = tenant;
+  const flags = ['--namespace', namespace, '--shard', shard, '--chart-root', chartRoot];
+  return { tenant, flags: [...flags, '--controller-namespace', 'kube-system', '--leader-election-id', shard] };
+}
+
+export function leaseOf({ shard }: Tenant): ObjectRef {
+  return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: 'kube-system', name: shard };
+}
+
+export function isLease({ path }: { path: string }): boolean {
+  return path.includes('/leases');
+}

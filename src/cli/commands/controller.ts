@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError } from 'commander';
 import { runController } from '../../controller/controller.ts';
 import type { Address } from '../../controller/endpoints.ts';
@@ -58,6 +59,8 @@ function leaseName(scope: (string | undefined)[]): string {
 }
 
 async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
+  // On a large node V8 lets the heap grow to four times what is live, whatever the pod's request.
+  setFlagsFromString('--heap-growing-percent=40');
   const { namespace, shard, chartRoot, allowSource: allowedSources } = flags;
   const log = jsonLog((line) => process.stderr.write(line));
   // `--namespace` is where the tenants are, so it must never become the namespace that has the controller's rights.
@@ -90,6 +93,8 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
     });
   } finally {
     kube.close();
+    // A code cache is valid only under the flags that it was saved with.
+    setFlagsFromString('--heap-growing-percent=0');
   }
 }
 
