@@ -121,6 +121,14 @@ describe.concurrent('waiting', () => {
         await untilRestarted(release, 40);
         await Promise.all([upgrade, rescript(release, { 'crash-loop': null })]);
       },
+      async missedDeadline(release) {
+        const web = deployment('web', { script: { 'never-ready': 'true' }, spec: { progressDeadlineSeconds: 1 } });
+        await expect(release.deploy([web, configMap('settings')], patient)).rejects.toThrow('progress deadline');
+        await Promise.all([
+          release.deploy([web, configMap('settings', { db: 'right' })], patient),
+          sleep(8000).then(() => rescript(release, { 'never-ready': null })),
+        ]);
+      },
       async rollback(release) {
         await release.deploy([workload('StatefulSet', 'db')], patient);
         const failing = release.deploy([workload('StatefulSet', 'db', { script: crashing })], {
@@ -130,6 +138,14 @@ describe.concurrent('waiting', () => {
         await expect(failing).rejects.toThrow(/CrashLoopBackOff[\s\S]*rolled back to revision 1/);
       },
     });
+  });
+
+  test('a Job that failed earlier says how to run it again', async () => {
+    const release = await newRelease();
+    const deploy = () =>
+      release.deploy([job('seed', { script: { 'exit-code': '1' } })], { ...patient, waitForJobs: true });
+    await expect(deploy()).rejects.toMatchObject({ code: 'not-ready', hint: undefined });
+    await expect(deploy()).rejects.toMatchObject({ hint: expect.stringContaining('Delete it') });
   });
 
   test('a timeout says what is not ready, and why', async () => {

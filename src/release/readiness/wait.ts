@@ -31,6 +31,8 @@ interface Awaited {
   troubles?: Map<string, number>;
   /** Set while it is ready, but has yet to show that it stays so. */
   readySince?: number;
+  /** It had failed before the wait began, and has not been seen to try again. */
+  hasOldFailure: boolean;
   view?: View;
   isLookedUp?: boolean;
 }
@@ -82,6 +84,7 @@ const nameOf = ({ object }: Awaited): string => describeRef(refOf(object));
 class Wait {
   readonly #run: Run;
   readonly #judge: (object: KubeObject) => Readiness;
+  readonly #remedy: Remedy | undefined;
   readonly #unready = new Set<Awaited>();
   readonly #deletedPods = new Set<string | undefined>();
   #finish: (error?: unknown) => void = () => {};
@@ -92,6 +95,7 @@ class Wait {
 
   constructor(run: Run, objects: readonly KubeObject[], goal: WaitGoal) {
     this.#run = run;
+    this.#remedy = goal === 'ready' ? remedyOf(run) : undefined;
     this.#judge = {
       ready: (object: KubeObject) => judge(object, run.options),
       hook: completionOf,
@@ -99,7 +103,8 @@ class Wait {
     }[goal];
     for (const object of objects) {
       const readiness = this.#judge(object);
-      if (readiness.state !== 'ready') this.#unready.add({ object, readiness });
+      if (readiness.state !== 'ready')
+        this.#unready.add({ object, readiness, hasOldFailure: readiness.state === 'failed' });
     }
   }
 
@@ -108,7 +113,7 @@ class Wait {
   }
 
   async until(signal: AbortSignal): Promise<void> {
-    this.#pods = new PodViews(this.#run.session.watches, signal, remedyOf(this.#run));
+    this.#pods = new PodViews(this.#run.session.watches, signal, this.#remedy);
     const beat = setInterval(() => this.#onBeat(signal), beatMs);
     try {
       await new Promise<void>((resolve, reject) => {
@@ -152,9 +157,9 @@ class Wait {
         if (view.error !== undefined) return this.#finish(view.error);
         if (changed) {
           const item = byName.get(changed.metadata.name);
-          if (item) this.#observe(item, changed, view);
+          if (item) this.#observe(item, changed, view.get(changed.metadata.name) !== undefined);
         } else if (view.isSynced) {
-          for (const [name, item] of byName) this.#observe(item, view.get(name), view);
+          for (const [name, item] of byName) this.#observe(item, view.get(name), true);
         }
       };
       const view = this.#run.session.watches.listen(selection, onChange, signal);
@@ -163,11 +168,10 @@ class Wait {
     }
   }
 
-  #observe(item: Awaited, seen: KubeObject | undefined, view: View): void {
+  #observe(item: Awaited, seen: KubeObject | undefined, exists: boolean): void {
     const isOnce = runsOnce(item.object);
     if (isOnce && !this.#unready.has(item)) return;
     if (seen && isNewer(seen, item.object)) {
-      const exists = view.get(seen.metadata.name) !== undefined;
       const readiness = this.#judge(seen);
       item.object = seen;
       item.readiness = exists || (isOnce && readiness.state !== 'progressing') ? readiness : deleted;
@@ -179,9 +183,10 @@ class Wait {
   async #lookUp(item: Awaited, signal: AbortSignal): Promise<void> {
     const { kube } = this.#run;
     item.isLookedUp = true;
-    if (await kube.get(refOf(item.object), { signal, metadataOnly: true })) {
+    const live = await kube.get(refOf(item.object), { signal });
+    if (live) {
       item.isLookedUp = false;
-      return;
+      return this.#observe(item, live, true);
     }
     const last = runsOnce(item.object) ? await lastStateOf(kube, item.object, signal) : undefined;
     const readiness = last && this.#judge(last);
@@ -197,6 +202,7 @@ class Wait {
   #settle(item: Awaited): void {
     const { object, readiness } = item;
     const isReady = readiness.state === 'ready';
+    item.hasOldFailure &&= readiness.state === 'failed';
     const mayNotLast =
       isReady &&
       this.#unready.has(item) &&
@@ -218,7 +224,8 @@ class Wait {
       const { object, readiness, view } = item;
       const pods = this.#podsFor(item);
       const troubles = pods?.troublesOf(object) ?? [];
-      if (readiness.state === 'failed' && troubles.length === 0)
+      const mayBeMended = item.hasOldFailure && this.#remedy !== undefined;
+      if (readiness.state === 'failed' && troubles.length === 0 && !mayBeMended)
         troubles.push({ id: 'failed', graceMs: failureGraceMs, isCertain: true, message: readiness.message });
       const since = new Map(troubles.map(({ id }) => [id, item.troubles?.get(id) ?? now]));
       item.troubles = since;
@@ -259,8 +266,12 @@ class Wait {
     const finish = this.#finish;
     this.#finish = () => {};
     const evidence = pod ? evidenceOf(this.#run, pod, container) : this.#explain(item.object);
+    const isSpent = item.hasOldFailure && runsOnce(item.object);
+    const hint = isSpent
+      ? 'It failed in an earlier run. Delete it or change its template, and run this again.'
+      : undefined;
     evidence.then(
-      (lines) => finish(new DavitError('not-ready', [`${nameOf(item)}: ${message}`, ...lines].join('\n'))),
+      (lines) => finish(new DavitError('not-ready', [`${nameOf(item)}: ${message}`, ...lines].join('\n'), { hint })),
       finish,
     );
   }
