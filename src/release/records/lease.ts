@@ -67,6 +67,9 @@ export function newHolder(): string {
   return randomBytes(9).toString('base64url');
 }
 
+/** The versions that have been seen to stand still. Whoever asks again need not sit through that a second time. */
+const stillVersions = new WeakMap<SharedWatches, Set<string>>();
+
 /** Resolves true once the object has changed from this version, and false if it stood still for the whole time. */
 export async function changesWithin(
   watches: SharedWatches,
@@ -74,6 +77,8 @@ export async function changesWithin(
   timeMs: number,
   signal: AbortSignal,
 ): Promise<boolean> {
+  const key = `${ref.namespace}/${ref.name} ${resourceVersion} ${timeMs}`;
+  if (stillVersions.get(watches)?.has(key)) return false;
   const stillness = AbortSignal.timeout(Math.ceil(Math.max(timeMs, 0)));
   const hasChanged = (secret: KubeObject | undefined): boolean => secret?.metadata.resourceVersion !== resourceVersion;
   try {
@@ -81,6 +86,7 @@ export async function changesWithin(
     return true;
   } catch (error) {
     if (signal.aborted || !stillness.aborted) throw error;
+    stillVersions.set(watches, (stillVersions.get(watches) ?? new Set<string>()).add(key));
     return false;
   }
 }
