@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { davit, eventually, startDavit, succeed, writeFolder } from './support/cluster.ts';
 import { expectRecovery } from './support/kill-matrix.ts';
-import { operations } from './support/operations.ts';
+import { killAt, operations } from './support/operations.ts';
 import { chartFiles, configMap, deployment, hook, job, newRelease, openProxy } from './support/releases.ts';
 
 const stuck = deployment('web', { script: { 'never-ready': 'true' } });
@@ -15,11 +15,7 @@ async function signalWhileWaiting(command, signal) {
 }
 
 async function killAtWrite(command, isChosen) {
-  const proxy = await openProxy();
-  const { child, result } = startDavit(command, proxy);
-  proxy.decide = (request) =>
-    request.isWrite && isChosen(request) ? { do: 'hold', onHeld: () => child.kill('SIGKILL') } : undefined;
-  expect(await result).toMatchObject({ code: null });
+  expect(await killAt(await openProxy(), command, isChosen)).toBe(true);
 }
 
 describe.concurrent('a run that is stopped', () => {

@@ -1,7 +1,14 @@
 import { expect } from 'vitest';
 import { createLimiter } from '../../src/base/limit.ts';
 import { davit, eventually } from './cluster.ts';
-import { type Flavour, type Kill, killAt, type Operation, Trial, undisturbed } from './operations.ts';
+import { type Flavour, killAt, type Operation, Trial, undisturbed } from './operations.ts';
+
+interface Kill {
+  door: 'declared' | 'helm';
+  /** From 1. */
+  write: number;
+  afterLanding: boolean;
+}
 
 /** Starting is what costs processor time. The waits for the dead runs' locks all overlap. */
 const inTurn = createLimiter(6);
@@ -19,7 +26,9 @@ export async function expectRecovery(
   const recover = async (kill: Kill): Promise<void> => {
     const { trial, command } = await inTurn(async () => {
       const trial = await Trial.prepare(operation, flavour);
-      return { trial, command: await killAt(trial, kill) };
+      const command = trial.command(kill.door);
+      expect(await killAt(trial.proxy, command, (_, count) => count === kill.write, kill.afterLanding)).toBe(true);
+      return { trial, command };
     });
     // After its last write the operation is over, and Helm's commands would begin another.
     const isOver = kill.write === writes && kill.afterLanding && command[1] !== '-f';

@@ -137,24 +137,21 @@ export async function undisturbed(
   return result;
 }
 
-export interface Kill {
-  door: 'declared' | 'helm';
-  /** From 1. */
-  write: number;
-  afterLanding: boolean;
-}
-
-/** Runs the trial's command and kills it at a write. Gives the command. */
-export async function killAt(trial: Trial, { door, write, afterLanding }: Kill): Promise<string[]> {
-  const { proxy } = trial;
-  const command = trial.command(door);
+/** Runs a command and kills it at the first write that `isChosen` picks. False if it ended by itself first. */
+export async function killAt(
+  proxy: FaultProxy,
+  command: string[],
+  isChosen: (write: SeenRequest, count: number) => boolean,
+  afterLanding = false,
+): Promise<boolean> {
   const { child, result } = startDavit(command, proxy);
   let count = 0;
   proxy.decide = (request) => {
-    if (!isStep(request) || ++count < write) return undefined;
-    return count === write ? { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') } : { do: 'hold' };
+    if (!isStep(request) || !isChosen(request, ++count)) return undefined;
+    proxy.decide = () => ({ do: 'hold' });
+    return { do: 'hold', afterLanding, onHeld: () => child.kill('SIGKILL') };
   };
-  expect(await result).toMatchObject({ code: null });
+  const { code } = await result;
   proxy.decide = undefined;
-  return command;
+  return code === null;
 }
