@@ -1,3 +1,4 @@
+import { cpSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { basic, startRepository } from './support/chart-servers.ts';
 import {
@@ -141,11 +142,9 @@ describe.concurrent('a Release', () => {
     await tenant.release('db', { chart, values: { password: true, hooks: { 'pre-install': {} } } });
     await tenant.ready('db');
     const [secret, hook] = await Promise.all([tenant.get('Secret', 'db'), tenant.get('Pod', 'db-pre-install')]);
-    for (let round = 0; round < 20; round++) {
-      await tenant.edit('Release', 'db', {
-        metadata: { annotations: { 'davit.dev/reconcile-requested-at': `${round}` } },
-      });
-      await eventually(async () => expect((await tenant.ready('db')).status.lastHandledReconcileAt).toBe(`${round}`));
+    for (let round = 1; round <= 20; round++) {
+      await tenant.edit('Release', 'db', { spec: { timeout: `${round}h` } });
+      await tenant.ready('db');
     }
     expect(await tenant.get('Secret', 'db')).toEqual(secret);
     await kube.delete(tenant.ref('Secret', 'db'));
@@ -193,6 +192,16 @@ describe.concurrent('a Release', () => {
       code: 1,
       stderr: expect.stringContaining('absent'),
     });
+  });
+
+  it('sees a chart that changed just before davit reconcile', async () => {
+    const tenant = await newTenant();
+    cpSync(`${root}/demo`, `${root}/edited`, { recursive: true });
+    await tenant.release('web', { chart: { path: 'edited' } });
+    await tenant.ready('web');
+    writeFileSync(`${root}/edited/values.yaml`, 'text: edited\n');
+    await succeed(davit(['reconcile', 'web', '--wait', '--namespace', tenant.namespace]));
+    expect(await textOf(tenant, 'web')).toBe('edited');
   });
 
   it('holds its deletion while suspended, and is uninstalled even with an invalid spec', async () => {

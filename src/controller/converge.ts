@@ -4,6 +4,7 @@ import { failureIn } from '../kinds/expansion.ts';
 import { describeRef } from '../kube/refs.ts';
 import { releaseKey } from '../release/types.ts';
 import { findBlocker } from './dependencies.ts';
+import { chartFreshMs } from './inputs.ts';
 import { type Inspection, inspectRelease, listSome } from './inspect.ts';
 import { findLostRecords } from './inventory.ts';
 import type { Declaration } from './kinds.ts';
@@ -127,5 +128,5 @@ export async function converge(pass: Pass, declaration: Declaration): Promise<vo
   await subject.report(object, problem, seen?.drift);
   if (subject.isCurrent && !subject.problem) subject.failures = 0;
   // A request that came during the deploy may be about something that it had read already.
-  if (subject.request !== request) subject.hurry();
+  if (subject.request !== request) subject.hurry(chartFreshMs);
 }

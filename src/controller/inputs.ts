@@ -20,6 +20,9 @@ interface Data extends Sighting {
   digest: string;
 }
 
+/** How long a fetched chart is shared. A request to reconcile waits this out, so that it sees the source as it is now. */
+export const chartFreshMs = 1000;
+
 /** Edits that follow each other this closely are one change, unless they never end. */
 const quietMs = 400;
 const longestBurstMs = 3000;

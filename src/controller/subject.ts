@@ -8,7 +8,7 @@ import { reconcileAnnotation } from '../spec/fields.ts';
 import type { ControllerContext } from './context.ts';
 import type { ResourceEvent } from './events.ts';
 import { Fights } from './fights.ts';
-import { Inputs } from './inputs.ts';
+import { chartFreshMs, Inputs } from './inputs.ts';
 import type { Declaration, ManagedKind } from './kinds.ts';
 import { createLimiter } from '../base/limit.ts';
 import {
@@ -121,7 +121,7 @@ export class Subject {
     const [version, request] = [versionOf(this.object), this.request];
     this.object = object;
     if (versionOf(object) !== version) this.supersede();
-    else if (this.request !== request) this.hurry();
+    else if (this.request !== request) this.hurry(chartFreshMs);
   }
 
   /** What is wanted has changed, so work on what was wanted before ends. */
@@ -130,12 +130,12 @@ export class Subject {
     this.changedAt = performance.now();
     this.problem = undefined;
     this.pass?.abort();
-    this.hurry();
+    this.hurry(0);
   }
 
-  /** Deploys now, whatever backoff there was. */
-  hurry(): void {
-    this.deployAt = 0;
+  /** Deploys within so long, whatever backoff there was. */
+  hurry(delayMs: number): void {
+    this.deployAt = Math.min(this.deployAt, performance.now() + delayMs);
     this.failures = 0;
     this.fights = new Fights(this.#context.settings.longestRetryMs);
     this.#context.queue.add(this.key);
@@ -153,7 +153,7 @@ export class Subject {
   }
 
   /** Writes the status of the generation that `object` has, unless it is stored already. */
-  report(object: KubeObject, problem: Problem | undefined, drift?: Drift): Promise<void> {
+  async report(object: KubeObject, problem: Problem | undefined, drift?: Drift): Promise<void> {
     const { generation, uid } = object.metadata;
     const { status } = this;
     status.observedGeneration = generation;

@@ -5,6 +5,7 @@ import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError } from 'commander';
 import { runController } from '../../controller/controller.ts';
 import type { Address } from '../../controller/endpoints.ts';
+import { chartFreshMs } from '../../controller/inputs.ts';
 import { davitKinds } from '../../controller/kinds.ts';
 import { jsonLog } from '../../controller/log.ts';
 import { createChartStore } from '../../source/store.ts';
@@ -80,7 +81,7 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       kinds: operator.isAlone ? operator.kinds : [...davitKinds(ownNamespace), ...operator.kinds],
       namespace,
       shard,
-      charts: createChartStore({ env, tenants: { chartRoot, allowedSources } }),
+      charts: createChartStore({ env, freshForMs: chartFreshMs, tenants: { chartRoot, allowedSources } }),
       workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),
       concurrency: flags.concurrency ?? flags.maxConcurrentReconciles ?? 16,
       longestRetryMs: flags.maxBackoff ?? 300_000,

@@ -65,6 +65,16 @@ test("one tenant's endless charts hold up nobody else", async () => {
   expect(await Promise.race([...slow, quick])).toHaveProperty('rendered');
 });
 
+test('values too deep to send fail alone, even from the queue', async () => {
+  const render = poolWith().rendererFor('shop');
+  const job = jobOf('1');
+  const values = Array.from({ length: 50_000 }).reduce((inner) => ({ inner }), {});
+  const results = await Promise.allSettled(
+    [job, { ...job, options: { values } }, job].map((one) => render(one, signal)),
+  );
+  expect(results.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+});
+
 test('a render that overruns is killed', async () => {
   await expect(poolWith({ timeoutMs: 200 }).rendererFor('shop')(endless('a'), signal)).rejects.toThrow(
     'takes more than',

@@ -146,7 +146,14 @@ export class RenderPool {
       );
     clearTimeout(thread.timer);
     Object.assign(thread, { task, startedAt: performance.now(), timer: setTimeout(overrun, timeoutMs) });
-    thread.worker.postMessage({ digest, files, forget, job } satisfies RenderRequest);
+    try {
+      thread.worker.postMessage({ digest, files, forget, job } satisfies RenderRequest);
+    } catch (error) {
+      this.#end(
+        thread,
+        new DavitError('chart-limit', `the values cannot be passed to the renderer: ${messageOf(error)}`),
+      );
+    }
   }
 
   #finish(thread: Thread, reply: RenderReply): void {
