@@ -204,6 +204,19 @@ describe.concurrent('a Release', () => {
     expect(await textOf(tenant, 'web')).toBe('edited');
   });
 
+  it('is uninstalled from its status when its record is gone, but for Secrets that may unlock data', async () => {
+    const tenant = await newTenant();
+    await tenant.release('db', { chart, values: { password: true, web: { replicas: 0 } } });
+    await tenant.ready('db');
+    await tenant.edit('Release', 'db', { spec: { timeout: 'soon' } });
+    await tenant.until('db', { reason: 'InvalidResource' }, 'Stalled');
+    await kube.delete(tenant.ref('Secret', 'sh.helm.release.v1.db.v1'));
+    await kube.delete(tenant.ref('Release', 'db'));
+    await tenant.gone('Release', 'db');
+    expect(await tenant.get('Deployment', 'db')).toBeUndefined();
+    expect(await tenant.get('Secret', 'db')).toBeDefined();
+  });
+
   it('holds its deletion while suspended, and is uninstalled even with an invalid spec', async () => {
     const tenant = await newTenant();
     await tenant.release('web', { chart });

@@ -1,6 +1,6 @@
 import { mapLimited } from '../base/limit.ts';
-import { failureOf } from '../graph/converge.ts';
-import { failureIn } from '../kinds/expansion.ts';
+import { failureOf, type RemovalNode } from '../graph/converge.ts';
+import { type Expansion, failureIn } from '../kinds/expansion.ts';
 import { describeRef } from '../kube/refs.ts';
 import { releaseKey } from '../release/types.ts';
 import { findBlocker } from './dependencies.ts';
@@ -16,6 +16,11 @@ import { type Drift, type Problem, showsReady } from './status.ts';
 const batchMs = 500;
 
 const outOfDate: Problem = { reason: 'Progressing', message: 'a deploy is about to begin', outlook: 'working' };
+
+/** The releases that a resource has now, which for some kinds are not those of its spec. */
+async function nodesOf({ session, signal }: Pass, expansion: Expansion): Promise<readonly RemovalNode[]> {
+  return (await expansion.recordedNodes?.(session, signal)) ?? expansion.nodes;
+}
 
 async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   const { context, registry, subject, object, session, signal } = pass;
@@ -48,7 +53,7 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
     return fail(pass, failure);
   }
   const results = report.releases.flatMap((outcome) => (outcome.status === 'succeeded' ? [outcome.result] : []));
-  const wanted = new Set(expansion.nodes.map(({ release }) => releaseKey(release)));
+  const wanted = new Set((await nodesOf(pass, expansion)).map(({ release }) => releaseKey(release)));
   for (const key of status.releases.map(releaseKey)) {
     if (wanted.has(key) || results.some((result) => releaseKey(result) === key)) continue;
     const message = `the release ${key} is no longer declared, and is left running. Suspend this resource to uninstall it by hand.`;
@@ -65,7 +70,7 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
 async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: Problem; drift?: Drift }> {
   const { context, subject, session, signal } = pass;
   const { status, fights } = subject;
-  const nodes = declaration.expand(referencesOf(pass)).nodes.filter(({ isSuspended }) => !isSuspended);
+  const nodes = (await nodesOf(pass, declaration.expand(referencesOf(pass)))).filter(({ isSuspended }) => !isSuspended);
   const found = await mapLimited(nodes, 8, (node) => inspectRelease(session, node, { fights, signal }));
   signal.throwIfAborted();
   const inspections = found.filter((inspection): inspection is Inspection => inspection !== undefined);
@@ -118,9 +123,12 @@ export async function converge(pass: Pass, declaration: Declaration): Promise<vo
   }
   const hasFinalizer = subject.object.metadata.finalizers?.includes(subject.kind.finalizers[0]);
   const mayExist = hasFinalizer || subject.isCurrent || pass.hasWritten;
-  // A deploy that has failed is tried again anyway, and its reason says more.
-  const onError = (error: unknown): undefined =>
-    subject.problem?.outlook === 'retrying' ? undefined : failWith(error);
+  const onError = (error: unknown): undefined => {
+    if (!subject.problem || subject.failures === 0) return failWith(error);
+    // The reason why the deploy failed says more, and has its own time to be tried again.
+    context.queue.addAfter(subject.key, context.settings.longestRetryMs);
+    return undefined;
+  };
   const seen = mayExist ? await look(pass, declaration).catch(onError) : undefined;
   signal.throwIfAborted();
   const problem = subject.problem ?? (subject.isCurrent ? seen?.problem : outOfDate);

@@ -1,7 +1,6 @@
-import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
-import { type Failure, failureOf, type ReleaseNode } from '../graph/converge.ts';
-import { failureIn, type Operation, plainGraph } from '../kinds/expansion.ts';
+import { type Failure, failureOf, type RemovalNode, removeGraph } from '../graph/converge.ts';
+import { failureIn, type Operation } from '../kinds/expansion.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { describeRef } from '../kube/refs.ts';
 import type { KubeObject } from '../kube/types.ts';
@@ -27,7 +26,10 @@ async function terminatingNamespace({ context, subject }: Pass): Promise<KubeObj
 }
 
 /** `other` is a release that the resource names but never managed, which is not its to uninstall. */
-async function ownershipOf({ session, subject }: Pass, release: ReleaseRef): Promise<'ours' | 'other' | 'none'> {
+async function ownershipOf(
+  { session, subject }: Pass,
+  release: ReleaseRef,
+): Promise<'ours' | 'other' | 'none' | 'unseen'> {
   const wasDeployed = subject.status.releases.some((known) => releaseKey(known) === releaseKey(release));
   try {
     const head = (await session.records.history(release)).revisions.at(-1);
@@ -39,32 +41,24 @@ async function ownershipOf({ session, subject }: Pass, release: ReleaseRef): Pro
     return isManagedBy(head, subject.ref) || (!head.state.manager && (wasDeployed || isInherited)) ? 'ours' : 'other';
   } catch (error) {
     // An account that never had rights cannot have deployed anything.
-    if (hasStatus(error, 403) && !wasDeployed) return 'other';
+    if (hasStatus(error, 403) && !wasDeployed) return 'unseen';
     throw error;
   }
 }
 
 /** A release that the spec no longer describes, so that it can only be removed. */
-function strayNode({ subject }: Pass, known: ReleaseStatus): ReleaseNode {
+function strayNode({ subject }: Pass, known: ReleaseStatus): RemovalNode {
   const { revision: _revision, chart: _chart, version: _version, objects: _objects, ...release } = known;
   const id = releaseKey(release);
   const manager = { ...subject.ref, namespace: subject.ref.namespace ?? '', via: 'controller' as const };
-  const refuse = (): Promise<never> => Promise.reject(new DavitError('internal', `${id} is not declared`));
-  return {
-    id,
-    dependsOn: [],
-    release,
-    options: { manager, wait: true },
-    isSuspended: false,
-    prefetch: refuse,
-    resolve: refuse,
-  };
+  return { id, dependsOn: [], release, options: { manager, wait: true }, isSuspended: false };
 }
 
 /** For a resource whose spec is invalid, or names releases that are not its own. */
-function removeOnly(nodes: readonly ReleaseNode[]): Operation<ReleaseResult> {
+function removeOnly(nodes: readonly RemovalNode[]): Operation<ReleaseResult> {
   const ids = new Set(nodes.map(({ id }) => id));
-  return plainGraph(nodes.map((node) => ({ ...node, dependsOn: node.dependsOn.filter((id) => ids.has(id)) }))).remove;
+  const chosen = nodes.map((node) => ({ ...node, dependsOn: node.dependsOn.filter((id) => ids.has(id)) }));
+  return async (session, options) => ({ releases: await removeGraph(session, chosen, options) });
 }
 
 /** Gives the failure, if there is one, and the keys of the releases that had a record. */
@@ -84,10 +78,14 @@ async function uninstall(
     const ownerships = await mapLimited(nodes, 16, ({ release }) => ownershipOf(pass, release));
     for (const [index, { release }] of nodes.entries())
       if (ownerships[index] !== 'none') recorded.add(releaseKey(release));
-    const isAsDeclared = expansion && strays.length === 0 && !ownerships.includes('other');
-    const operation = isAsDeclared
-      ? expansion.remove
-      : removeOnly(nodes.filter((_, index) => ownerships[index] === 'ours'));
+    // A kind that keeps a record of its releases tells its own from others, unless it cannot even read that record.
+    const isLeftToKind = expansion?.recordedNodes
+      ? ownerships.length === 0 || ownerships.some((ownership) => ownership !== 'unseen')
+      : strays.length === 0 && ownerships.every((ownership) => ownership === 'ours' || ownership === 'none');
+    const operation =
+      expansion && isLeftToKind
+        ? expansion.remove
+        : removeOnly(nodes.filter((_, index) => ownerships[index] === 'ours'));
     return { failure: failureIn(await operate(pass, operation, 'Deleting')), recorded };
   } catch (error) {
     return { failure: failureOf(error), recorded };

@@ -1,4 +1,4 @@
-import type { ReleaseNode } from '../graph/converge.ts';
+import type { RemovalNode } from '../graph/converge.ts';
 import { describeRef, objectKey } from '../kube/refs.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import { prepareRepair } from '../release/deploy.ts';
@@ -48,7 +48,7 @@ function describeDrift({ ref, action, fields = [] }: ObjectPlan): string[] {
   return [`${describeRef(ref)} differs in ${changes.join(', ')}`];
 }
 
-function ailmentOf({ target, reason }: Step, live: KubeObject | undefined, node: ReleaseNode): string[] {
+function ailmentOf({ target, reason }: Step, live: KubeObject | undefined, node: RemovalNode): string[] {
   const name = describeRef(target.ref);
   if (!live) return runsOnce(target.ref) ? [] : [`${name} is missing${reason ? `: ${reason}` : ''}`];
   const { state, message } = judge(live, node.options);
@@ -58,7 +58,7 @@ function ailmentOf({ target, reason }: Step, live: KubeObject | undefined, node:
 /** Compares a release with its stored manifest, and repairs it if it may. Undefined unless it is deployed, and ours. */
 export async function inspectRelease(
   session: Session,
-  node: ReleaseNode,
+  node: RemovalNode,
   { fights, signal }: { fights: Fights; signal: AbortSignal },
 ): Promise<Inspection | undefined> {
   const { release } = node;

@@ -8,6 +8,10 @@ import type { Session } from '../release/session.ts';
 import { releaseKey } from '../release/types.ts';
 import { parseInventoryEntry, type ReleaseStatus } from './status.ts';
 
+/** Which claims and Secrets a workload used is known only from the manifest, and the claim may be someone else's. */
+const mayUseClaim =
+  /^\S+ (PersistentVolumeClaim|Pod|Deployment|(Stateful|Daemon|Replica)Set|(Cron)?Job|ReplicationController) /;
+
 /** The object, if it is still the release's and an uninstall would surely have deleted it. */
 async function findExpendable(
   session: Session,
@@ -19,8 +23,7 @@ async function findExpendable(
     return undefined;
   });
   if (!live || !belongsTo(live, release) || holdsData(live)) return undefined;
-  const mayUnlockData =
-    kindOf(live) === '/Secret' && release.objects.some((entry) => / (PersistentVolumeClaim|StatefulSet) /.test(entry));
+  const mayUnlockData = kindOf(live) === '/Secret' && release.objects.some((entry) => mayUseClaim.test(entry));
   return mayUnlockData || /^\s*keep\s*$/i.test(live.metadata.annotations?.['helm.sh/resource-policy'] ?? '')
     ? undefined
     : live;

@@ -1,7 +1,8 @@
-import { isObject, type JsonObject, mapsAt, textAt, valueAt } from '../base/json.ts';
+import { isObject, type JsonObject, mapsAt, valueAt } from '../base/json.ts';
 import type { Failure } from '../graph/converge.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ReleaseRef } from '../release/types.ts';
+import { namespaceName, releaseName } from '../spec/fields.ts';
 
 export interface Condition {
   type: string;
@@ -42,8 +43,14 @@ export interface Problem {
 export type Drift = Pick<Condition, 'reason' | 'message'>;
 
 const longestMessage = 4000;
-/** Only another spec mends these. */
-const stallingCodes = new Set(['invalid-resource', 'duplicate-release', 'dependency-cycle', 'unknown-dependency']);
+/** Only a change mends these, and a whole Stack is not rolled out and back again on a timer. */
+const stallingCodes = new Set([
+  'invalid-resource',
+  'duplicate-release',
+  'dependency-cycle',
+  'unknown-dependency',
+  'rolled-back',
+]);
 
 export function problemOf({ code, message, hint }: Failure): Problem {
   return {
@@ -76,7 +83,7 @@ export function readStatus(object: KubeObject): Status {
   const isRelease = (entry: JsonObject): boolean => {
     const objects = valueAt(entry, 'objects');
     const hasObjects = Array.isArray(objects) && objects.every((item) => typeof item === 'string');
-    return hasObjects && !!textAt(entry, 'name') && !!textAt(entry, 'namespace');
+    return hasObjects && releaseName.safeParse(entry.name).success && namespaceName.safeParse(entry.namespace).success;
   };
   const conditions = mapsAt(stored, 'conditions');
   const releases = mapsAt(stored, 'releases').filter(isRelease);
