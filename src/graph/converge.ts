@@ -171,7 +171,7 @@ export function convergeGraph(
 /** Uninstalls dependants first. Each release's objects are gone before the next one's turn. */
 export function removeGraph(
   session: Session,
-  nodes: readonly ReleaseNode[],
+  nodes: readonly RemovalNode[],
   options: GraphOptions,
 ): Promise<Outcome<ReleaseResult>[]> {
   return runGraph(nodes, options, 'reverse', (node, settings) =>
