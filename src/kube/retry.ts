@@ -27,7 +27,7 @@ export function outlookOf(failure: FailureStatus, resource?: string, body = ''):
       if (lostRace) return { patience: 'full', mayHaveLanded: false };
       // A write that names no version can only have lost a race inside the server.
       const isAskedFor =
-        !body || body.includes('"resourceVersion":') || /precondition/i.test(message) || details?.causes?.length;
+        !body || body.includes('resourceVersion') || /precondition/i.test(message) || details?.causes?.length;
       return reason === 'Conflict' && !isAskedFor ? { patience: 'brief', mayHaveLanded: false } : undefined;
     }
     case 408:
