@@ -4,13 +4,7 @@ import { unlessAborted } from '../kube/waiting.ts';
 import { isEqual } from './objects/compare.ts';
 import type { Work } from './objects/work.ts';
 import { awaitReady } from './readiness/wait.ts';
-import {
-  type LoadedRevision,
-  type ReleaseRecord,
-  type RevisionState,
-  storeChart,
-  storeHook,
-} from './records/record.ts';
+import { type LoadedRevision, pendingRecord, type ReleaseRecord, type RevisionState } from './records/record.ts';
 import { systemLabels } from './records/secret.ts';
 import type { StoredRevision } from './records/store.ts';
 import { answersOf, digestOf, inputsOf } from './render/digest.ts';
@@ -176,24 +170,8 @@ export async function prepareDeploy(
     run.warn(`the chart generates ${describeRegenerated(secret)} anew, so this ${action} replaces what is there`);
   }
 
-  const now = new Date().toISOString();
-  const record: ReleaseRecord = resumed?.record ?? {
-    name: desired.name,
-    namespace: desired.namespace,
-    version,
-    info: {
-      first_deployed: previous?.record.info.first_deployed ?? now,
-      last_deployed: now,
-      description: action === 'install' ? 'Initial install underway' : 'Preparing upgrade',
-      status: `pending-${action}`,
-      notes: rendered.notes || undefined,
-    },
-    chart: storeChart(desired.chart, rendered.stored),
-    config: Object.keys(desired.values).length > 0 ? desired.values : undefined,
-    manifest: rendered.manifest,
-    hooks: rendered.hooks.length > 0 ? rendered.hooks.map(storeHook) : undefined,
-    apply_method: 'ssa',
-  };
+  const firstDeployed = previous?.record.info.first_deployed;
+  const record = resumed?.record ?? pendingRecord(desired, rendered, { ...pass, firstDeployed });
   return Rollout.prepare(run, {
     action,
     standing,

@@ -3,7 +3,7 @@ import { withRemoteSchemas } from '../chart/schema/remote.ts';
 import type { Rendered, RenderOptions } from '../chart/types.ts';
 import { type DeployOptions, prepareDeploy } from './deploy.ts';
 import type { ShownRevision } from './inspect-secrets.ts';
-import { storeChart, storeHook, withInfo } from './records/record.ts';
+import { pendingRecord, withInfo } from './records/record.ts';
 import { apiVersionsOf } from './render/with-cluster.ts';
 import type { Rollout } from './rollout/rollout.ts';
 import { contend, notFound, readStanding } from './rollout/standing.ts';
@@ -18,7 +18,7 @@ async function renderAlone(
   pass: RenderOptions & { firstDeployed?: string },
   warn: (message: string) => void,
 ): Promise<ShownRevision> {
-  const { chart, name, namespace, values, secretPaths, downloadSchema } = desired;
+  const { chart, secretPaths, downloadSchema } = desired;
   const render = (remoteSchemas?: RenderOptions['remoteSchemas']): Rendered =>
     renderChart(chart, { ...desired, ...pass, remoteSchemas });
   let rendered: Rendered;
@@ -28,28 +28,7 @@ async function renderAlone(
     throw withoutValues(error, desired);
   }
   for (const warning of rendered.warnings) warn(warning);
-  const now = new Date().toISOString();
-  const status = pass.isUpgrade ? 'pending-upgrade' : 'pending-install';
-  return {
-    state: { secretPaths },
-    record: {
-      name,
-      namespace,
-      version: pass.revision ?? 1,
-      info: {
-        first_deployed: pass.firstDeployed ?? now,
-        last_deployed: now,
-        description,
-        status,
-        notes: rendered.notes,
-      },
-      chart: storeChart(chart, rendered.stored),
-      config: Object.keys(values).length > 0 ? values : undefined,
-      manifest: rendered.manifest,
-      hooks: rendered.hooks.length > 0 ? rendered.hooks.map(storeHook) : undefined,
-      apply_method: 'ssa',
-    },
-  };
+  return { state: { secretPaths }, record: withInfo(pendingRecord(desired, rendered, pass), { description }) };
 }
 
 /** The unmasked revision that an install would make, rendered with no cluster. */

@@ -11,7 +11,7 @@ import type {
   LookupQuery,
   Rendered,
 } from '../../chart/types.ts';
-import type { Manager, ReleaseRef } from '../types.ts';
+import type { DesiredRelease, Manager, ReleaseRef } from '../types.ts';
 
 export type ReleaseStatus =
   | 'deployed'
@@ -151,7 +151,7 @@ export function storeChart(chart: Chart, { metadata, values }: Rendered['stored'
   };
 }
 
-export function storeHook(hook: Hook): StoredHook {
+function storeHook(hook: Hook): StoredHook {
   return {
     name: hook.name,
     kind: hook.kind,
@@ -162,5 +162,31 @@ export function storeHook(hook: Hook): StoredHook {
     ...(hook.weight !== 0 && { weight: hook.weight }),
     ...(hook.deletePolicies.length > 0 && { delete_policies: hook.deletePolicies }),
     ...(hook.outputLogPolicies.length > 0 && { output_log_policies: hook.outputLogPolicies }),
+  };
+}
+
+/** The record of an install or an upgrade that is about to begin. */
+export function pendingRecord(
+  { name, namespace, chart, values }: DesiredRelease,
+  rendered: Rendered,
+  { revision = 1, isUpgrade, firstDeployed }: { revision?: number; isUpgrade?: boolean; firstDeployed?: string },
+): ReleaseRecord {
+  const now = new Date().toISOString();
+  return {
+    name,
+    namespace,
+    version: revision,
+    info: {
+      first_deployed: firstDeployed ?? now,
+      last_deployed: now,
+      description: isUpgrade ? 'Preparing upgrade' : 'Initial install underway',
+      status: isUpgrade ? 'pending-upgrade' : 'pending-install',
+      notes: rendered.notes || undefined,
+    },
+    chart: storeChart(chart, rendered.stored),
+    config: Object.keys(values).length > 0 ? values : undefined,
+    manifest: rendered.manifest,
+    hooks: rendered.hooks.length > 0 ? rendered.hooks.map(storeHook) : undefined,
+    apply_method: 'ssa',
   };
 }
