@@ -1,9 +1,19 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { legacyNameOf } from '../src/kinds/watched/takeover.ts';
 import { refOf } from '../src/kube/refs.ts';
-import { davit, eventually, helm, kube, succeed, uniqueName, writeChart, writeFolder } from './support/cluster.ts';
+import {
+  davit,
+  eventually,
+  helm,
+  kube,
+  succeed,
+  tenantKubeconfig,
+  uniqueName,
+  writeChart,
+  writeFolder,
+} from './support/cluster.ts';
 import { database, sdkFinalizer, TestOperator } from './support/operator.ts';
-import { annotated, configMap, hook, secret } from './support/releases.ts';
+import { annotated, claim, configMap, hook, secret } from './support/releases.ts';
 
 const operator = new TestOperator();
 const sdk = 'helm.sdk.operatorframework.io';
@@ -12,6 +22,7 @@ const watches = [
   { kind: 'Pinned', overrideValues: { text: '{{ upper "$WORD" }}', token: '$TOKEN', password: false, peek: '$UNSET' } },
   { kind: 'Lazy', watchDependentResources: false, reconcilePeriod: '1h' },
   { kind: 'Global' },
+  { kind: 'Loose', exempt: [{ kind: 'ConfigMap', paths: ['/data/text'] }] },
 ];
 let controller;
 let home;
@@ -20,7 +31,7 @@ beforeAll(async () => {
   await Promise.all(watches.map(({ kind }) => operator.define(kind, kind === 'Global' ? 'Cluster' : 'Namespaced')));
   home = await operator.site();
   const args = ['--controller-namespace', home.namespace, '--suppress-override-values', '--zap-log-level=info'];
-  controller = operator.start(watches, args, { WORD: 'pinned', TOKEN: 'open-sesame' });
+  controller = operator.start(watches, args, { env: { WORD: 'pinned', TOKEN: 'open-sesame' } });
   await controller.logged('reconciling');
 });
 
@@ -162,6 +173,46 @@ describe.concurrent('a watched kind', () => {
     expect([await site.history('web'), await other.history('web')]).toEqual([['1 deployed'], ['1 deployed']]);
   });
 
+  test('leaves exempt fields, and takes its owner reference off what an upgrade keeps', async () => {
+    const site = await operator.site();
+    await site.create('Loose', 'web', { spec: { extra: [configMap('precious')] } });
+    await ready(site, 'web', 'Loose');
+    await site.edit('ConfigMap', 'web', { data: { text: 'edited' } });
+    await site.edit('ConfigMap', 'precious', { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } });
+    await site.edit('Loose', 'web', { spec: { extra: [] } });
+    await ready(site, 'web', 'Loose');
+    expect([await textOf(site, 'web'), await site.owners('ConfigMap', 'precious')]).toEqual(['edited', []]);
+  });
+
+  test('recreates, waits and deletes data only as its annotations say', async () => {
+    const site = await operator.site();
+    const extra = (text) => [claim('data'), { ...configMap('fixed', { text }), immutable: true }];
+    await site.create('App', 'web', { spec: { extra: extra('one') } });
+    await ready(site, 'web');
+    await site.edit('App', 'web', { spec: { extra: extra('two') } });
+    await site.until('web', { message: expect.stringContaining('davit.dev/recreate') }, 'ReleaseFailed', 'App');
+    const annotations = {
+      'davit.dev/recreate': 'ConfigMap/fixed',
+      'davit.dev/delete-data': 'true',
+      [`${sdk}/uninstall-wait`]: 'T',
+    };
+    await site.edit('App', 'web', { metadata: { annotations } });
+    await ready(site, 'web');
+    expect(await textOf(site, 'fixed')).toBe('two');
+
+    await site.edit('ConfigMap', 'web', { metadata: { finalizers: ['example.com/hold'] } });
+    await kube.delete(site.ref('App', 'web'));
+    await site.until(
+      'web',
+      { reason: 'Deleting', message: expect.stringContaining('example.com/hold') },
+      'Ready',
+      'App',
+    );
+    await site.edit('ConfigMap', 'web', { metadata: { finalizers: [] } });
+    await site.gone('App', 'web');
+    expect(await site.get('PersistentVolumeClaim', 'data')).toBeUndefined();
+  });
+
   test('may be cluster-scoped', async () => {
     const name = uniqueName('global');
     await kube.create({ apiVersion: `${operator.group}/v1`, kind: 'Global', metadata: { name }, spec: {} });
@@ -256,8 +307,8 @@ test.concurrent('WATCH_NAMESPACE limits it, and an adopted release keeps the old
   for (const site of [third, second]) await site.create('Scoped', 'web', { spec: {} });
   const scoped = operator.start(
     [{ kind: 'Scoped', overrideValues: { password: false } }],
-    ['--leader-elect', '--leader-election-id=old', `--leader-election-namespace=${first.namespace}`],
-    { WATCH_NAMESPACE: `${first.namespace},${second.namespace}` },
+    ['--leader-elect=true', '--leader-election-id=old', `--leader-election-namespace=${first.namespace}`],
+    { env: { WATCH_NAMESPACE: `${first.namespace},${second.namespace}` } },
   );
   await Promise.all([ready(first, 'web', 'Scoped'), ready(second, 'web', 'Scoped')]);
   expect([await first.history('web'), await second.get('Secret', 'web')]).toEqual([['1 deployed'], undefined]);
@@ -268,6 +319,42 @@ test.concurrent('WATCH_NAMESPACE limits it, and an adopted release keeps the old
   const statusOf = async (path) => (await fetch(`http://127.0.0.1:${port}${path}`)).status;
   expect([await statusOf('/readyz'), await statusOf('/metrics')]).toEqual([200, 404]);
   expect(await scoped.stop()).toBe(0);
+});
+
+test.concurrent("an operator's own Role is enough, and neither its periods nor a restart write anything", async () => {
+  await operator.define('Modest');
+  const site = await operator.site();
+  const kubeconfig = await tenantKubeconfig(site.namespace, [
+    { apiGroups: [operator.group], resources: ['modests', 'modests/status'], verbs: ['*'] },
+    { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: ['*'] },
+    { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+  ]);
+  const args = ['--reconcile-period=1s', '--metrics-bind-address=127.0.0.1:0'];
+  const start = () =>
+    operator.start([{ kind: 'Modest' }], args, { kubeconfig, env: { WATCH_NAMESPACE: site.namespace } });
+  await site.create('Modest', 'web', { spec: { password: true } });
+  const first = start();
+  await ready(site, 'web', 'Modest');
+  await first.stop();
+  const refs = [
+    ['Modest', 'web'],
+    ['ConfigMap', 'web'],
+    ['Secret', 'web'],
+    ['Secret', 'sh.helm.release.v1.web.v1'],
+  ];
+  const snapshot = () => Promise.all(refs.map((ref) => site.get(...ref)));
+  const before = await snapshot();
+
+  const second = start();
+  const { port } = await second.logged('serving health and metrics');
+  await eventually(async () => {
+    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    expect(Number(/davit_reconcile_seconds_count\S+ (\d+)/.exec(metrics)?.[1])).toBeGreaterThan(1);
+  });
+  expect(await snapshot()).toEqual(before);
+  await remove(site, 'web', 'Modest');
+  await second.stop();
+  expect(first.output.stderr + second.output.stderr).not.toContain('"level":"warn"');
 });
 
 test.concurrent('a missing chart stops the controller at its start', async () => {

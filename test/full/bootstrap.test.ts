@@ -126,6 +126,6 @@ test('it led throughout, with every right that it needed for itself', async () =
   const [{ metadata, status }] = items;
   expect(await download(`${status.podIP}:8080/metrics`)).toContain('davit_leader 1');
   const log = await node.kube.logs('davit-system', metadata.name);
-  expect(log).toContain('"message":"reconciling"');
+  expect(log).toContain(`"image":"${imageNames.davit}"`);
   expect(log).not.toContain('system:serviceaccount:davit-system:davit');
 });

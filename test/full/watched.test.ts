@@ -53,7 +53,7 @@ describe.concurrent('with the controller', () => {
     await run('apply', '-f', sample);
     await run('wait', '-f', sample, '--for=condition=Deployed', '--timeout=2m');
 
-    const expected = readYaml(readFileSync(sample)).spec;
+    const expected = JSON.parse(await run('get', '-f', sample, '-o', 'json')).spec;
     for (const [path, written] of Object.entries(overrideValues)) {
       const keys = path.split('.');
       const parent = keys.slice(0, -1).reduce((map, key) => (map[key] ??= {}), expected);
@@ -64,7 +64,7 @@ describe.concurrent('with the controller', () => {
     await run('delete', '-f', sample, '--timeout=2m');
     expect(await run('get', 'configmap', 'values', '--ignore-not-found')).toBe('');
     await controller.stop();
-    await run('delete', '-f', crd);
+    await run('delete', '-f', crd, '--wait=false');
   });
 
   // The garbage collector takes up to 30 seconds to learn of a new kind.

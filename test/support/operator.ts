@@ -4,7 +4,7 @@ import { mapsAt } from '../../src/base/json.ts';
 import { parseManifest } from '../../src/chart/manifest.ts';
 import { refOf } from '../../src/kube/refs.ts';
 import type { KubeObject, ObjectRef } from '../../src/kube/types.ts';
-import { eventually, helm3, kube, newNamespace, succeed, uniqueName, writeFolder } from './cluster.ts';
+import { eventually, helm3, kube, newNamespace, type RunOptions, succeed, uniqueName, writeFolder } from './cluster.ts';
 import { demoChart, type RunningController, startController, Tenant } from './controller.ts';
 import { claim, deployment, secret, widgetDefinition } from './releases.ts';
 
@@ -43,11 +43,11 @@ export class TestOperator {
   }
 
   /** Each watch is laid over the group, version and chart. */
-  start(watches: object[], args: string[] = [], env: Record<string, string> = {}): RunningController {
+  start(watches: object[], args: string[] = [], options: RunOptions = {}): RunningController {
     const entries = watches.map((watch) => ({ group: this.group, version: 'v1', chart: 'demo', ...watch }));
     const file = join(writeFolder({ 'watches.yaml': JSON.stringify(entries) }), 'watches.yaml');
     const ports = ['--metrics-bind-address=0', '--health-probe-bind-address=127.0.0.1:0'];
-    return startController([`--watches-file=${file}`, ...ports, ...args], { cwd: this.folder, env });
+    return startController([`--watches-file=${file}`, ...ports, ...args], { cwd: this.folder, ...options });
   }
 
   /** A place for objects of these kinds, in a new namespace. */

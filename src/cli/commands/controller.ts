@@ -68,7 +68,13 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
   const kube = await connectFromFlags({ ...flags, namespace: undefined }, { ...env, HELM_NAMESPACE: undefined });
   const ownNamespace =
     flags.controllerNamespace ?? (kube.namespace === 'default' && !flags.watchesFile ? 'davit-system' : kube.namespace);
-  log('info', 'starting', { server: kube.server, controllerNamespace: ownNamespace, namespace, shard });
+  log('info', 'starting', {
+    image: env.DAVIT_IMAGE,
+    server: kube.server,
+    controllerNamespace: ownNamespace,
+    namespace,
+    shard,
+  });
   try {
     const operator = await operatorSettingsOf(flags, { env, log, ownNamespace });
     const name = flags.leaderElectionId ?? leaseName([namespace, shard, ...operator.scope]);
