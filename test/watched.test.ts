@@ -256,7 +256,10 @@ describe.concurrent("Operator SDK's release", () => {
       ...(await ownersOfLasting(site)),
       ...(await site.owners('Secret', `sh.helm.release.v1.${name}.v1`)),
     ]).toEqual([]);
-    expect(await site.owners('Deployment', 'db')).toEqual(['App/web']);
+
+    await site.edit('App', 'web', { spec: { text: '' } });
+    await ready(site, 'web');
+    expect([await textOf(site, name), await site.owners('Deployment', 'db')]).toEqual(['', ['App/web']]);
 
     await remove(site, 'web');
     expect([await site.get('Deployment', 'db'), await site.history(name), await ownersOfLasting(site)]).toEqual([

@@ -120,7 +120,7 @@ describe.concurrent('the controller, as a pod that bootstrap deployed', () => {
   });
 });
 
-test('it led throughout, with every right that it needed for itself', async () => {
+test('it has led throughout, with every right that it needed for itself', async () => {
   const { items } = await node.kube.list({ apiVersion: 'v1', kind: 'Pod', namespace: 'davit-system' });
   expect(items).toMatchObject([{ status: { containerStatuses: [{ restartCount: 0, ready: true }] } }]);
   const [{ metadata, status }] = items;
@@ -128,4 +128,14 @@ test('it led throughout, with every right that it needed for itself', async () =
   const log = await node.kube.logs('davit-system', metadata.name);
   expect(log).toContain(`"image":"${imageNames.davit}"`);
   expect(log).not.toContain('system:serviceaccount:davit-system:davit');
+});
+
+test('bootstrap replaces the running pod, and the new one takes over', async () => {
+  await onNode(davit, 'bootstrap', '--image', imageNames.davit, '--set', 'extraArgs={--concurrency=4}');
+  const type = { apiVersion: `${group}/v1`, kind: 'Widget' };
+  const pods = { apiVersion: 'v1', kind: 'Pod', namespace: 'davit-system' };
+  const replaced = [{ spec: { containers: [{ args: expect.arrayContaining(['--concurrency=4']) }] } }];
+  await eventually(async () => expect((await node.kube.list(pods)).items).toMatchObject(replaced));
+  const until = await declare(type, 'later', { replicas: 0 });
+  await until({ status: 'True' });
 });

@@ -104,8 +104,15 @@ export class Site extends Tenant {
     const marks = { ownerReferences: [owner], labels: { 'helm.sdk.operatorframework.io/chart': 'demo' } };
     const documents = [manifest, ...hooks.map((hook: { manifest: string }) => hook.manifest)].flatMap(parseManifest);
     const refs = documents.map(({ object }) => ({ ...refOf(object as unknown as KubeObject), namespace }));
-    for (const ref of [...refs, this.ref('Secret', `sh.helm.release.v1.${name}.v1`)])
-      await kube.patch(ref, 'merge', { metadata: marks }, { fieldManager: 'helm-operator' });
+    for (const ref of [...refs, this.ref('Secret', `sh.helm.release.v1.${name}.v1`)]) {
+      await kube.patch(ref, 'merge', { metadata: marks });
+      // Helm names the field manager after the program that it is built into.
+      const entries = (await kube.get(ref))?.metadata.managedFields ?? [];
+      const managedFields = entries.map((entry) =>
+        entry.manager === 'helm' ? { ...entry, manager: 'helm-operator' } : entry,
+      );
+      await kube.patch(ref, 'merge', { metadata: { managedFields } });
+    }
     const conditions = [{ type: 'Deployed', status: 'True', reason: 'InstallSuccessful', message: 'swordfish' }];
     const status = { conditions, deployedRelease: { name, manifest } };
     await kube.patch(refOf(resource), 'merge', { status }, { subresource: 'status' });
