@@ -727,6 +727,11 @@ spec:
                                 description: The image to run.
                                 minLength: 1
                                 type: string
+                              podTemplate:
+                                description: A strategic merge patch for the Job's
+                                  pod template. The container in it is named `gate`.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               serviceAccountName:
                                 description: The pod's service account, in the release's
                                   namespace.
@@ -761,6 +766,11 @@ spec:
                                 description: The image to run.
                                 minLength: 1
                                 type: string
+                              podTemplate:
+                                description: A strategic merge patch for the Job's
+                                  pod template. The container in it is named `gate`.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               serviceAccountName:
                                 description: The pod's service account, in the release's
                                   namespace.
