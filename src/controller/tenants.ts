@@ -53,7 +53,11 @@ export function explainRefusal(failure: Failure, user: string | undefined): Fail
   const qualified = resource.replace(/^[^/]+/, (plural) => (group ? `${plural}.${group}` : plural));
   const bind = namespace ? `rolebinding --namespace=${namespace}` : 'clusterrolebinding';
   const commands = [
-    ...(isAdminEnough ? [] : [`kubectl create clusterrole ${role} --verb='*' --resource=${qualified}`]),
+    ...(isAdminEnough
+      ? []
+      : [
+          `kubectl create clusterrole ${role} --verb=get,list,watch,create,update,patch,delete --resource=${qualified}`,
+        ]),
     `kubectl create ${bind} ${role}-${home}-${account} --clusterrole=${role} --serviceaccount=${home}:${account}`,
   ];
   const binding = namespace ? 'RoleBinding' : 'ClusterRoleBinding';
