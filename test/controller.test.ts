@@ -1,20 +1,8 @@
 import { cpSync, writeFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { basic, startRepository } from './support/chart-servers.ts';
-import {
-  davit,
-  eventually,
-  helm,
-  kube,
-  kubectl,
-  newNamespace,
-  succeed,
-  uniqueName,
-  writeFolder,
-} from './support/cluster.ts';
-import { demoChart, grant, installCrds, startController, Tenant } from './support/controller.ts';
+import { describe, expect, it } from 'vitest';
+import { davit, eventually, helm, kube, kubectl, newNamespace, succeed, writeFolder } from './support/cluster.ts';
+import { demoChart, grant, notReady, shareController, Tenant } from './support/controller.ts';
 
-const shard = uniqueName('shard');
 const chart = { path: 'demo' };
 const neverReady = { 'sandbox.davit.dev/never-ready': 'true' };
 const claim = {
@@ -29,25 +17,8 @@ const root = writeFolder({
   'fork/values.yaml': demoChart['demo/values.yaml'],
   'fork/templates/all.yaml': demoChart['demo/templates/all.yaml'],
 });
-let controller;
-let home;
-
+const { shard, controller } = await shareController(root);
 const newTenant = () => Tenant.create(shard);
-const textOf = async (tenant, name) => (await tenant.get('ConfigMap', name))?.data.text;
-const shows = (tenant, name, text) => eventually(async () => expect(await textOf(tenant, name)).toBe(text));
-const notReady = (reason, message = '') => ({ status: 'False', reason, message: expect.stringContaining(message) });
-const versionOf = async (tenant, kind, name) => Number((await tenant.get(kind, name)).metadata.resourceVersion);
-
-beforeAll(async () => {
-  [home] = await Promise.all([newNamespace('home'), installCrds()]);
-  const flags = ['--shard', shard, '--chart-root', root, '--controller-namespace', home, '--max-backoff', '2s'];
-  controller = startController([...flags, '--listen', '127.0.0.1:0', '--shutdown-grace', '1s']);
-  await controller.logged('reconciling');
-});
-
-afterAll(async () => {
-  await controller.stop();
-});
 
 describe.concurrent('a Release', () => {
   it('is installed, upgraded and uninstalled, as kubectl and Helm see it', async () => {
@@ -62,7 +33,7 @@ describe.concurrent('a Release', () => {
     const { status } = await tenant.ready('web');
     expect(status.conditions.map(({ type }) => type)).toEqual(['Ready']);
     expect(status).toMatchObject({ observedGeneration: 2, releases: [{ name: 'web', revision: 2, chart: 'demo' }] });
-    expect(await textOf(tenant, 'web')).toBe('two');
+    expect(await tenant.text('web')).toBe('two');
     expect(await succeed(helm(['get', 'values', 'web', ...inNamespace]))).toContain('text: two');
 
     await kube.delete(tenant.ref('Release', 'web'));
@@ -109,7 +80,7 @@ describe.concurrent('a Release', () => {
     );
     await tenant.release('web', spec('three', passes));
     await tenant.ready('web');
-    expect(await textOf(tenant, 'web')).toBe('three');
+    expect(await tenant.text('web')).toBe('three');
   });
 
   it('leaves a doomed wait for a new spec, with no rollback between', async () => {
@@ -169,9 +140,11 @@ describe.concurrent('a Release', () => {
     expect(await tenant.history('web')).toEqual(['1 pending-install']);
     await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: fixed' } });
     await tenant.ready('web');
-    expect(await textOf(tenant, 'web')).toBe('fixed');
-    await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: later' } });
-    await shows(tenant, 'web', 'later');
+    expect(await tenant.text('web')).toBe('fixed');
+    for (let edit = 1; edit <= 20; edit++)
+      await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': `text: edit ${edit}` } });
+    await tenant.shows('web', 'edit 20');
+    expect((await tenant.ready('web')).status.releases[0].revision).toBeLessThan(8);
   });
 
   it('is suspended, resumed and reconciled by command', async () => {
@@ -184,9 +157,9 @@ describe.concurrent('a Release', () => {
     await tenant.edit('Release', 'web', { spec: { timeout: '1m' } });
     await tenant.until('web', { status: 'Unknown', reason: 'Suspended' });
     expect((await run('reconcile', 'web')).stderr).toContain('is suspended');
-    expect(await textOf(tenant, 'web')).toBe('by hand');
+    expect(await tenant.text('web')).toBe('by hand');
     expect(await succeed(run('resume', 'release/web', '--wait'))).toContain('deployed and healthy');
-    expect(await textOf(tenant, 'web')).toBe('one');
+    expect(await tenant.text('web')).toBe('one');
     await tenant.edit('Release', 'web', { spec: { chart: { path: 'absent' } } });
     expect(await run('reconcile', 'web', '--wait')).toMatchObject({
       code: 1,
@@ -201,7 +174,7 @@ describe.concurrent('a Release', () => {
     await tenant.ready('web');
     writeFileSync(`${root}/edited/values.yaml`, 'text: edited\n');
     await succeed(davit(['reconcile', 'web', '--wait', '--namespace', tenant.namespace]));
-    expect(await textOf(tenant, 'web')).toBe('edited');
+    expect(await tenant.text('web')).toBe('edited');
   });
 
   it('is uninstalled from its status when its record is gone, but for Secrets that may unlock data', async () => {
@@ -247,7 +220,7 @@ describe.concurrent('a Release', () => {
     expect(await tenant.history('web')).toEqual(['1 deployed']);
     await helmUpgrade('--set', 'text=by-helm');
     await eventually(async () => expect((await tenant.history('web')).at(-1)).toBe('3 deployed'));
-    expect(await textOf(tenant, 'web')).toBe('one');
+    expect(await tenant.text('web')).toBe('one');
   });
 });
 
@@ -276,7 +249,7 @@ describe.concurrent('drift', () => {
       expect(await containersOf()).toMatchObject([{ image: 'web:1' }, { image: 'proxy:1' }]),
     );
     await tenant.ready('web');
-    expect(await textOf(tenant, 'web')).toBe('exempt');
+    expect(await tenant.text('web')).toBe('exempt');
     expect(await tenant.history('web')).toEqual(['1 deployed']);
     expect((await tenant.get('Pod', 'web-post-install')).metadata.uid).toBe(hook.metadata.uid);
   });
@@ -298,7 +271,7 @@ describe.concurrent('drift', () => {
     const scaling = { subresource: 'scale', fieldManager: 'kube-controller-manager' };
     await kube.patch(tenant.ref('Deployment', 'web'), 'merge', { spec: { replicas: 2 } }, scaling);
     await tenant.edit('ConfigMap', 'web', { data: { text: 'edited' } });
-    await shows(tenant, 'web', 'one');
+    await tenant.shows('web', 'one');
     await tenant.release('web', { chart, values: { web: { image: 'web:1' } } });
     await tenant.ready('web');
     expect(await tenant.get('Deployment', 'web')).toMatchObject({ metadata: { generation: 2 }, spec: { replicas: 2 } });
@@ -313,7 +286,7 @@ describe.concurrent('drift', () => {
     await tenant.until('web', { status: 'True', message }, 'Drifted');
     await tenant.edit('Release', 'web', { spec: { timeout: '1m' } });
     await tenant.ready('web');
-    expect(await textOf(tenant, 'web')).toBe('edited');
+    expect(await tenant.text('web')).toBe('edited');
     await kube.delete(tenant.ref('ConfigMap', 'web'));
     await tenant.until('web', notReady('Unhealthy', 'is missing'));
   });
@@ -333,7 +306,7 @@ describe.concurrent('drift', () => {
     truce.abort();
     await fight;
     await eventually(async () => expect((await tenant.ready('web')).status.conditions).toHaveLength(1));
-    await shows(tenant, 'web', 'one');
+    await tenant.shows('web', 'one');
   });
 
   it('makes Ready follow health and a missing claim', async () => {
@@ -349,162 +322,6 @@ describe.concurrent('drift', () => {
     await tenant.until('web', notReady('Unhealthy', 'is missing'));
     expect(await tenant.get('PersistentVolumeClaim', 'data')).toBeUndefined();
   });
-});
-
-describe.concurrent('dependsOn', () => {
-  it('orders installs along a chain, and names a cycle', async () => {
-    const tenant = await newTenant();
-    const names = ['a', 'b', 'c', 'd', 'e'];
-    for (const index of [4, 3, 2, 1]) await tenant.release(names[index], { chart, dependsOn: [names[index - 1]] });
-    await tenant.until('b', notReady('DependencyNotReady', 'does not exist'));
-    await tenant.release('a', { chart, dependsOn: ['e'] });
-    await tenant.until(
-      'c',
-      { reason: 'DependencyCycle', message: expect.stringMatching(/\/c -> .*\/b -> .*\/c$/) },
-      'Stalled',
-    );
-    await tenant.release('a', { chart });
-    await tenant.ready('e');
-    const versions = await Promise.all(names.map((name) => versionOf(tenant, 'ConfigMap', name)));
-    expect(versions).toEqual(versions.toSorted((a, b) => a - b));
-  });
-
-  it('orders upgrades, whether specs or shared values change', async () => {
-    const tenant = await newTenant();
-    const hooks = { 'pre-upgrade': { 'sandbox.davit.dev/run-time': '1s' } };
-    const shared = { chart, valuesFrom: [{ configMap: 'values' }] };
-    const expectOrder = async (text) => {
-      await shows(tenant, 'app', text);
-      expect(await textOf(tenant, 'migration')).toBe(text);
-      expect(await versionOf(tenant, 'ConfigMap', 'migration')).toBeLessThan(
-        await versionOf(tenant, 'ConfigMap', 'app'),
-      );
-      await tenant.ready('app');
-    };
-    await tenant.put('ConfigMap', 'values', { data: { 'values.yaml': 'text: one' } });
-    await tenant.release('migration', { ...shared, values: { hooks } });
-    await tenant.release('app', { ...shared, dependsOn: ['migration'] });
-    await tenant.ready('app');
-    await tenant.edit('ConfigMap', 'values', { data: { 'values.yaml': 'text: two' } });
-    await expectOrder('two');
-    await Promise.all(
-      ['app', 'migration'].map((name) => tenant.edit('Release', name, { spec: { values: { text: 'three' } } })),
-    );
-    await expectOrder('three');
-  });
-
-  it('holds a dependency until its dependant is really gone', async () => {
-    const tenant = await newTenant();
-    await tenant.release('operator', { chart });
-    await tenant.release('app', { chart, dependsOn: ['operator'] });
-    await tenant.ready('app');
-    await tenant.edit('ConfigMap', 'app', { metadata: { finalizers: ['example.com/operator'] } });
-    await kube.delete(tenant.ref('Release', 'operator'));
-    await kube.delete(tenant.ref('Release', 'app'));
-    await tenant.until('app', notReady('Deleting', 'example.com/operator'));
-    await tenant.until('operator', notReady('InUse', '/app'));
-    expect(await tenant.history('operator')).toEqual(['1 deployed']);
-    await tenant.edit('ConfigMap', 'app', { metadata: { finalizers: null } });
-    await tenant.gone('Release', 'operator');
-    expect(await tenant.get('ConfigMap', 'operator')).toBeUndefined();
-  });
-});
-
-describe.concurrent('a tenant', () => {
-  it('starts with no rights, and is told the command that grants them', async () => {
-    const tenant = new Tenant(await newNamespace(), shard);
-    await Promise.all(['web', 'never'].map((name) => tenant.release(name, { chart })));
-    await tenant.until('never', notReady('Forbidden'));
-    await kube.delete(tenant.ref('Release', 'never'));
-    await tenant.gone('Release', 'never');
-    const { status } = await tenant.until('web', notReady('Forbidden', 'needs a RoleBinding'));
-    await succeed(kubectl(/kubectl (.*)/.exec(status.conditions[0].message)[1].split(' ')));
-    await tenant.ready('web');
-  });
-
-  it("reaches nothing of another namespace or of the controller's disk", async () => {
-    const [tenant, other] = await Promise.all([newTenant(), newTenant()]);
-    await other.put('ConfigMap', 'private', { data: { text: 'not yours' } });
-    const attempts = {
-      target: [{ chart, targetNamespace: other.namespace }, 'Forbidden'],
-      lookup: [{ chart, values: { peek: { namespace: other.namespace, name: 'private' } } }, 'Forbidden'],
-      depends: [{ chart, dependsOn: [`${other.namespace}/web`] }, 'Forbidden'],
-      file: [{ chart, valuesFrom: [{ file: 'demo/values.yaml' }] }, 'InvalidResource'],
-      path: [{ chart: { path: '../elsewhere' } }, 'SourceNotAllowed'],
-    };
-    for (const [name, [spec]] of Object.entries(attempts)) await tenant.release(name, spec);
-    for (const [name, [, reason]] of Object.entries(attempts)) await tenant.until(name, notReady(reason));
-    expect(await other.get('ConfigMap', 'target')).toBeUndefined();
-    await Promise.all(Object.keys(attempts).map((name) => kube.delete(tenant.ref('Release', name))));
-
-    const administrator = new Tenant(home, shard);
-    await administrator.release('account', { ...attempts.target[0], serviceAccountName: 'default' });
-    await administrator.release('target', attempts.target[0]);
-    await administrator.until('account', notReady('Forbidden'));
-    await kube.delete(administrator.ref('Release', 'account'));
-    await shows(other, 'target', 'one');
-  });
-
-  it('finds no secret value in status, Events or the log', async () => {
-    const tenant = await newTenant();
-    const secret = uniqueName('Hunter_Two');
-    await tenant.put('Secret', 'login', { stringData: { word: secret } });
-    const valuesFrom = [{ secret: 'login', key: 'word', targetPath: 'hooks.pre-install.sandbox\\.davit\\.dev/log' }];
-    const hooks = { 'pre-install': { 'sandbox.davit.dev/exit-code': '1' } };
-    await tenant.release('web', { chart, valuesFrom, values: { hooks } });
-    const resource = await tenant.until('web', { status: 'False', message: expect.stringContaining('***') });
-    const events = await eventually(async () => (await tenant.events())[0].message);
-    expect(JSON.stringify([resource, events, controller.output])).not.toContain(secret);
-    await kube.delete(tenant.ref('Release', 'web'));
-  });
-
-  it('can have its namespace deleted: what its rights still reach goes, and the rest is reported', async () => {
-    const tenant = await newTenant();
-    const { namespace } = tenant;
-    const apiGroup = 'rbac.authorization.k8s.io';
-    const clusterWide = (kind, name, fields) => ({ apiVersion: `${apiGroup}/v1`, kind, metadata: { name }, ...fields });
-    const [mine, stranded] = [`${namespace}-mine`, `${namespace}-stranded`];
-    const rights = (verbs, resourceNames) => ({
-      apiGroups: [apiGroup],
-      resources: ['clusterroles'],
-      verbs,
-      resourceNames,
-    });
-    const role = clusterWide('ClusterRole', namespace, {
-      rules: [rights(['get', 'create', 'patch']), rights(['delete'], [mine])],
-    });
-    const subjects = [{ kind: 'ServiceAccount', name: 'default', namespace }];
-    const binding = clusterWide('ClusterRoleBinding', namespace, {
-      roleRef: { apiGroup, kind: 'ClusterRole', name: namespace },
-      subjects,
-    });
-    await Promise.all([kube.create(role), kube.create(binding)]);
-    const extra = [mine, stranded].map((name) => clusterWide('ClusterRole', name));
-    await tenant.release('web', { chart, values: { extra, hooks: { 'pre-delete': {} } } });
-    await tenant.ready('web');
-    await kube.delete({ apiVersion: 'v1', kind: 'Namespace', name: namespace });
-    await tenant.gone('Release', 'web');
-    const refs = [...extra, role, binding].map((object) => ({ ...object, ...object.metadata }));
-    expect(await Promise.all(refs.map((ref) => kube.delete(ref)))).toEqual(['absent', 'deleted', 'deleted', 'deleted']);
-    await controller.logged(`Release ${namespace}/web had no right to delete ClusterRole ${stranded}`);
-  });
-});
-
-it("follows a version range with one tenant's login, and serves another nothing from the cache", async () => {
-  const [tenant, other] = await Promise.all([newTenant(), newTenant()]);
-  const repository = await startRepository({ authorization: basic('shop', 'open-sesame') });
-  const files = { 'templates/all.yaml': demoChart['demo/templates/all.yaml'] };
-  await repository.publish('web', '1.0.0', { files });
-  const auths = { [repository.host]: { auth: btoa('shop:open-sesame') } };
-  await tenant.put('Secret', 'pull', { stringData: { '.dockerconfigjson': JSON.stringify({ auths }) } });
-  const source = { repository: repository.url, name: 'web', version: '^1' };
-  await tenant.release('web', { chart: { ...source, secretRef: { name: 'pull' } }, interval: '500ms' });
-  await tenant.until('web', { status: 'True', message: expect.stringContaining('web 1.0.0') });
-  await other.release('web', { chart: source });
-  await other.until('web', { status: 'False', message: expect.stringContaining('401') });
-  await repository.publish('web', '2.0.0', { files });
-  await repository.publish('web', '1.1.0', { files });
-  await tenant.until('web', { status: 'True', message: expect.stringContaining('web 1.1.0') });
 });
 
 it('serves health and metrics, and logs JSON', async () => {

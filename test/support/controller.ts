@@ -1,5 +1,5 @@
-import { expect } from 'vitest';
-import { mapsAt } from '../../src/base/json.ts';
+import { afterAll, expect } from 'vitest';
+import { mapsAt, textAt } from '../../src/base/json.ts';
 import type { KubeObject, ObjectRef } from '../../src/kube/types.ts';
 import { resourceCrds } from '../../src/spec/crds.ts';
 import { apiVersion } from '../../src/spec/fields.ts';
@@ -35,6 +35,23 @@ export function startController(args: string[], options?: RunOptions): RunningCo
       return (await started.result).code;
     },
   };
+}
+
+/** One controller for a whole test file, with a shard and a namespace of its own, and short pauses. */
+export async function shareController(
+  chartRoot: string,
+): Promise<{ shard: string; home: string; controller: RunningController }> {
+  const shard = uniqueName('shard');
+  const [home] = await Promise.all([newNamespace('home'), installCrds()]);
+  const flags = ['--shard', shard, '--chart-root', chartRoot, '--controller-namespace', home, '--max-backoff', '2s'];
+  const controller = startController([...flags, '--listen', '127.0.0.1:0', '--shutdown-grace', '1s']);
+  afterAll(() => controller.stop());
+  await controller.logged('reconciling');
+  return { shard, home, controller };
+}
+
+export function notReady(reason: string, message = ''): object {
+  return { status: 'False', reason, message: expect.stringContaining(message) };
 }
 
 export function grant(namespace: string, role = 'admin', account = 'default'): Promise<KubeObject> {
@@ -106,6 +123,15 @@ export class Tenant {
 
   ready(name: string): Promise<KubeObject> {
     return this.until(name, { status: 'True' });
+  }
+
+  /** What the demo chart's ConfigMap holds. */
+  async text(name: string): Promise<string | undefined> {
+    return textAt(await this.get('ConfigMap', name), 'data', 'text');
+  }
+
+  shows(name: string, text: string): Promise<void> {
+    return eventually(async () => expect(await this.text(name)).toBe(text));
   }
 
   gone(kind: string, name: string): Promise<void> {
