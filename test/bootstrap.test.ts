@@ -56,7 +56,7 @@ describe.concurrent('davit bootstrap', () => {
     expect(await run('--image', 'davit:2')).toMatchObject({ action: 'upgrade', revision: 2 });
     expect(await containerOf(namespace)).toMatchObject({
       image: 'davit:2',
-      env: [{ name: 'DAVIT_IMAGE', value: 'davit:2' }],
+      env: [{ name: 'DAVIT_IMAGE', value: 'davit:2' }, { name: 'DAVIT_SERVICE_ACCOUNT' }],
       args: expect.arrayContaining([limit]),
     });
     await run('--image', 'davit:2', '--reset-values');

@@ -85,6 +85,7 @@ spec:
             {{- end }}
           env:
             - {name: DAVIT_IMAGE, value: {{ $image | quote }}}
+            - {name: DAVIT_SERVICE_ACCOUNT, value: {{ $.Release.Name | quote }}}
             {{- with $values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

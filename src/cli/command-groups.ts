@@ -1,6 +1,6 @@
 export interface CommandGroup {
   heading: string;
-  commands: { name: string; summary: string; aliases?: string[] }[];
+  commands: { name: string; summary: string; aliases?: string[]; hidden?: boolean }[];
 }
 
 /** Enough to print the overview, so that only the command that runs has its code loaded. */
@@ -38,6 +38,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'resume', summary: 'Let the controller work on a suspended resource again' },
       { name: 'reconcile', summary: 'Make the controller deploy a resource now' },
       { name: 'import', summary: 'Convert Flux and Orkestra files into Davit resources' },
+      { name: 'run-job', summary: 'Do the work of `runner: job`, inside its Job', hidden: true },
       { name: 'sandbox', summary: 'Start or stop a local control plane' },
     ],
   },

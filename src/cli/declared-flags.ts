@@ -107,6 +107,7 @@ export async function runDeclared<T>(
     const settings = {
       overrides: { deleteData, takeOwnership, recreate, timeoutMs },
       concurrency,
+      jobImage: env.DAVIT_IMAGE,
       signal: invocation.signal,
     };
     result = await command.operation(kube, files, {

@@ -39,8 +39,13 @@ async function run(given: string[]): Promise<void> {
   const [wanted] = words;
   let isKnown = false;
   for (const { heading, commands } of commandGroups) {
-    for (const { name, summary, aliases = [] } of commands) {
-      const command = program.command(name).aliases(aliases).summary(summary).description(summary).helpGroup(heading);
+    for (const { name, summary, aliases = [], hidden } of commands) {
+      const command = program
+        .command(name, { hidden })
+        .aliases(aliases)
+        .summary(summary)
+        .description(summary)
+        .helpGroup(heading);
       if (wanted === undefined || (name !== wanted && !aliases.includes(wanted))) continue;
       isKnown = true;
       const module: CommandModule = await import(`./commands/${name}.ts`);

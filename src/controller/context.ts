@@ -15,6 +15,9 @@ export interface ReconcileSettings {
   concurrency: number;
   /** The cap of the backoff. */
   longestRetryMs: number;
+  /** The image and the service account of the controller's own pod. */
+  jobImage?: string;
+  ownAccount?: string;
 }
 
 /** What every pass over a resource works with. */

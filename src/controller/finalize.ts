@@ -75,7 +75,11 @@ async function uninstall(
     const keys = new Set(declared.map(({ release }) => releaseKey(release)));
     const strays = subject.status.releases.filter((release) => !keys.has(releaseKey(release)));
     const nodes = [...declared, ...strays.map((release) => strayNode(pass, release))];
-    const ownerships = await mapLimited(nodes, 16, ({ release }) => ownershipOf(pass, release));
+    const ownerships = await mapLimited(nodes, 16, async ({ release, options }) => {
+      const ownership = await ownershipOf(pass, release);
+      // Flux's records name no manager. Its runner goes by the HelmRelease instead.
+      return ownership === 'other' && options.runner?.kind === 'flux' ? 'ours' : ownership;
+    });
     for (const [index, { release }] of nodes.entries())
       if (ownerships[index] !== 'none') recorded.add(releaseKey(release));
     // A kind that keeps a record of its releases tells its own from others, unless it cannot even read that record.

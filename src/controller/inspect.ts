@@ -64,6 +64,8 @@ export async function inspectRelease(
   const { release } = node;
   const options = { ...node.options, signal };
   return contend(session, release, options, async (run) => {
+    if (options.runner?.kind === 'flux')
+      return (await import('./inspect-flux.ts')).inspectHandover(run, options.runner);
     const current = await prepareRepair(run, 'peek');
     if (!current || !isManagedBy(current.revision, options.manager)) return undefined;
     const { work, revision } = current;

@@ -61,6 +61,8 @@ export function referencesOf({ context, subject, session, signal }: Pass): Refer
       });
     },
     read: session.read,
+    jobImage: context.settings.jobImage,
+    ownAccount: subject.user === undefined ? context.settings.ownAccount : undefined,
     signal,
     onData: (read) => signal.aborted || subject.inputs.addData(read),
     onChart: (read) => signal.aborted || subject.inputs.addChart(read),

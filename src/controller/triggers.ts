@@ -8,6 +8,8 @@ export interface Sighting {
   ref: ObjectRef;
   /** Undefined if it did not exist. */
   metadata: Pick<KubeObject['metadata'], 'resourceVersion' | 'labels'> | undefined;
+  /** A label that it has, if it belongs to no release. */
+  label?: string;
 }
 
 /** Calls back when any of a set of objects is no longer as it was read. */
@@ -135,20 +137,20 @@ export class Triggers {
     for (const feed of this.#feeds.values()) feed.stop.abort();
   }
 
-  #add(follower: Follower, { ref, metadata }: Sighting): Interest {
+  #add(follower: Follower, { ref, metadata, label }: Sighting): Interest {
     const { apiVersion, kind } = ref;
     const namespace = this.#isPerNamespace ? ref.namespace : undefined;
     // Values and release records are in ConfigMaps and Secrets that no release owns.
     const isWhole = apiVersion === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
-    const key = `${apiVersion}/${kind}/${namespace}`;
+    const labelSelector = isWhole ? undefined : (label ?? `${managedByLabel}=Helm`);
+    const key = `${apiVersion}/${kind}/${namespace}/${labelSelector}`;
     let feed = this.#feeds.get(key);
     if (!feed) {
       feed = new Feed(key);
       this.#feeds.set(key, feed);
-      const labelSelector = isWhole ? undefined : `${managedByLabel}=Helm`;
       feed.run(this.#kube, { apiVersion, kind, namespace, labelSelector, metadataOnly: true }, this.#log);
     }
-    const isVisible = isWhole || metadata?.labels?.[managedByLabel] === 'Helm';
+    const isVisible = isWhole || label !== undefined || metadata?.labels?.[managedByLabel] === 'Helm';
     const interest = {
       follower,
       feed,

@@ -1,8 +1,8 @@
 import { DavitError, describeError, messageOf } from '../base/error.ts';
 import { createLimiter } from '../base/limit.ts';
 import type { Rendered } from '../chart/types.ts';
-import { type DeployOptions, deployRelease } from '../release/deploy.ts';
-import { planDeploy, planUninstall, type ReleasePlan } from '../release/plan.ts';
+import type { DeployOptions } from '../release/deploy.ts';
+import type { ReleasePlan } from '../release/plan.ts';
 import type { Session } from '../release/session.ts';
 import {
   type DesiredRelease,
@@ -11,9 +11,10 @@ import {
   type ReleaseResult,
   releaseKey,
 } from '../release/types.ts';
-import { uninstallRelease } from '../release/uninstall.ts';
 import { mayPassLater } from './early-check.ts';
 import { type GraphNode, runInOrder, type Settled } from './order.ts';
+import { runDeploy, runDeployPlan, runUninstall, runUninstallPlan } from './runners/dispatch.ts';
+import type { RunnerOptions } from './runners/types.ts';
 
 /** Each running release renews a lock, so there has to be a bound. Most of them only wait, so it can be high. */
 export const defaultConcurrency = 128;
@@ -21,7 +22,7 @@ export const defaultConcurrency = 128;
 /** All that it takes to uninstall a release. */
 export interface RemovalNode extends GraphNode {
   release: ReleaseRef;
-  options: DeployOptions;
+  options: RunnerOptions;
   isSuspended: boolean;
 }
 
@@ -60,7 +61,7 @@ export interface GraphOptions {
   awaitsDependencies?: boolean;
 }
 
-export function withOverrides(own: DeployOptions, overrides: GraphOptions['overrides'] = {}): DeployOptions {
+export function withOverrides(own: RunnerOptions, overrides: GraphOptions['overrides'] = {}): RunnerOptions {
   return {
     ...own,
     deleteData: overrides.deleteData || own.deleteData,
@@ -134,7 +135,7 @@ async function runGraph<N extends RemovalNode, T extends { action: string; revis
   nodes: readonly N[],
   { signal, onProgress, overrides, concurrency = defaultConcurrency }: GraphOptions,
   direction: 'forward' | 'reverse',
-  task: (node: N, options: DeployOptions) => Promise<T>,
+  task: (node: N, options: RunnerOptions) => Promise<T>,
 ): Promise<Outcome<T>[]> {
   const runOne = async (node: N): Promise<T | undefined> => {
     if (node.isSuspended) return undefined;
@@ -164,7 +165,7 @@ export function convergeGraph(
   options: GraphOptions,
 ): Promise<Outcome<ReleaseResult>[]> {
   return runGraph(nodes, options, 'forward', async (node, settings) =>
-    deployRelease(session, await node.resolve(), settings),
+    runDeploy(session, await node.resolve(), settings),
   );
 }
 
@@ -175,7 +176,7 @@ export function removeGraph(
   options: GraphOptions,
 ): Promise<Outcome<ReleaseResult>[]> {
   return runGraph(nodes, options, 'reverse', (node, settings) =>
-    uninstallRelease(session, node.release, { ...settings, ignoreNotFound: true }),
+    runUninstall(session, node.release, { ...settings, ignoreNotFound: true }),
   );
 }
 
@@ -192,7 +193,7 @@ export function planGraph(
     let plan: ReleasePlan;
     try {
       desired = await node.resolve();
-      plan = await planDeploy(session, desired, { ...settings, awaitsDependencies });
+      plan = await runDeployPlan(session, desired, { ...settings, awaitsDependencies });
     } catch (error) {
       if (!awaitsDependencies || !mayPassLater(error, desired)) throw error;
       const newest = (await session.records.history(node.release)).revisions.at(-1)?.version ?? 0;
@@ -212,6 +213,6 @@ export function planGraphRemoval(
   options: GraphOptions,
 ): Promise<Outcome<ReleasePlan>[]> {
   return runGraph(nodes, options, 'reverse', (node, settings) =>
-    planUninstall(session, node.release, { ...settings, ignoreNotFound: true }),
+    runUninstallPlan(session, node.release, { ...settings, ignoreNotFound: true }),
   );
 }

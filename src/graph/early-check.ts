@@ -3,13 +3,15 @@ import { DavitError } from '../base/error.ts';
 import { renderChart } from '../chart/render.ts';
 import type { Chart } from '../chart/types.ts';
 import { isBuiltIn } from '../kube/refs.ts';
-import { type Current, type DeployOptions, finishDeploy, prepareDeploy } from '../release/deploy.ts';
+import { type Current, finishDeploy, prepareDeploy } from '../release/deploy.ts';
 import { dependencies } from '../release/objects/prerequisites.ts';
 import { belongsTo } from '../release/objects/targets.ts';
 import { Rollout } from '../release/rollout/rollout.ts';
 import { contend } from '../release/rollout/standing.ts';
 import type { Session } from '../release/session.ts';
 import type { DesiredRelease, ReleaseRef, ReleaseResult } from '../release/types.ts';
+import { runDeploy } from './runners/dispatch.ts';
+import type { RunnerOptions } from './runners/types.ts';
 
 /** Past this, too much may have happened to the objects that a check has seen. */
 const longestValidityMs = 30_000;
@@ -24,7 +26,7 @@ export interface CheckedDeploy {
   finish(beforeWrite: (prepared: Prepared) => Promise<void>): Promise<ReleaseResult>;
 }
 
-export function checkDeploy(session: Session, desired: DesiredRelease, options: DeployOptions): Promise<CheckedDeploy> {
+export function checkDeploy(session: Session, desired: DesiredRelease, options: RunnerOptions): Promise<CheckedDeploy> {
   return new Promise((onChecked, onRefused) => {
     let approval: Promise<(prepared: Prepared) => Promise<void>> | undefined;
     const result: Promise<ReleaseResult> = contend(session, desired, options, async (run) => {
@@ -37,7 +39,7 @@ export function checkDeploy(session: Session, desired: DesiredRelease, options: 
         onChecked({ prepared, checkedAt: performance.now(), finish });
       });
       await (await approval)(prepared);
-      return finishDeploy(run, prepared, options);
+      return options.runner ? runDeploy(session, desired, options) : finishDeploy(run, prepared, options);
     });
     result.catch(onRefused);
   });

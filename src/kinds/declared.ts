@@ -34,7 +34,7 @@ export type DeclaredContext = Omit<References, 'locate' | 'readFile'>;
 
 export interface DeclaredOptions
   extends Omit<GraphOptions, 'awaitsDependencies'>,
-    Pick<References, 'charts' | 'downloadSchema'> {
+    Pick<References, 'charts' | 'downloadSchema' | 'jobImage'> {
   /** Told a resource's own status, if its kind has one, whenever that changes. */
   onStatus?: (resource: ResourceRef, status: JsonObject) => void;
 }
@@ -172,11 +172,12 @@ function once<T extends { action: string }>(
 
   return async (kube, declared, options) => {
     const session = new Session(kube);
-    const { charts, downloadSchema, signal } = options;
+    const { charts, downloadSchema, jobImage, signal } = options;
     try {
       const nodes = expandDeclared(declared, {
         charts,
         downloadSchema,
+        jobImage,
         signal,
         namespace: kube.namespace,
         read: session.read,

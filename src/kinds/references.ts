@@ -32,6 +32,8 @@ export interface Supervision {
   willInspect?: boolean;
   /** No hook can be created there any more. */
   isNamespaceTerminating?: boolean;
+  /** The controller's service account, for a resource that has the controller's rights. */
+  ownAccount?: string;
 }
 
 /** How a resource reaches the things that it names. */
@@ -50,6 +52,8 @@ export interface References extends Supervision {
   onUnreadable?: (warning: string) => void;
   /** Lets a values schema refer to URLs. */
   downloadSchema?: (url: string) => Promise<Buffer>;
+  /** Davit's image, for a Job whose resource names none. */
+  jobImage?: string;
   signal?: AbortSignal;
 }
 

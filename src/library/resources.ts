@@ -71,7 +71,14 @@ async function run<T>(
       : [resources].flat().map((resource) => parseResource(plainValues(resource, 'resource')));
   const charts = createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY });
   const declared = parsed.map((resource) => ({ resource, directory }));
-  const result = await operation(kube, declared, { charts, signal, onProgress, concurrency, overrides });
+  const result = await operation(kube, declared, {
+    charts,
+    jobImage: env.DAVIT_IMAGE,
+    signal,
+    onProgress,
+    concurrency,
+    overrides,
+  });
   if (result.resources.some(({ status }) => status !== 'succeeded')) signal?.throwIfAborted();
   const failures = failuresOf(result);
   const [first] = failures;

@@ -2,9 +2,17 @@ import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
 import { mergeValues } from '../chart/values.ts';
 import type { HookEvent } from '../chart/types.ts';
 import { formatFloat } from '../go/float.ts';
+import { refOf } from '../kube/refs.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import { type Current, type DeployOptions, prepareDeploy, prepareRepair } from './deploy.ts';
-import { asKube, contentOf, fieldDifferences, formatFieldPath, type PathStep } from './objects/compare.ts';
+import {
+  asKube,
+  contentOf,
+  type FieldDifference,
+  fieldDifferences,
+  formatFieldPath,
+  type PathStep,
+} from './objects/compare.ts';
 import { isForeign, ownersOf } from './objects/field-owners.ts';
 import type { Removal } from './objects/removal.ts';
 import type { Step } from './objects/step.ts';
@@ -79,6 +87,10 @@ function fieldChanges(run: Run, { live, body, result, action }: Step): FieldChan
   // A new object has none of what the server generated for the old one, and that is not the change to show.
   const after = result && action !== 'recreate' ? result : asKube(mergeThreeWay(live, [], body));
   const differences = fieldDifferences(live, after).filter((field) => after === result || field.after !== undefined);
+  return shownChanges(run, live, differences);
+}
+
+function shownChanges(run: Run, live: KubeObject, differences: readonly FieldDifference[]): FieldChange[] {
   return differences.map(({ path, before, after }) => ({
     path: run.secrets.mask(formatFieldPath(path)),
     before: shownValue(run, live, path, before),
@@ -94,6 +106,13 @@ function planOfStep(run: Run, step: Step): ObjectPlan[] {
   const common = { ref: target.ref, ...(needs ? { unchecked: reason } : { reason }) };
   if (action === 'create') return [{ ...common, action, object: shownObject(run, target.object) }];
   return [{ ...common, action: action === 'recreate' ? action : 'change', fields: fieldChanges(run, step) }];
+}
+
+/** For an object outside the release's manifest, such as one that a runner writes. */
+export function planOfWrite(run: Run, live: KubeObject | undefined, after: KubeObject): ObjectPlan {
+  const ref = refOf(after);
+  if (!live) return { ref, action: 'create', object: shownObject(run, after) };
+  return { ref, action: 'change', fields: shownChanges(run, live, fieldDifferences(live, after)) };
 }
 
 function planOfRemoval({ target, keep }: Removal): ObjectPlan {

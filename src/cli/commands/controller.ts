@@ -88,6 +88,8 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       namespace,
       shard,
       charts: createChartStore({ env, freshForMs: chartFreshMs, tenants: { chartRoot, allowedSources } }),
+      jobImage: env.DAVIT_IMAGE,
+      ownAccount: env.DAVIT_SERVICE_ACCOUNT,
       workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),
       concurrency: flags.concurrency ?? flags.maxConcurrentReconciles ?? 16,
       longestRetryMs: flags.maxBackoff ?? 300_000,

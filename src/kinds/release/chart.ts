@@ -1,5 +1,6 @@
 import { DavitError } from '../../base/error.ts';
 import type { Chart } from '../../chart/types.ts';
+import { chartInImage } from '../../graph/runners/job/image-chart.ts';
 import type { ChartSource, SourceCredentials } from '../../source/types.ts';
 import type { ChartReference } from '../../spec/chart-reference.ts';
 import { type References, readData, referenceNotFound } from '../references.ts';
@@ -54,8 +55,6 @@ async function keyringOf({ verify }: ChartReference, references: References): Pr
 }
 
 function sourceOf(chart: ChartReference, references: References): ChartSource {
-  if (chart.image !== undefined)
-    throw new DavitError('needs-cluster', `the chart in the image ${chart.image} can be read only by its Job`);
   if (chart.git !== undefined) return { git: chart.git, ref: chart.ref, version: chart.version, path: chart.path };
   if (chart.url !== undefined) return { url: chart.url };
   if (chart.repository !== undefined) return { repository: chart.repository, name: chart.name, version: chart.version };
@@ -68,6 +67,10 @@ function isPinned({ repository, version = '', ref = '' }: ChartReference): boole
 }
 
 export async function fetchChart(chart: ChartReference, references: References, intervalMs: number): Promise<Chart> {
+  if (chart.image !== undefined) {
+    if (references.read) return chartInImage(chart);
+    throw new DavitError('needs-cluster', `the chart in the image ${chart.image} can be read only by its Job`);
+  }
   const [credentials, keyring] = await Promise.all([credentialsOf(chart, references), keyringOf(chart, references)]);
   const options = { credentials, keyring, plainHttp: chart.plainHttp, passCredentials: chart.passCredentials };
   const source = sourceOf(chart, references);

@@ -1,12 +1,13 @@
 import { parseDuration } from '../../base/duration.ts';
-import { DavitError } from '../../base/error.ts';
 import type { Chart } from '../../chart/types.ts';
 import type { ReleaseNode } from '../../graph/converge.ts';
+import { imageOf } from '../../graph/runners/job/manifest.ts';
 import type { DeployOptions } from '../../release/deploy.ts';
 import { type DesiredRelease, type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { ReleaseFields } from '../../spec/release.ts';
 import type { References } from '../references.ts';
 import { fetchChart } from './chart.ts';
+import { runnerOf } from './runner.ts';
 import { combineValues, readSource } from './values.ts';
 
 function optionsOf(fields: ReleaseFields, manager: Manager): DeployOptions {
@@ -39,7 +40,6 @@ export function releaseNode(
   place: { id: string; dependsOn: string[]; name: string; manager: Manager },
   references: References,
 ): ReleaseNode {
-  if (fields.runner !== 'inline') throw new DavitError('unsupported', `runner: ${fields.runner} cannot run yet`);
   const release: ReleaseRef = { name: place.name, namespace: fields.targetNamespace ?? references.namespace };
   if (fields.storageNamespace) release.storageNamespace = fields.storageNamespace;
   let fetched: Promise<Chart> | undefined;
@@ -65,17 +65,24 @@ export function releaseNode(
     };
   };
   const needsSecret = fields.chart.secretRef !== undefined || fields.chart.verify?.secretRef !== undefined;
+  const runner = runnerOf(fields, place.manager, references);
   return {
     id: place.id,
     dependsOn: place.dependsOn,
     release,
-    options: { ...optionsOf(fields, place.manager), ...supervisedOptions(fields, release, place.manager, references) },
+    options: {
+      ...optionsOf(fields, place.manager),
+      ...supervisedOptions(fields, release, place.manager, references),
+      runner,
+    },
     isSuspended: fields.suspend,
-    prefetch: () =>
-      Promise.all([
+    prefetch: async () => {
+      if (runner?.kind === 'job') imageOf(runner);
+      await Promise.all([
         needsSecret && (place.dependsOn.length > 0 || fields.dependsOn.length > 0) ? undefined : chart(),
         readAll(fields.valuesFrom.filter(({ file }) => file !== undefined)),
-      ]),
+      ]);
+    },
     resolve,
   };
 }

@@ -1,7 +1,8 @@
 import type { GraphNode } from '../../graph/order.ts';
 import { objectKey } from '../../kube/refs.ts';
+import type { RunnerOptions } from '../../graph/runners/types.ts';
 import type { Revision } from '../../release/records/record.ts';
-import { type Manager, type ReleaseRef, type RunOptions, releaseKey } from '../../release/types.ts';
+import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { MemberStatus, StackPhase } from './status.ts';
 
 /** The one that stands, and the one before it. Each holds on to a revision of every release. */
@@ -9,7 +10,8 @@ const keptRollouts = 2;
 
 /** What it takes to roll back or uninstall a release once the spec no longer tells. */
 export type Settings = Pick<
-  RunOptions,
+  RunnerOptions,
+  | 'runner'
   | 'timeoutMs'
   | 'wait'
   | 'waitForJobs'

@@ -82,7 +82,7 @@ export function readsCluster({ fields }: Member): boolean {
 /** The journal's entry for a member's own release, or for one of its parts. */
 export function entryFor(member: Member, part?: Pick<Part, 'subchart' | 'dependsOn'> & { desired: ReleaseRef }): Entry {
   const { name, namespace } = part?.desired ?? member.node.release;
-  const { timeoutMs, waitForJobs, exemptFields } = member.node.options;
+  const { timeoutMs, waitForJobs, exemptFields, runner } = member.node.options;
   const { wait, readiness, skipHooks, deleteData, recreate, historyLimit } = member.fields;
   return {
     name,
@@ -90,7 +90,18 @@ export function entryFor(member: Member, part?: Pick<Part, 'subchart' | 'depends
     member: member.id,
     subchart: part?.subchart,
     after: [...member.after, ...(part?.dependsOn ?? [])],
-    settings: { timeoutMs, wait, waitForJobs, readiness, skipHooks, deleteData, recreate, historyLimit, exemptFields },
+    settings: {
+      timeoutMs,
+      wait,
+      waitForJobs,
+      readiness,
+      skipHooks,
+      deleteData,
+      recreate,
+      historyLimit,
+      exemptFields,
+      runner,
+    },
   };
 }
 

@@ -1,5 +1,6 @@
 import { defaultConcurrency } from '../../graph/converge.ts';
 import { runInOrder } from '../../graph/order.ts';
+import { runUninstall } from '../../graph/runners/dispatch.ts';
 import type { Revision } from '../../release/records/record.ts';
 import { revisionOf } from '../../release/records/secret.ts';
 import { checkManager, contend, readStanding } from '../../release/rollout/standing.ts';
@@ -48,7 +49,7 @@ async function inReverse<E extends Entry>(
 
 function uninstall(run: StackRun, entry: Entry, { keepHistory, ...own }: UninstallOptions): Promise<unknown> {
   return run.track(entry, { during: 'Reversing', after: 'Removed' }, () =>
-    uninstallRelease(run.session, entry, {
+    runUninstall(run.session, entry, {
       ...run.optionsFor(entry, own),
       takeOwnership: false,
       ignoreNotFound: true,

@@ -1,11 +1,10 @@
 import { DavitError } from '../../base/error.ts';
 import { defaultConcurrency, type Failure } from '../../graph/converge.ts';
 import { runInOrder } from '../../graph/order.ts';
+import { runRollback, runUninstall } from '../../graph/runners/dispatch.ts';
 import { type DeployOptions, repairRelease } from '../../release/deploy.ts';
 import type { Revision } from '../../release/records/record.ts';
-import { rollbackRelease } from '../../release/rollback.ts';
 import { type Manager, type ReleaseResult, releaseKey } from '../../release/types.ts';
-import { uninstallRelease } from '../../release/uninstall.ts';
 import {
   type Baseline,
   byKey,
@@ -54,11 +53,11 @@ function takeStep(run: StackRun, entry: OpenEntry, step: UndoStep): Promise<Rele
   const options = undoOptions(run, entry);
   if (step === 'impossible')
     throw new DavitError('no-good-revision', 'it had no good revision to go back to, so it is left as it is');
-  if (step !== 'uninstall') return rollbackRelease(run.session, entry, { ...options, revision });
+  if (step !== 'uninstall') return runRollback(run.session, entry, { ...options, revision });
   const open = byKey(run.journal.open);
   const spare = new Set(Object.keys(taken).filter((key) => open.get(taken[key] ?? '')?.before?.wasInstalled !== false));
   const keepHistory = newest > 0 || neededRevisions(run.journal, entry).length > 0;
-  return uninstallRelease(run.session, entry, { ...options, spare, keepHistory, ignoreNotFound: true });
+  return runUninstall(run.session, entry, { ...options, spare, keepHistory, ignoreNotFound: true });
 }
 
 /** The releases that lost an object to another one, and have no rollback of their own to get it back. */

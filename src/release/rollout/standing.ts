@@ -147,9 +147,13 @@ export function checkNoNewerRun(head: Revision, expected: number | undefined): v
 }
 
 /** The manager to record. Throws if the release is someone else's to change. */
-export async function checkManager(run: Run, { head, isInstalled, inPlay }: Standing): Promise<Manager | undefined> {
+export function checkManager(run: Run, { head, isInstalled, inPlay }: Standing): Promise<Manager | undefined> {
+  return checkClaim(run, isInstalled || inPlay.length > 0 ? head?.state.manager : undefined);
+}
+
+/** As `checkManager`, for a release that `theirs` has claimed. */
+export async function checkClaim(run: Run, theirs: Manager | undefined): Promise<Manager | undefined> {
   const { manager: ours, takeOwnership } = run.options;
-  const theirs = isInstalled || inPlay.length > 0 ? head?.state.manager : undefined;
   if (!theirs) return ours;
   const isSame = ours !== undefined && objectKey(ours) === objectKey(theirs);
   const refuse = (hint: string): DavitError =>
