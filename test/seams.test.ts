@@ -40,7 +40,9 @@ async function differences(release, wanted, earlier) {
     metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
     const fresh = withoutRepeatedEnv(await kube.create({ ...object, metadata }, { dryRun: true }));
     const live = withoutRepeatedEnv(await release.live(object));
-    const paths = [object, earlier[index]].flatMap((source) => leavesOf(source));
+    const paths = [object, earlier[index]].flatMap((source) =>
+      leavesOf(source).filter((path) => at(source, path) !== null),
+    );
     const stored = paths.map((path) => (path[0] === 'stringData' ? ['data', ...path.slice(1)] : path));
     return [...new Map(stored.map((path) => [pointerTo(path), path]))]
       .filter(

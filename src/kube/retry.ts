@@ -10,7 +10,7 @@ export interface Outlook {
 
 /** The server sends these as 500, though they judge the request and would be the same next time. */
 const verdict =
-  /denied the request|failed to create (typed (patch|live) object|manager for existing fields)|request is too large|message larger than max|unable to convert unstructured object|cannot unmarshal|unrecognized type|does not contain declared merge key|database space exceeded/;
+  /denied the request|failed to create (typed (patch|live) object|manager for existing fields)|request is too large|message larger than max|unable to convert unstructured object|cannot unmarshal|unrecognized type|convert CR to an invalid group|does not contain declared merge key|database space exceeded/;
 const storageTrouble = /etcdserver:|rpc error:|resource quota evaluation timed out|storage is \(re\)initializing/;
 /** A controller has yet to catch up with a namespace or a quota that was just made. */
 const notCaughtUp = /status unknown for quota|serviceaccount "default" not found/;

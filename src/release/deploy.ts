@@ -8,7 +8,13 @@ import { type LoadedRevision, pendingRecord, type ReleaseRecord, type RevisionSt
 import { systemLabels } from './records/secret.ts';
 import type { StoredRevision } from './records/store.ts';
 import { answersOf, digestOf, inputsOf } from './render/digest.ts';
-import { describeRegenerated, findRegenerated, keepLiveValues, renderAsStored } from './render/generated.ts';
+import {
+  describeRegenerated,
+  findRegenerated,
+  keepLiveValues,
+  type Regenerated,
+  renderAsStored,
+} from './render/generated.ts';
 import { ClusterRender } from './render/with-cluster.ts';
 import { rollbackRelease } from './rollback.ts';
 import { closeRevisions } from './rollout/history.ts';
@@ -161,12 +167,14 @@ export async function prepareDeploy(
 
   let { rendered } = render;
   for (const warning of rendered.warnings) run.warn(warning);
-  // Only an install has to know. For an upgrade it is a courtesy that costs a render, and so is left to the plan.
-  const looksAtSecrets = !resumed && !lacksNamespace && (action === 'install' || !good || mode === 'peek');
-  const regenerated = looksAtSecrets ? await findRegenerated(run, renders, rendered, pass) : [];
-  const kept = good ? [] : regenerated.filter(({ guardsData }) => guardsData || options.rebuildsRecord);
+  // A warning costs a render, so an upgrade leaves those to the plan, and looks only for a password that it must keep.
+  const find = (deployed?: ReleaseRecord): Promise<Regenerated[]> | [] =>
+    resumed || lacksNamespace ? [] : findRegenerated(run, renders, rendered, pass, deployed);
+  const atStake = await find(good?.record);
+  const kept = atStake.filter(({ guardsData }) => guardsData || options.rebuildsRecord);
+  const regenerated = good && mode === 'peek' ? await find() : atStake;
   if (kept.length > 0) rendered = keepLiveValues(rendered, kept, desired.namespace);
-  for (const secret of regenerated.filter((secret) => !kept.includes(secret))) {
+  for (const secret of regenerated.filter(({ target }) => !kept.some((other) => other.target.key === target.key))) {
     run.warn(`the chart generates ${describeRegenerated(secret)} anew, so this ${action} replaces what is there`);
   }
 

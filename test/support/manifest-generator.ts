@@ -422,7 +422,7 @@ const makers: Record<string, [string, (dice: Dice, name: string) => object]> = {
   PersistentVolumeClaim: [
     'v1',
     (dice) => {
-      const storageClassName = dice.fixed(dice.pick(undefined, null), dice.pick('standard', undefined));
+      const storageClassName = dice.fixed(dice.pick(undefined, null), 'standard');
       return { spec: { ...claimSpec(dice), storageClassName, volumeName: dice.maybe(''), selector: dice.maybe() } };
     },
   ],

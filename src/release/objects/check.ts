@@ -5,11 +5,12 @@ import { describeRef, groupOf, kindOf } from '../../kube/refs.ts';
 import type { Discovery, KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { releaseKey } from '../types.ts';
-import { hasAll } from './compare.ts';
-import { lossFrom, reasonToKeep, withoutSource } from './definitions.ts';
+import { isAsDefined, lossFrom, reasonToKeep } from './definitions.ts';
+import { checkAsNew } from './immutable.ts';
+import { dryRunPatiently } from './patience.ts';
 import { runsOnce } from './pod-spec.ts';
 import { readIfServed } from './removal.ts';
-import { checkAsNew, planCreation, planUpdate, type Step } from './step.ts';
+import { planCreation, planUpdate, type Step } from './step.ts';
 import {
   belongsTo,
   definedKind,
@@ -55,7 +56,7 @@ export class Checker {
     const { target } = blank;
     const apiVersion = discovery.findPreferred(groupOf(target.ref.apiVersion), target.ref.kind)?.apiVersion;
     if (!apiVersion || target.role !== 'object') return;
-    this.#note(blank, await readIfServed(this.#run, discovery, { ...target, ref: { ...target.ref, apiVersion } }));
+    this.#note(blank, await readIfServed(this.#run, { ...target.ref, apiVersion }));
   }
 
   /** Notes the live object on `blank`, which is what stands if the dry run is refused. */
@@ -73,7 +74,7 @@ export class Checker {
       const kept = kindOf(live) === definitionKind && this.#keepDefinition(blank, live);
       if (kept) return kept;
       const context = { run, previous: this.#previous.get(target.key) ?? [], isAutoscaled: this.#isAutoscaled };
-      const step = await run.session.inTurn(() => planUpdate(target, live, context));
+      const step = await dryRunPatiently(run, () => planUpdate(target, live, context));
       return isRepair && step.action === 'recreate' && runsOnce(target.ref) ? this.#leave(blank, rerunReason) : step;
     } catch (error) {
       // Someone with rights in one namespace can still use a CRD that an administrator has installed.
@@ -123,8 +124,8 @@ export class Checker {
         return this.#leave({ ...blank, live: undefined }, 'it was deleted, and a new one would be empty');
       }
     }
-    if (live) return { ...blank, result: await run.session.inTurn(() => checkAsNew(run, target.object)) };
-    return run.session.inTurn(() => planCreation(run, target));
+    if (live) return { ...blank, result: await dryRunPatiently(run, () => checkAsNew(run, target.object)) };
+    return dryRunPatiently(run, () => planCreation(run, target));
   }
 
   #keepDefinition(blank: Step, live: KubeObject): Step | undefined {
@@ -133,7 +134,7 @@ export class Checker {
     if (target.role === 'object') {
       return loss && this.#request.mode !== 'forward' ? this.#leave(blank, `going back would drop ${loss}`) : undefined;
     }
-    if (!loss && hasAll(live, withoutSource(target.object))) return { ...blank, action: 'none' };
+    if (!loss && isAsDefined(live, target.object)) return { ...blank, action: 'none' };
     const shipped = this.#request.shipped?.().find(({ key }) => key === target.key);
     const reason = reasonToKeep(live, target.object, shipped?.object);
     return reason ? this.#leave(blank, reason) : undefined;
@@ -141,7 +142,7 @@ export class Checker {
 
   async #checkHook(blank: Step): Promise<Step> {
     try {
-      await this.#run.session.inTurn(() => checkAsNew(this.#run, blank.target.object));
+      await dryRunPatiently(this.#run, () => checkAsNew(this.#run, blank.target.object));
     } catch (error) {
       // The last run's copy, which is deleted first, may be what fills the quota.
       if (!hasStatus(error, 403) || !error.serverMessage.includes('exceeded quota')) throw error;

@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../../base/json.ts';
 import { entryKey, listRule } from '../../chart/list-keys.ts';
+import { isBuiltIn } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 
 /** Field names. List positions are left out, as in the table of list keys. */
@@ -41,6 +42,14 @@ export function keyedEntries(
   return keyed.size === entries.length ? keyed : undefined;
 }
 
+/** The server rewrites a quantity, as `0.5` to `500m`. This is NaN, and so equals nothing, for an unusual form. */
+function amountOf(quantity: Json): number {
+  const text = typeof quantity === 'object' ? '' : String(quantity);
+  const [, digits = 'NaN', unit = '', binary] = /^([\d.]+)(?:([mkKMGT])(i)?)?$/.exec(text) ?? [];
+  if (unit === 'm') return Number(digits) / 1000;
+  return Number(digits) * (binary ? 1024 : 1000) ** (unit ? 'KMGT'.indexOf(unit.toUpperCase()) + 1 : 0);
+}
+
 /** Whether `actual` has everything that `wanted` sets. Defaults, and what others added, do not count against it. */
 export function hasAll(actual: KubeObject, wanted: KubeObject): boolean {
   const holds = (have: Json | undefined, want: Json, path: FieldNames): boolean => {
@@ -51,6 +60,8 @@ export function hasAll(actual: KubeObject, wanted: KubeObject): boolean {
     }
     // The server leaves out zero values. In a map of strings an empty one is stored, so there it has to be present.
     if (have === undefined || have === null) return isStringMap(path.slice(0, -1)) ? false : isBlank(want) || !want;
+    if (isQuantityMap(path.slice(0, -1)) && isBuiltIn(wanted.apiVersion) && amountOf(have) === amountOf(want))
+      return true;
     if (!Array.isArray(want) || !Array.isArray(have)) return isEqual(have, want);
     if (want.length === have.length && want.every((item, index) => holds(have[index], item, path))) return true;
     const [wantKeys, haveKeys] = [keyedEntries(wanted, path, want), keyedEntries(wanted, path, have)];
@@ -71,7 +82,8 @@ export function isStringMap(path: FieldNames): boolean {
 }
 
 export function isQuantityMap(path: FieldNames): boolean {
-  return /^(limits|requests|hard|capacity)$/.test(path.at(-1) ?? '');
+  const [parent, last] = [path.at(-2), path.at(-1)];
+  return parent === 'resources' ? last === 'limits' || last === 'requests' : parent === 'spec' && last === 'hard';
 }
 
 /** An object without the fields that the server keeps for itself. */

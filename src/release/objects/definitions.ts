@@ -2,6 +2,7 @@ import { isObject, type Json, mapsAt, valueAt } from '../../base/json.ts';
 import type { ChartMetadata } from '../../chart/types.ts';
 import { compareVersions, parseVersion, tryParse } from '../../go/semver.ts';
 import type { KubeObject } from '../../kube/types.ts';
+import { asKube, hasAll } from './compare.ts';
 import { releaseOf, type Target } from './targets.ts';
 
 /** The chart that last wrote a CRD of `crds/`, as `name@version`. Releases share these CRDs, so none owns one. */
@@ -13,9 +14,15 @@ export function withSource(target: Target, { name, version }: ChartMetadata): Ta
   return { ...target, object: { ...object, metadata: { ...object.metadata, annotations } } };
 }
 
-export function withoutSource(definition: KubeObject): KubeObject {
-  const { [sourceAnnotation]: _source, ...annotations } = definition.metadata.annotations ?? {};
-  return { ...definition, metadata: { ...definition.metadata, annotations } };
+/** Whether a live CRD is the chart's copy. The schemas are compared both ways, since a new one may only drop a rule. */
+export function isAsDefined(live: KubeObject, wanted: KubeObject): boolean {
+  const { [sourceAnnotation]: _source, ...annotations } = wanted.metadata.annotations ?? {};
+  const versionsOf = ({ apiVersion, kind, spec }: KubeObject): KubeObject =>
+    asKube({ apiVersion, kind, versions: valueAt(spec, 'versions') ?? null });
+  return (
+    hasAll(live, { ...wanted, metadata: { ...wanted.metadata, annotations } }) &&
+    hasAll(versionsOf(wanted), versionsOf(live))
+  );
 }
 
 function lostField(have: Json | undefined, want: Json | undefined): string | undefined {

@@ -1,12 +1,13 @@
+import { DavitError } from '../../base/error.ts';
 import { valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { ApiError, hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { describeRef, groupOf, kindOf, objectKey, refOf } from '../../kube/refs.ts';
-import type { DeleteOptions, Discovery, KubeObject } from '../../kube/types.ts';
+import type { DeleteOptions, Discovery, KubeObject, ObjectRef } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { releaseKey } from '../types.ts';
 import { claimsOf, claimTemplatesOf, holdsData, isClaimOfSet, mountsClaim, secretsOf } from './kept-data.ts';
-import { belongsTo, releaseOf, type Target } from './targets.ts';
+import { belongsTo, managedByLabel, releaseOf, type Target } from './targets.ts';
 import { inWaves } from './waves.ts';
 
 /** A live object that the release no longer has. */
@@ -25,18 +26,41 @@ export interface RemovalRequest {
 }
 
 const dataReason = 'it holds data';
+const controllerPatienceMs = 10_000;
 
-/** Undefined also for a kind that is no longer served, since its objects went with it. */
-export async function readIfServed(run: Run, discovery: Discovery, { ref }: Target): Promise<KubeObject | undefined> {
-  if (!discovery.find(ref.apiVersion, ref.kind)) return undefined;
+function ignoreMissing(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+}
+
+/** Reads an object in any served version. Undefined also for a kind that is gone, since its objects went with it. */
+export async function readIfServed(run: Run, ref: ObjectRef): Promise<KubeObject | undefined> {
   try {
     const live = await run.session.read(ref);
     run.secrets.addObject(live);
     return live;
   } catch (error) {
-    if (isKindNotServed(error)) return undefined;
-    throw error;
+    if (error instanceof DavitError && error.code === 'api-unavailable') return undefined;
+    if (!isKindNotServed(error)) throw error;
+    const served = (await run.kube.discover(run.call)).findPreferred(groupOf(ref.apiVersion), ref.kind)?.apiVersion;
+    return served && served !== ref.apiVersion ? readIfServed(run, { ...ref, apiVersion: served }) : undefined;
   }
+}
+
+/** The claims and Secrets that earlier prunes kept. No manifest names them any more, but they have the release's marks. */
+async function keptEarlier(run: Run): Promise<Target[]> {
+  const selection = { apiVersion: 'v1', namespace: run.release.namespace, labelSelector: `${managedByLabel}=Helm` };
+  const list = (kind: string): Promise<KubeObject[]> =>
+    run.kube.list({ ...selection, kind, metadataOnly: true }, run.call).then(
+      ({ items }) => items,
+      (error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)),
+    );
+  const objects = (await Promise.all([list('PersistentVolumeClaim'), list('Secret')])).flat();
+  // Controllers copy an object's labels and annotations to what they make for it.
+  return objects.filter((object) => belongsTo(object, run.release) && !object.metadata.ownerReferences).map(targetOf);
+}
+
+function targetOf(object: KubeObject): Target {
+  return { key: objectKey(refOf(object)), ref: refOf(object), object, role: 'object', path: '' };
 }
 
 async function claimsOfSet(run: Run, set: KubeObject): Promise<KubeObject[]> {
@@ -64,7 +88,10 @@ function secretsGuardingData({ previous, staying }: RemovalRequest): Set<string>
 
 export async function planRemovals(run: Run, request: RemovalRequest): Promise<Removal[]> {
   const { discovery, previous, staying } = request;
-  const leaving = new Map(previous.map((target) => [target.key, target]));
+  const isPurge = run.options.deleteData && staying.length === 0 && previous.length > 0;
+  const leaving = new Map(
+    [...(isPurge ? await keptEarlier(run) : []), ...previous].map((target) => [target.key, target]),
+  );
   for (const { key } of staying) leaving.delete(key);
   if (leaving.size === 0) return [];
   const guarding = secretsGuardingData(request);
@@ -84,12 +111,12 @@ export async function planRemovals(run: Run, request: RemovalRequest): Promise<R
     if (discovery.unavailable.some((groupVersion) => groupOf(groupVersion) === groupOf(target.ref.apiVersion))) {
       run.warn(`${describeRef(target.ref)} may be left behind, since the server of its API does not answer`);
     }
-    const live = await readIfServed(run, discovery, target);
+    const live = await readIfServed(run, target.ref);
     if (!live) return [];
     const keep = reasonToKeep(target, live);
     const claims = keep ? [] : await claimsOfSet(run, live);
     const ofClaim = (claim: KubeObject): Removal => ({
-      target: { ...target, key: objectKey(refOf(claim)), ref: refOf(claim), object: claim },
+      target: targetOf(claim),
       live: claim,
       keep: run.options.deleteData ? undefined : dataReason,
     });
@@ -132,9 +159,29 @@ export async function disown(run: Run, object: KubeObject, isLeaving: (uid: stri
   const owners = object.metadata.ownerReferences ?? [];
   if (!owners.some(({ uid }) => isLeaving(uid))) return;
   const metadata = { uid: object.metadata.uid, ownerReferences: owners.filter(({ uid }) => !isLeaving(uid)) };
-  await run.kube.patch(refOf(object), 'merge', { metadata }, run.call).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
+  await run.kube.patch(refOf(object), 'merge', { metadata }, run.call).catch(ignoreMissing);
+}
+
+/** Until its controller has seen the new policy, it would make a StatefulSet the owner of its claims again. */
+async function retainClaims(run: Run, set: KubeObject): Promise<void> {
+  const patch = {
+    metadata: { uid: set.metadata.uid },
+    spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } },
+  };
+  let latest = await run.kube.patch(refOf(set), 'merge', patch, run.call).catch(ignoreMissing);
+  const generation = latest?.metadata.generation ?? 0;
+  const isSeen = (): boolean => !latest || Number(valueAt(latest, 'status', 'observedGeneration')) >= generation;
+  const patience = AbortSignal.timeout(controllerPatienceMs);
+  while (!isSeen() && !patience.aborted) {
+    const hasChanged = (now: KubeObject | undefined): boolean =>
+      now?.metadata.resourceVersion !== latest?.metadata.resourceVersion;
+    await run.session.watches
+      .until(refOf(set), hasChanged, AbortSignal.any([run.signal, patience]))
+      .catch((error: unknown) => {
+        if (!patience.aborted) throw error;
+      });
+    latest = await run.kube.get(refOf(set), run.call);
+  }
 }
 
 /** Deletes this incarnation of an object, and none of a StatefulSet's claims with it. True if it lingers. */
@@ -145,10 +192,7 @@ export async function deleteObject(
 ): Promise<boolean> {
   const { uid } = live.metadata;
   if (claimTemplatesOf(live).length > 0) {
-    if (deletesClaims(live)) {
-      const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } };
-      await run.kube.patch(refOf(live), 'merge', { metadata: { uid }, spec }, run.call);
-    }
+    if (deletesClaims(live)) await retainClaims(run, live);
     for (const claim of await claimsOfSet(run, live)) await disown(run, claim, (owner) => owner === uid);
   }
   try {
@@ -187,7 +231,9 @@ export async function removeObjects(
   const doomedUids = new Set(doomed.map(({ live }) => live.metadata.uid));
   for (const { target, live, keep } of removals) {
     if (!keep) continue;
-    await disown(run, live, (uid) => doomedUids.has(uid));
+    // The owners that the release gave it, such as the resource that it was made for, may be about to go as well.
+    const given = belongsTo(live, run.release) ? (target.object.metadata.ownerReferences ?? []) : [];
+    await disown(run, live, (uid) => doomedUids.has(uid) || given.some((owner) => owner.uid === uid));
     run.changes.push({ ref: target.ref, change: 'kept', reason: keep });
   }
   // A StatefulSet is the only record of which claims are its own, so they go first and wait for its pods.

@@ -1,12 +1,9 @@
-import { DavitError } from '../../base/error.ts';
-import { mapsAt, textAt, valueAt } from '../../base/json.ts';
 import { type ApiError, hasStatus } from '../../kube/errors.ts';
-import { describeRef, kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { contentOf, hasAll, isEqual, mergePatch } from './compare.ts';
 import { hasForeignContent, withoutOwnApply } from './field-owners.ts';
-import { holdsData } from './kept-data.ts';
+import { reasonToRecreate } from './immutable.ts';
 import { withoutRepeatedEnv } from './normalize.ts';
 import type { Target } from './targets.ts';
 import { hasLeftovers, mergeThreeWay } from './three-way.ts';
@@ -34,6 +31,10 @@ export interface Step {
   needs?: string[];
 }
 
+export function blankStep(target: Target): Step {
+  return { target, live: undefined, body: target.object, action: 'create' };
+}
+
 export interface StepContext {
   run: Run;
   /** The object in each revision that may have shaped it, oldest first. */
@@ -41,87 +42,24 @@ export interface StepContext {
   isAutoscaled: AutoscalerCheck;
 }
 
-/** Server-side apply refuses repeated list keys, unknown fields, and nulls that a custom resource's schema would drop. */
+/**
+ * Server-side apply refuses repeated list keys, unknown fields, nulls that a custom resource's schema would drop, and
+ * an object whose fields were last written in a version that its CRD no longer has.
+ */
 export function isBeyondServerSide(error: unknown): error is ApiError {
   if (hasStatus(error, 422)) return error.serverMessage.includes('Invalid value: "null"');
-  return hasStatus(error, 400, 500) && /failed to create typed (patch|live) object/.test(error.serverMessage);
-}
-
-/** Validation comes before the name is looked up, so an object that is refused only for existing is valid. */
-export async function checkAsNew(run: Run, body: KubeObject): Promise<KubeObject | undefined> {
-  try {
-    return await run.kube.create(body, { ...run.call, dryRun: true });
-  } catch (error) {
-    const isTaken =
-      hasStatus(error, 422) && error.causes.every(({ message }) => message?.includes('already allocated'));
-    if (hasStatus(error, 409) || isTaken) return undefined;
-    throw error;
-  }
+  const reasons = /failed to create typed (patch|live) object|convert CR to an invalid group\/version/;
+  return hasStatus(error, 400, 500) && reasons.test(error.serverMessage);
 }
 
 export async function planCreation(run: Run, target: Target): Promise<Step> {
-  const step: Step = { target, live: undefined, body: target.object, action: 'create' };
+  const step = blankStep(target);
   try {
     return { ...step, result: (await run.kube.apply(step.body, { ...run.call, dryRun: true, force: true })).object };
   } catch (error) {
     if (!isBeyondServerSide(error)) throw error;
     return { ...step, isClientSide: true, result: await run.kube.create(step.body, { ...run.call, dryRun: true }) };
   }
-}
-
-/** The server names no field for a StatefulSet, only the few that may change. */
-function refusedFields(error: ApiError, live: KubeObject, fresh: KubeObject): string[] {
-  const named = [...new Set(error.causes.flatMap(({ field }) => field ?? []))];
-  if (kindOf(live) !== 'apps/StatefulSet' || !named.includes('spec')) return named;
-  const fields = ['selector', 'serviceName', 'podManagementPolicy', 'revisionHistoryLimit', 'volumeClaimTemplates'];
-  const changed = fields.filter((field) => !isEqual(valueAt(live, 'spec', field), valueAt(fresh, 'spec', field)));
-  return changed.length > 0 ? changed.map((field) => `spec.${field}`) : named;
-}
-
-function hintForImmutable(live: KubeObject, body: KubeObject, fields: string[]): string {
-  const { name, namespace } = live.metadata;
-  const allow = `--recreate ${live.kind}/${name} (in a resource, recreate: [${live.kind}/${name}])`;
-  if (holdsData(live)) return `Keep the old value. To replace it and lose its data, pass --delete-data and ${allow}.`;
-  const sizesOf = (set: KubeObject): unknown[] =>
-    mapsAt(set, 'spec', 'volumeClaimTemplates').map((claim) =>
-      valueAt(claim, 'spec', 'resources', 'requests', 'storage'),
-    );
-  if (!fields.includes('spec.volumeClaimTemplates') || isEqual(sizesOf(live), sizesOf(body)))
-    return `Keep the old value, or let it be deleted and made again with ${allow}.`;
-  const commands = mapsAt(body, 'spec', 'volumeClaimTemplates').map((claim) => {
-    const storage = valueAt(claim, 'spec', 'resources', 'requests', 'storage');
-    const patch = JSON.stringify({ spec: { resources: { requests: { storage } } } });
-    return `  kubectl -n ${namespace} patch pvc ${textAt(claim, 'metadata', 'name')}-${name}-0 -p '${patch}'`;
-  });
-  return [
-    'To grow the volumes, first grow each claim by hand, for every replica:',
-    ...commands,
-    `Then run again with ${allow}. The pods and the claims stay.`,
-  ].join('\n');
-}
-
-/** A change that is invalid as an update but valid as a new object touches a field that cannot change. */
-async function planRecreation(run: Run, step: Step, refusal: ApiError): Promise<Step> {
-  const { target } = step;
-  const live = step.live as KubeObject;
-  // Under its own name the server would only say that it exists, and not what it would store.
-  const twin = kindOf(live) === 'apps/StatefulSet' ? { name: `x${live.metadata.uid?.slice(0, 8)}` } : {};
-  const result = await checkAsNew(run, { ...target.object, metadata: { ...target.object.metadata, ...twin } }).catch(
-    (error: unknown) => {
-      // A quota has no room for a second copy, which says nothing against this one.
-      if (!hasStatus(error, 403)) throw error;
-      if (!/immutable|Forbidden|cannot change|may not/.test(refusal.serverMessage)) throw refusal;
-      return undefined;
-    },
-  );
-  const fields = refusedFields(refusal, live, result ?? live);
-  const reason = `${fields.join(', ') || 'a field'} cannot change`;
-  const isAllowed =
-    kindOf(live) === 'batch/Job' || run.options.recreate?.includes(`${live.kind}/${live.metadata.name}`);
-  if (isAllowed && (run.options.deleteData || !holdsData(live))) return { ...step, action: 'recreate', reason };
-  throw new DavitError('immutable-field', `${describeRef(target.ref)}: ${reason}`, {
-    hint: hintForImmutable(live, step.body, fields),
-  });
 }
 
 async function planUpdateOnce(target: Target, live: KubeObject, context: StepContext): Promise<Step> {
@@ -135,9 +73,10 @@ async function planUpdateOnce(target: Target, live: KubeObject, context: StepCon
   const { body, previous, copiesLive } = wish;
   const step: Step = { target, live, body, copiesLive, action: 'none' };
   const isAsBefore = previous.length > 0 && context.previous.every((object) => isEqual(object, target.object));
-  if (isAsBefore && !hasForeignContent(live) && hasAll(live, body)) return step;
+  const folded = withoutRepeatedEnv(live);
+  if (isAsBefore && !hasForeignContent(live) && hasAll(folded, body)) return step;
 
-  const current = contentOf(withoutRepeatedEnv(live));
+  const current = contentOf(folded);
   const outcome = (action: Step['action'], result: KubeObject): Step => ({
     ...step,
     result,
@@ -162,7 +101,8 @@ async function planUpdateOnce(target: Target, live: KubeObject, context: StepCon
     return { ...outcome('merge', merged), patch: { ...patch, metadata } };
   } catch (error) {
     if (!hasStatus(error, 422)) throw error;
-    return applied ? outcome('apply', applied) : planRecreation(run, step, error);
+    if (applied) return outcome('apply', applied);
+    return { ...step, action: 'recreate', reason: await reasonToRecreate(run, target, live, error) };
   }
 }
 

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../../base/json.ts';
 import { isBuiltIn } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { asJson, contentOf, type FieldNames, isBlank, isStringMap, keyedEntries } from './compare.ts';
+import { asJson, contentOf, type FieldNames, isBlank, isEqual, isStringMap, keyedEntries } from './compare.ts';
 
 /** These hold one of several alternatives, so a default or a hand edit beside the chart's choice is invalid. */
 const alternatives = /^(strategy|updateStrategy|volumes|env|(liveness|readiness|startup)Probe|postStart|preStop)$/;
@@ -95,7 +95,8 @@ export function hasLeftovers(object: KubeObject, previous: readonly KubeObject[]
     }
     if (!Array.isArray(have)) return false;
     const [haveKeys, wantKeys] = [keyedEntries(wanted, path, have), keyedEntries(wanted, path, want)];
-    if (!haveKeys || !wantKeys) return false;
+    // The server may merge a custom resource's list by keys that only its schema knows.
+    if (!haveKeys || !wantKeys) return !isBuiltIn(wanted.apiVersion) && earlier.some((old) => !isEqual(old, want));
     const before = earlierEntries(wanted, path, earlier);
     return [...haveKeys].some(([key, entry]) => remains(entry, before.get(key) ?? [], wantKeys.get(key), path));
   };

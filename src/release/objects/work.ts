@@ -6,9 +6,10 @@ import type { Discovery, KubeObject } from '../../kube/types.ts';
 import { awaitReady } from '../readiness/wait.ts';
 import type { Run } from '../run.ts';
 import { Checker, type CheckRequest } from './check.ts';
-import { earlyHooks, type Pending, prerequisitesOf } from './prerequisites.ts';
+import { onceItsTime } from './patience.ts';
+import { earlyHooks, ownTurn, type Pending, prerequisitesOf } from './prerequisites.ts';
 import { checkRemovals, planRemovals, type Removal } from './removal.ts';
-import type { Step } from './step.ts';
+import { blankStep, type Step } from './step.ts';
 import { definedKind, definitionKind, namespaceKey, type Target } from './targets.ts';
 import { inWaves } from './waves.ts';
 import { needsOwnerMigration, writeStep } from './write.ts';
@@ -59,7 +60,7 @@ export class Work {
     this.#request = request;
     this.#checker = new Checker(run, request);
     this.#discovery = request.discovery;
-    this.#toCome = new Set(request.events);
+    this.#toCome = new Set([...request.events, ownTurn]);
     if (request.missingNamespace) this.#toCome.add(namespaceKey(request.missingNamespace));
     const definitions = request.targets.filter(({ ref }) => kindOf(ref) === definitionKind);
     this.#definitions = new Map(definitions.map((target) => [definedKind(target.object), target]));
@@ -108,7 +109,6 @@ export class Work {
   async apply(role: 'definition' | 'object', beforeWrite?: () => Promise<void>): Promise<void> {
     for (const wave of inWaves([...this.steps.values()].filter(({ target }) => target.role === role))) {
       const targets = wave.map(({ target }) => target);
-      // A step that still waits does so for this wave or a later one, so its own write is its check.
       await mapLimited(targets, 16, (target) => this.#write(target, beforeWrite));
       for (const target of targets) this.#done.add(target);
       await this.#awaitDefinitions(targets.filter(({ ref }) => kindOf(ref) === definitionKind));
@@ -131,6 +131,14 @@ export class Work {
   async #write(target: Target, beforeWrite: (() => Promise<void>) | undefined): Promise<void> {
     const run = this.#run;
     const isRepair = this.#request.mode === 'repair';
+    // What it still waits for is in this wave or a later one, so it can be put off no longer.
+    if (this.steps.get(target)?.needs) {
+      const check = async (): Promise<Step> => {
+        this.#discovery = await run.kube.discover(run.call);
+        return this.#checker.check(blankStep(target), this.#discovery);
+      };
+      this.steps.set(target, await onceItsTime(run, check));
+    }
     for (let attempt = 1; ; attempt++) {
       const step = this.steps.get(target) as Step;
       if (!isChange(step) && (isRepair || step.action === 'leave' || !needsOwnerMigration(step))) {
@@ -148,7 +156,7 @@ export class Work {
           run.changes.push({
             ref: target.ref,
             change: changeOf[step.action],
-            reason: step.needs ? undefined : step.reason,
+            reason: step.reason,
           });
         }
         return;
@@ -166,17 +174,20 @@ export class Work {
     }
     const definition = this.#definitions.get(kindOf(blank.target.ref));
     if (!definition || this.#discovery.find(apiVersion, kind)) return this.#checker.check(blank, this.#discovery);
-    // Discovery may trail a CRD that is established. The write waits for it, and is then its own check.
-    if (this.#done.has(definition)) return blank;
     await this.#checker.findLive(blank, this.#discovery);
-    return { ...blank, needs: [definition.key], reason: `it needs ${describeRef(definition.ref)}` };
+    // Discovery may trail a CRD that is established.
+    return {
+      ...blank,
+      needs: [this.#done.has(definition) ? ownTurn : definition.key],
+      reason: `it needs ${describeRef(definition.ref)}`,
+    };
   }
 
   async #check(targets: readonly Target[]): Promise<void> {
     if (targets.length === 0) return;
     const refused = new Map<Target, unknown>();
     const checkOne = async (target: Target): Promise<void> => {
-      const blank: Step = { target, live: undefined, body: target.object, action: 'create' };
+      const blank = blankStep(target);
       this.steps.set(target, blank);
       await this.#checkOne(blank).then(
         (step) => this.steps.set(target, step),
@@ -189,7 +200,12 @@ export class Work {
     const changing = [...this.steps.values()].filter((step) => isChange(step) && !this.#done.has(step.target));
     for (const { target } of changing) this.#toCome.add(target.key);
     const events = this.#request.events.filter((event) => this.#toCome.has(event));
-    const pending = { targets: changing.map(({ target }) => target), events, all: this.#request.targets };
+    const pending = {
+      targets: changing.map(({ target }) => target),
+      events,
+      all: this.#request.targets,
+      hasBegun: this.#done.size > 0,
+    };
     const errors: unknown[] = [];
     for (const target of targets) {
       const step = this.steps.get(target) as Step;

@@ -1,40 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../base/error.ts';
 import { valueAt } from '../../base/json.ts';
-import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
 import type { KubeObject, WriteOptions } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { isEqual } from './compare.ts';
 import { isOwnApply, isFormerOwner } from './field-owners.ts';
 import { withoutRepeatedEnv } from './normalize.ts';
+import { patiently } from './patience.ts';
 import { awaitGone, deleteObject } from './removal.ts';
 import { isBeyondServerSide, type Step } from './step.ts';
 
-/** What a controller, or a pod of this same release, is about to put right. */
-const notYet =
-  /serviceaccount "default" not found|status unknown for quota|could not find the requested resource|create not allowed while/;
-const patienceMs = 15_000;
-
 function writeOptions(run: Run, body: KubeObject): WriteOptions {
   return { ...run.call, onWarning: (text) => run.warn(`${describeRef(refOf(body))}: ${text}`) };
-}
-
-/** Sends a request in its turn, and again for as long as it is refused for coming too early. */
-export async function patiently<T>(run: Run, write: () => Promise<T>): Promise<T> {
-  const started = performance.now();
-  for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 2, 1000)) {
-    try {
-      return await run.session.inTurn(write);
-    } catch (error) {
-      const awaitsWebhook = hasStatus(error, 500) && error.serverMessage.includes('failed calling webhook');
-      const isEarly = isKindNotServed(error) || (hasStatus(error, 403, 404, 405) && notYet.test(error.serverMessage));
-      const limit = awaitsWebhook ? run.timeoutMs : Math.min(patienceMs, run.timeoutMs);
-      if (!(awaitsWebhook || isEarly) || performance.now() - started > limit) throw error;
-      run.progress('waiting', messageOf(error));
-      await sleep(pauseMs, undefined, run.call);
-    }
-  }
 }
 
 /** Creates an object, as Helm 3 would if server-side apply cannot take it. Tells which way it went. */

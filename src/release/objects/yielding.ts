@@ -5,7 +5,7 @@ import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { asJson, asKube, isBlank, isEqual, keyedEntries, type PathStep } from './compare.ts';
 import { exemptPaths, withFieldOf } from './exemptions.ts';
-import { hasForeignContent, isForeign, ownersOf } from './field-owners.ts';
+import { hasForeignContent, isForeign, isOwnApply, ownersOf } from './field-owners.ts';
 
 /** One object as the chart wants it, and as earlier revisions had it. */
 export interface Wish {
@@ -18,7 +18,8 @@ export interface Wish {
 /** Finds out whether an autoscaler is in charge of a workload. */
 export type AutoscalerCheck = (workload: KubeObject) => Promise<boolean>;
 
-const autoscalerKind = 'autoscaling/HorizontalPodAutoscaler';
+/** KEDA makes an autoscaler for its ScaledObject, but only after the run that brings one. */
+const autoscalerKinds = ['autoscaling/HorizontalPodAutoscaler', 'keda.sh/ScaledObject'];
 const replicasOf = (object: KubeObject | undefined): Json | undefined =>
   valueAt(object, 'spec', 'replicas') ?? undefined;
 
@@ -37,17 +38,19 @@ export function createAutoscalerCheck(run: Run, coming: KubeObject[], leaving: K
   return async (workload) => {
     const { namespace, name } = workload.metadata;
     const isAutoscaler = (object: KubeObject): boolean =>
-      kindOf(object) === autoscalerKind && object.metadata.namespace === namespace;
+      autoscalerKinds.includes(kindOf(object)) && object.metadata.namespace === namespace;
     const scalesIt = (object: KubeObject): boolean =>
-      textAt(object, 'spec', 'scaleTargetRef', 'kind') === workload.kind &&
+      (textAt(object, 'spec', 'scaleTargetRef', 'kind') ?? 'Deployment') === workload.kind &&
       textAt(object, 'spec', 'scaleTargetRef', 'name') === name;
     if (coming.filter(isAutoscaler).some(scalesIt)) return true;
     if (!lists.has(namespace)) lists.set(namespace, listIn(namespace));
     const autoscalers = await lists.get(namespace);
     if (!autoscalers)
       return ownersOf(workload, ['spec', 'replicas']).some(({ manager }) => manager === 'kube-controller-manager');
-    const replaced = new Set([...coming, ...leaving].filter(isAutoscaler).map(({ metadata }) => metadata.name));
-    return autoscalers.some((object) => !replaced.has(object.metadata.name) && scalesIt(object));
+    const names = [...coming, ...leaving].filter(isAutoscaler).map(({ metadata }) => metadata.name);
+    const isReplaced = ({ metadata }: KubeObject): boolean =>
+      [metadata, ...(metadata.ownerReferences ?? [])].some(({ name }) => names.includes(name));
+    return autoscalers.some((object) => !isReplaced(object) && scalesIt(object));
   };
 }
 
@@ -59,7 +62,8 @@ function withSpecField(object: KubeObject, field: string, value: Json | undefine
 async function leaveAutoscaledCount(wish: Wish, live: KubeObject, isAutoscaled: AutoscalerCheck): Promise<Wish> {
   const [wanted, current] = [replicasOf(wish.body), replicasOf(live)];
   const earlier = wish.previous.map(replicasOf);
-  const isOurs = !ownersOf(live, ['spec', 'replicas']).some(isForeign);
+  const owners = ownersOf(live, ['spec', 'replicas']);
+  const isOurs = owners.some(isOwnApply) && !owners.some(isForeign);
   const mayChange = wanted !== undefined || isOurs || earlier.some((count) => count !== undefined);
   if (current === undefined || wanted === current || !mayChange) return wish;
   // Zero switches an autoscaler off, so a chart that goes to or from zero means it.

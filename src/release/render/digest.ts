@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isObject, type Json, type JsonObject, mapsAt, textAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
 import type { CapabilityReads, LookupQuery, Rendered } from '../../chart/types.ts';
 import { objectKey } from '../../kube/refs.ts';
 import { asKube } from '../objects/compare.ts';
@@ -7,7 +8,7 @@ import { belongsTo } from '../objects/targets.ts';
 import type { Digest } from '../records/record.ts';
 import { recordType } from '../records/secret.ts';
 import type { DesiredRelease, ReleaseRef } from '../types.ts';
-import { apiVersionsOf, type ClusterRender, type Render } from './with-cluster.ts';
+import type { ClusterRender, Render } from './with-cluster.ts';
 
 /** Maps are sorted, and an int64 differs from the float64 of the same value, since templates can tell them apart. */
 function hash(value: unknown): string {
@@ -63,15 +64,21 @@ export async function answersOf(
   release: ReleaseRef,
   { capabilities, lookups }: { capabilities: CapabilityReads; lookups: LookupQuery[] },
 ): Promise<string> {
-  const served = apiVersionsOf(renders.discovery);
-  const answers = await renders.answer(lookups);
+  const served = renders.apiVersions;
+  // The chart may no longer make a lookup that fails now. The hash differs then, and the render finds out.
+  const answers = await mapLimited(lookups, 8, (query) =>
+    renders.answer(query).then(
+      (answer) => steadyPart(answer, query, release),
+      () => 'failed',
+    ),
+  );
   return hash({
     kubeVersion: capabilities.kubeVersion && renders.discovery.kubeVersion,
     apiVersions:
       capabilities.apiVersions === 'all'
         ? served.toSorted()
         : capabilities.apiVersions.map((name) => served.includes(name)),
-    lookups: lookups.map((query, index) => steadyPart(answers[index], query, release)),
+    lookups: answers,
   });
 }
 

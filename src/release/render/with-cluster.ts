@@ -9,6 +9,7 @@ import { asJson } from '../objects/compare.ts';
 import type { Run } from '../run.ts';
 import type { DesiredRelease } from '../types.ts';
 import { lookupKey, type RenderJob, type RenderOutcome, runRenderJob } from './job.ts';
+import { ownApis } from './own-apis.ts';
 
 /** Each round answers every lookup that the last one reached, so only lookups that depend on each other add rounds. */
 const mostRounds = 25;
@@ -51,6 +52,8 @@ export interface RenderPass extends Pick<RenderOptions, 'revision' | 'isUpgrade'
 /** Renders one release against the cluster. Each lookup is fetched once, with the caller's rights. */
 export class ClusterRender {
   readonly discovery: Discovery;
+  /** What the cluster serves, and what the chart's own CRDs add if a render has asked for it. */
+  apiVersions: string[];
   readonly #run: Run;
   readonly #desired: DesiredRelease;
   readonly #answers = new Map<string, JsonObject | undefined>();
@@ -59,9 +62,35 @@ export class ClusterRender {
     this.#run = run;
     this.#desired = desired;
     this.discovery = discovery;
+    this.apiVersions = apiVersionsOf(discovery);
   }
 
-  render(pass: RenderPass): Promise<Render> {
+  /** Helm installs `crds/` before it renders. Here nothing is written yet, so a chart that asks is told what will be. */
+  async render(pass: RenderPass): Promise<Render> {
+    try {
+      const render = await this.#renderWithSchemas(pass);
+      const { crds, capabilityReads: reads } = render.rendered;
+      if (crds.length === 0) return render;
+      const missed = reads.apiVersions === 'all' ? [''] : reads.apiVersions.filter((name) => !this.#serves(name));
+      const groups = missed.map((name) => name.replace(/\/.*/, ''));
+      if (!this.#addOwnApis((text) => groups.some((group) => text.includes(group)))) return render;
+    } catch (error) {
+      if (this.#run.signal.aborted || !this.#addOwnApis(() => true)) throw error;
+    }
+    return this.render(pass);
+  }
+
+  #serves(name: string): boolean {
+    return this.apiVersions.includes(name);
+  }
+
+  #addOwnApis(mayMatter: (text: string) => boolean): boolean {
+    const added = new Set(ownApis(this.#desired, mayMatter).filter((name) => !this.#serves(name)));
+    this.apiVersions = [...this.apiVersions, ...added];
+    return added.size > 0;
+  }
+
+  #renderWithSchemas(pass: RenderPass): Promise<Render> {
     const { downloadSchema } = this.#desired;
     return downloadSchema
       ? withRemoteSchemas((schemas) => this.#render(pass, schemas), downloadSchema)
@@ -70,7 +99,7 @@ export class ClusterRender {
 
   async #render({ hides, ...pass }: RenderPass, remoteSchemas?: RenderOptions['remoteSchemas']): Promise<Render> {
     const { chart, name, namespace, values, skipSchemaValidation, subchartNotes, postRender } = this.#desired;
-    const cluster = { kubeVersion: this.discovery.kubeVersion, apiVersions: apiVersionsOf(this.discovery) };
+    const cluster = { kubeVersion: this.discovery.kubeVersion, apiVersions: this.apiVersions };
     const options = {
       name,
       namespace,
@@ -86,9 +115,15 @@ export class ClusterRender {
     for (let round = 0; round < mostRounds; round++) {
       const { rendered, asked } = await (this.#run.session.renderer ?? renderHere)(job, this.#run.signal);
       if (rendered) return { rendered: this.#desired.transform?.apply(rendered) ?? rendered, asked };
-      const results = await this.answer(asked);
-      if (hides)
-        asked.forEach((query, index) => answers.set(lookupKey(query), hides(query) ? undefined : results[index]));
+      // What follows an unanswered lookup is a guess, which may ask for what the chart never would.
+      const open = asked.filter((query) => !answers.has(lookupKey(query)));
+      await mapLimited(open, 8, async (query) => {
+        try {
+          answers.set(lookupKey(query), hides?.(query) ? undefined : await this.answer(query));
+        } catch (error) {
+          if (query === open[0]) throw error;
+        }
+      });
     }
     throw new DavitError(
       'lookup-limit',
@@ -96,19 +131,17 @@ export class ClusterRender {
     );
   }
 
-  answer(queries: readonly LookupQuery[]): Promise<(JsonObject | undefined)[]> {
-    return mapLimited(queries, 8, async (query) => {
-      const key = lookupKey(query);
-      if (!this.#answers.has(key)) this.#answers.set(key, await this.#fetch(query));
-      return this.#answers.get(key);
-    });
+  async answer(query: LookupQuery): Promise<JsonObject | undefined> {
+    const key = lookupKey(query);
+    if (!this.#answers.has(key)) this.#answers.set(key, await this.#fetch(query));
+    return this.#answers.get(key);
   }
 
   async #fetch({ apiVersion, kind, namespace, name }: LookupQuery): Promise<JsonObject | undefined> {
     const { kube, session, secrets, call } = this.#run;
     const resource = this.discovery.find(apiVersion, kind);
     // Helm fails on a group version that is not served, and finds nothing of an unknown kind within one that is.
-    if (!resource && !this.discovery.groupVersions.includes(apiVersion)) {
+    if (!resource && !this.#serves(apiVersion)) {
       throw new DavitError('lookup-failed', `lookup of ${kind}: the cluster does not serve ${apiVersion}`);
     }
     if (!resource || (resource.namespaced && name && !namespace)) return undefined;
