@@ -39,6 +39,18 @@ describe.concurrent('hand edits', () => {
     expect((await release.deploy([web(1)])).action).toBe('none');
   });
 
+  it('that remove a false or a zero are taken back', async () => {
+    const release = await newRelease();
+    const securityContext = { allowPrivilegeEscalation: false, runAsGroup: 0 };
+    const chart = [withPod(web(0), {}, { securityContext })];
+    await release.deploy(chart);
+    await editContainers(release, [
+      { name: 'main', securityContext: { allowPrivilegeEscalation: null, runAsGroup: null } },
+    ]);
+    await release.deploy(chart);
+    expect(await containersOf(release)).toMatchObject([{ securityContext }]);
+  });
+
   it('that delete objects are undone, but for a Job and a claim', async () => {
     const release = await newRelease();
     const chart = [configMap('a'), job('migrate'), claim('data')];
@@ -157,7 +169,11 @@ describe.concurrent('what controllers fill in', () => {
     const proxy = await openProxy();
     const release = await newRelease(await openSession(proxy.kubeconfig));
     const chart = [
-      withPod(web(undefined), { affinity: null }, { resources: { limits: { cpu: 0.5, memory: '1024Mi' } } }),
+      withPod(
+        web(undefined),
+        { affinity: null, hostNetwork: false, volumes: [] },
+        { resources: { limits: { cpu: 0.5, memory: '1024Mi' } } },
+      ),
     ];
     await release.deploy(chart, { wait: true });
     proxy.requests.length = 0;

@@ -68,13 +68,13 @@ async function editByHand(release, object, dice) {
       path.at(-1),
     ) &&
     !isObject(at(object, path)) &&
-    at(object, path) &&
-    at(live, path);
+    at(object, path) !== null &&
+    at(live, path) !== undefined;
   const paths = leavesOf(object).filter(isEditable);
   for (let count = 0; count < 3 && paths.length > 0; count++) {
     const path = dice.pick(...paths);
     const old = at(live, path);
-    const value = typeof old === 'number' ? old + 1 : typeof old === 'boolean' ? false : `${old}0`;
+    const value = typeof old === 'number' ? old + 1 : typeof old === 'boolean' ? !old : `${old}0`;
     const edit = dice.pick({ op: 'replace', path: pointerTo(path), value }, { op: 'remove', path: pointerTo(path) });
     await kube.patch(refOf(live), 'json', [edit], { fieldManager: 'kubectl-edit' }).catch((error) => {
       if (!hasStatus(error, 400, 422)) throw error;

@@ -50,7 +50,7 @@ export async function disownKept(run: Run, owner: KubeObject, { inPlay }: Standi
   const discovery = await run.kube.discover(run.call);
   const targets = inPlay.flatMap(({ record }) => storedTargets(run, discovery, record.manifest));
   const kept = await mapLimited(targets, 16, async (target) => {
-    const live = await readIfServed(run, discovery, target);
+    const live = await readIfServed(run, target.ref);
     return live && [target.object, live].some(mustOutliveOwner) ? live : undefined;
   });
   await disownAll(run, owner, kept);
@@ -64,7 +64,7 @@ export async function markUnrecorded(run: Run, owner: KubeObject): Promise<void>
   const discovery = await run.kube.discover(run.call);
   const targets = storedTargets(run, discovery, textAt(deployedReleaseOf(owner), 'manifest'));
   await mapLimited(targets, 8, async (target) => {
-    const live = await readIfServed(run, discovery, target);
+    const live = await readIfServed(run, target.ref);
     if (!live?.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)) return;
     const { annotations } = target.object.metadata;
     const marks = Object.entries(annotations ?? {}).filter(([key]) => key.startsWith('meta.helm.sh/'));

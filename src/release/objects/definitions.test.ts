@@ -4,7 +4,12 @@ import { isAsDefined, reasonToKeep } from './definitions.ts';
 function crd(fields, annotations = {}, rule = {}) {
   const properties = Object.fromEntries(fields.map((name) => [name, { type: 'string', ...rule }]));
   const versions = [{ name: 'v1', schema: { openAPIV3Schema: { properties } } }];
-  return { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata: { name: 'c', annotations }, spec: { versions } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'c', annotations },
+    spec: { versions },
+  };
 }
 const from = (source) => ({ 'davit.dev/crd-source': source });
 const stating = (version) => ({ 'example.test/version': version });
@@ -16,10 +21,28 @@ it.each([
   ['would lose a field', crd(['a', 'b']), crd(['a']), undefined, lacks],
   ['loses a field that this release brought', crd(['a', 'b']), crd(['a']), crd(['a', 'b']), undefined],
   ['would lose a field that another release brought', crd(['a', 'b']), crd(['a']), crd(['a']), lacks],
-  ['loses a field to a newer chart', crd(['a', 'b'], from('x@1.9.0')), crd(['a'], from('x@1.10.0')), undefined, undefined],
+  [
+    'loses a field to a newer chart',
+    crd(['a', 'b'], from('x@1.9.0')),
+    crd(['a'], from('x@1.10.0')),
+    undefined,
+    undefined,
+  ],
   ['came from another chart', crd(['a', 'b'], from('x@1.0.0')), crd(['a'], from('y@2.0.0')), undefined, lacks],
-  ['states a newer version', crd(['a'], stating('v2.0.0')), crd(['a', 'b'], stating('v1.0.0')), undefined, "the chart's copy is older"],
-  ["is among a release's templates", crd(['a'], marks), crd(['a', 'b']), undefined, 'the release system/crds manages it'],
+  [
+    'states a newer version',
+    crd(['a'], stating('v2.0.0')),
+    crd(['a', 'b'], stating('v1.0.0')),
+    undefined,
+    "the chart's copy is older",
+  ],
+  [
+    "is among a release's templates",
+    crd(['a'], marks),
+    crd(['a', 'b']),
+    undefined,
+    'the release system/crds manages it',
+  ],
 ])('a shared CRD that %s', (_, live, wanted, shipped, reason) => {
   expect(reasonToKeep(live, wanted, shipped)).toBe(reason);
 });

@@ -1,6 +1,7 @@
 import { isObject, type Json, valueAt } from '../../base/json.ts';
+import { isBuiltIn } from '../../kube/refs.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../../kube/types.ts';
-import { isEqual, type PathStep } from './compare.ts';
+import { contentOf, isEqual, type PathStep } from './compare.ts';
 
 const fieldManager = 'helm';
 
@@ -47,6 +48,21 @@ function descend(fields: Json | undefined, step: PathStep): Json | undefined {
     return Object.entries(identity).every(([field, value]) => isEqual(valueAt(step.entry, field), value));
   };
   return Object.entries(fields ?? {}).find(([key]) => matches(key))?.[1];
+}
+
+/**
+ * Whether our last apply still owns each `false`, `0` and empty value of `body`. The server leaves many of these out
+ * of the object, so only this tells that one was removed by hand.
+ */
+export function ownsZeroValues({ metadata }: KubeObject, body: KubeObject): boolean {
+  const owns = (fields: Json | undefined, value: Json): boolean => {
+    if (value === null || (isObject(fields) && Object.keys(fields).length === 0)) return true;
+    if (typeof value !== 'object') return fields !== undefined || Boolean(value);
+    if (Object.keys(value).length === 0) return fields !== undefined || isBuiltIn(body.apiVersion);
+    if (Array.isArray(value)) return value.every((entry) => owns(descend(fields, { entry, label: '' }), entry));
+    return Object.entries(value).every(([key, item]) => owns(descend(fields, key), item));
+  };
+  return owns(metadata.managedFields?.find(isOwnApply)?.fieldsV1, contentOf(body));
 }
 
 /** The managers that own a field of a live object. */

@@ -31,14 +31,25 @@ it.each([
 
 it('applies every object once, after the kinds that it needs', () => {
   const needs = {
-    Pod: ['Namespace', 'ServiceAccount', 'Secret', 'ConfigMap', 'PersistentVolumeClaim', 'RoleBinding', 'Service', 'LimitRange'],
+    Pod: [
+      'Namespace',
+      'ServiceAccount',
+      'Secret',
+      'ConfigMap',
+      'PersistentVolumeClaim',
+      'RoleBinding',
+      'Service',
+      'LimitRange',
+    ],
     RoleBinding: ['Role', 'ClusterRole'],
     PersistentVolumeClaim: ['StorageClass', 'PersistentVolume'],
     ValidatingWebhookConfiguration: ['Deployment', 'Ingress'],
     Widget: ['CustomResourceDefinition', 'ValidatingWebhookConfiguration', 'Gadget'],
   };
   const property = fc.property(fc.shuffledSubarray([...INSTALL_ORDER, 'Gadget', 'Widget']), (kinds) => {
-    const waves = inWaves(kinds.map((kind) => ({ target: target(kind) }))).map((wave) => wave.map((item) => item.target.ref.kind));
+    const waves = inWaves(kinds.map((kind) => ({ target: target(kind) }))).map((wave) =>
+      wave.map((item) => item.target.ref.kind),
+    );
     expect(waves.flat().sort(compareKinds)).toEqual(kinds.toSorted(compareKinds));
     const waveOf = (kind) => waves.findIndex((wave) => wave.includes(kind));
     for (const kind of kinds) for (const needed of needs[kind] ?? []) expect(waveOf(needed)).toBeLessThan(waveOf(kind));

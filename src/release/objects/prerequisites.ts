@@ -52,7 +52,9 @@ function providersOf(error: unknown, target: Target, pending: Pending): Target[]
   if (message.includes('already allocated')) return ofKind('Service');
   if (error.status !== 422 && /not found|does(n't| not) exist|\bno \w+ with name|attempting to grant/i.test(message)) {
     const named = others.filter(({ ref }) => mentions(message, ref.name));
-    const exact = named.filter(({ ref }) => message.toLowerCase().includes(ref.kind.toLowerCase()));
+    const exact = named.filter(({ ref }) =>
+      new RegExp(`\\b${ref.kind.replace(/\W/g, '')}(e?s)?\\b`, 'i').test(message),
+    );
     // The message also names the refused object, and a chart gives many objects that one name.
     return exact.length > 0 ? exact : named.filter(({ ref }) => ref.name !== target.ref.name);
   }

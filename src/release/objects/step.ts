@@ -2,9 +2,10 @@ import { type ApiError, hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { contentOf, hasAll, isEqual, mergePatch } from './compare.ts';
-import { hasForeignContent, withoutOwnApply } from './field-owners.ts';
+import { hasForeignContent, ownsZeroValues, withoutOwnApply } from './field-owners.ts';
 import { reasonToRecreate } from './immutable.ts';
 import { withoutRepeatedEnv } from './normalize.ts';
+import { runsOnce } from './pod-spec.ts';
 import type { Target } from './targets.ts';
 import { hasLeftovers, mergeThreeWay } from './three-way.ts';
 import { type AutoscalerCheck, yieldToOthers } from './yielding.ts';
@@ -74,7 +75,7 @@ async function planUpdateOnce(target: Target, live: KubeObject, context: StepCon
   const step: Step = { target, live, body, copiesLive, action: 'none' };
   const isAsBefore = previous.length > 0 && context.previous.every((object) => isEqual(object, target.object));
   const folded = withoutRepeatedEnv(live);
-  if (isAsBefore && !hasForeignContent(live) && hasAll(folded, body)) return step;
+  if (isAsBefore && !hasForeignContent(live) && hasAll(folded, body) && ownsZeroValues(live, body)) return step;
 
   const current = contentOf(folded);
   const outcome = (action: Step['action'], result: KubeObject): Step => ({
@@ -102,6 +103,8 @@ async function planUpdateOnce(target: Target, live: KubeObject, context: StepCon
   } catch (error) {
     if (!hasStatus(error, 422)) throw error;
     if (applied) return outcome('apply', applied);
+    // Folding a repeated variable is our doing, and no reason to run a Job again.
+    if (isAsBefore && folded !== live && runsOnce(live)) return { ...step, isClientSide: true };
     return { ...step, action: 'recreate', reason: await reasonToRecreate(run, target, live, error) };
   }
 }

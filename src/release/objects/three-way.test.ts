@@ -7,15 +7,26 @@ import { withFieldOf } from './exemptions.ts';
 import { withoutNulls, withoutRepeatedEnv } from './normalize.ts';
 import { hasLeftovers, mergeThreeWay } from './three-way.ts';
 
-const pod = (spec, labels) => ({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'p', ...(labels && { labels }) }, spec });
+const pod = (spec, labels) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name: 'p', ...(labels && { labels }) },
+  spec,
+});
 const running = (fields) => pod({ containers: [{ name: 'main', ...fields }] });
 
 const word = fc.constantFrom('a', 'b', 'c');
-const named = (fields) => fc.uniqueArray(fc.record({ name: word, ...fields }, { requiredKeys: ['name'], noNullPrototype: true }), { selector: ({ name }) => name, minLength: 1 });
+const named = (fields) =>
+  fc.uniqueArray(fc.record({ name: word, ...fields }, { requiredKeys: ['name'], noNullPrototype: true }), {
+    selector: ({ name }) => name,
+    minLength: 1,
+  });
 const optional = (fields) => fc.record(fields, { requiredKeys: [], noNullPrototype: true });
 const containers = named({ image: word, args: fc.array(word, { minLength: 1 }), env: named({ value: word }) });
 const labels = fc.dictionary(word, word, { minKeys: 1, noNullPrototype: true });
-const pods = fc.tuple(optional({ containers, hostname: word, nodeSelector: labels }), labels).map((parts) => pod(...parts));
+const pods = fc
+  .tuple(optional({ containers, hostname: word, nodeSelector: labels }), labels)
+  .map((parts) => pod(...parts));
 
 describe('a three-way merge', () => {
   it('gives the new revision where nobody else has written', () => {
@@ -42,7 +53,9 @@ describe('a three-way merge', () => {
 
   it('keeps what others added, and drops what only the chart had set', () => {
     const env = (...names) => running({ env: names.map((name) => ({ name })) });
-    expect(mergeThreeWay(env('theirs', 'old', 'kept'), [env('old', 'kept')], env('kept'))).toEqual(env('theirs', 'kept'));
+    expect(mergeThreeWay(env('theirs', 'old', 'kept'), [env('old', 'kept')], env('kept'))).toEqual(
+      env('theirs', 'kept'),
+    );
     expect(hasLeftovers(env('old', 'kept'), [env('old', 'kept')], env('kept'))).toBe(true);
     expect(hasLeftovers(env('theirs', 'kept'), [env('old', 'kept')], env('kept'))).toBe(false);
   });
@@ -52,7 +65,9 @@ it('a merge patch turns one object into the other, and differences are found exa
   const patched = (value, patch) => {
     if (!isObject(patch)) return patch;
     const entries = Object.keys({ ...value, ...patch }).filter((key) => patch[key] !== null);
-    return Object.fromEntries(entries.map((key) => [key, key in patch ? patched(value?.[key], patch[key]) : value[key]]));
+    return Object.fromEntries(
+      entries.map((key) => [key, key in patch ? patched(value?.[key], patch[key]) : value[key]]),
+    );
   };
   const property = fc.property(pods, pods, (from, to) => {
     const patch = mergePatch(contentOf(from), contentOf(to));
@@ -64,7 +79,10 @@ it('a merge patch turns one object into the other, and differences are found exa
 
 it('names a field by the keys of its lists', () => {
   const differences = fieldDifferences(pod(running({ image: 'a' }).spec, { 'x.io/a': '1' }), running({ image: 'b' }));
-  expect(differences.map(({ path }) => formatFieldPath(path))).toEqual(['metadata.labels["x.io/a"]', 'spec.containers[main].image']);
+  expect(differences.map(({ path }) => formatFieldPath(path))).toEqual([
+    'metadata.labels["x.io/a"]',
+    'spec.containers[main].image',
+  ]);
 });
 
 const limits = (cpu) => ({ resources: { limits: { cpu } } });
@@ -84,7 +102,9 @@ it.each([
 });
 
 it('turns nulls into what the server stores', () => {
-  const sent = pod(running({ ...limits(null), args: null, ports: [{ containerPort: 1, protocol: '' }] }).spec, { a: null });
+  const sent = pod(running({ ...limits(null), args: null, ports: [{ containerPort: 1, protocol: '' }] }).spec, {
+    a: null,
+  });
   expect(withoutNulls(sent)).toEqual(pod(running({ ...limits('0'), ports: [{ containerPort: 1 }] }).spec, { a: '' }));
   expect(withoutNulls({ ...sent, apiVersion: 'example.test/v1' }).spec).toEqual(sent.spec);
 });
@@ -96,7 +116,12 @@ it('keeps an earlier copy of a variable only while something expands it', () => 
 });
 
 it('finds an exempt field by the key of its entry, wherever that entry now is', () => {
-  const live = pod({ containers: [{ name: 'injected', image: 'x' }, { name: 'main', image: 'mine' }] });
+  const live = pod({
+    containers: [
+      { name: 'injected', image: 'x' },
+      { name: 'main', image: 'mine' },
+    ],
+  });
   const path = ['spec', 'containers', '0', 'image'];
   expect(withFieldOf(running({ image: 'a' }), live, path)).toEqual(running({ image: 'mine' }));
   expect(withFieldOf(running({ image: 'a' }), running({}), path)).toEqual(running({}));
