@@ -274,6 +274,16 @@ describe.concurrent('runner: flux', () => {
     expect(await refusal(applyDeclared, tenant)).toMatch(/not written by Davit/);
   });
 
+  it('lets Flux delete no claim of a revision from before the handover', async () => {
+    const tenant = await newTenant();
+    expect(await apply(tenant, { runner: 'inline', wait: false })).toMatchObject({ status: 'succeeded' });
+    const risk = { code: 'data-at-risk', message: expect.stringMatching(/PersistentVolumeClaim .*data/) };
+    const withoutClaim = { load: async () => chartOf(chartFiles([configMap('web')])) };
+    expect((await apply(tenant, {}, { charts: withoutClaim })).error).toMatchObject(risk);
+    await apply(tenant, { timeout: '100ms' });
+    expect((await perform(removeDeclared, tenant)).error).toMatchObject(risk);
+  });
+
   it('waits out a namespace that is being deleted', async () => {
     const tenant = await newTenant();
     const { release } = await applied(tenant);

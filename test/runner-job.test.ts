@@ -261,9 +261,24 @@ describe.concurrent('runner: job', () => {
     expect(await tenant.history('db')).toEqual(['1 superseded', '2 superseded', '3 deployed']);
   });
 
+  it('ends the Job of a member that is dropped after its run was stopped', async () => {
+    const tenant = await newTenant();
+    const stop = new AbortController();
+    const first = apply(tenant, { releases: [{ name: 'db', ...inJob() }] }, { kind: 'Stack', signal: stop.signal });
+    await nextPod(tenant);
+    stop.abort();
+    await first;
+    expect(await listed(tenant, 'Job')).toHaveLength(1);
+    await apply(tenant, { releases: [{ name: 'app', chart }] }, { kind: 'Stack' });
+    expect([await listed(tenant, 'Job'), await tenant.history('app')]).toEqual([[], ['1 deployed']]);
+  });
+
   describe('under the controller', () => {
     const start = () =>
-      startController(['--shard', shard, '--chart-root', root, '--no-leader-elect'], { env: { DAVIT_IMAGE: 'own:1' } });
+      startController(
+        ['--shard', shard, '--chart-root', root, '--no-leader-elect', '--allow-source', 'oci://registry.invalid/ours'],
+        { env: { DAVIT_IMAGE: 'own:1' } },
+      );
     let controller;
     beforeAll(installCrds);
     afterAll(() => controller?.stop());
@@ -272,6 +287,8 @@ describe.concurrent('runner: job', () => {
       const tenant = await newTenant();
       controller = start();
       await tenant.release('web', inJob({}, { retries: 0 }));
+      await tenant.release('foreign', inJob({ chart: { image: 'registry.invalid/theirs:1', path: '/chart' } }));
+      await tenant.until('foreign', { reason: 'SourceNotAllowed' });
       const pod = await nextPod(tenant);
       expect(pod.spec.containers[0].image).toBe('own:1');
       controller.child.kill('SIGKILL');

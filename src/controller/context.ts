@@ -18,6 +18,7 @@ export interface ReconcileSettings {
   /** The image and the service account of the controller's own pod. */
   jobImage?: string;
   ownAccount?: string;
+  allowedSources?: readonly string[];
 }
 
 /** What every pass over a resource works with. */

@@ -61,6 +61,7 @@ export function referencesOf({ context, subject, session, signal }: Pass): Refer
       });
     },
     read: session.read,
+    allowedSources: context.settings.allowedSources,
     jobImage: context.settings.jobImage,
     ownAccount: subject.user === undefined ? context.settings.ownAccount : undefined,
     signal,

@@ -34,6 +34,8 @@ export interface Supervision {
   isNamespaceTerminating?: boolean;
   /** The controller's service account, for a resource that has the controller's rights. */
   ownAccount?: string;
+  /** For a chart in an image, which does not pass through `charts`. */
+  allowedSources?: readonly string[];
 }
 
 /** How a resource reaches the things that it names. */

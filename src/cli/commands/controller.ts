@@ -88,6 +88,7 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       namespace,
       shard,
       charts: createChartStore({ env, freshForMs: chartFreshMs, tenants: { chartRoot, allowedSources } }),
+      allowedSources,
       jobImage: env.DAVIT_IMAGE,
       ownAccount: env.DAVIT_SERVICE_ACCOUNT,
       workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),

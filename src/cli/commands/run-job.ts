@@ -10,7 +10,7 @@ import { encodeReport } from '../../graph/runners/job/report.ts';
 import { carryOut, type WorkOptions } from '../../graph/runners/job/work.ts';
 import { Session } from '../../release/session.ts';
 import type { ReleaseResult } from '../../release/types.ts';
-import { createChartStore } from '../../source/store.ts';
+import { loadLocalChart } from '../../source/local.ts';
 import { connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { startProgress } from '../output/progress.ts';
@@ -30,7 +30,7 @@ async function work(flags: Flags, { env, signal }: Invocation, onProgress: WorkO
   const count = readdirSync(flags.order).filter((name) => /^\d+$/.test(name)).length;
   const order = decodeOrder(Array.from({ length: count }, (_, index) => readFileSync(join(flags.order, `${index}`))));
   const { chart: path } = flags;
-  const loadCopiedChart = path ? () => createChartStore({ env }).load({ path }, { signal }) : undefined;
+  const loadCopiedChart = path ? () => loadLocalChart(path) : undefined;
   const kube = await connectFromFlags({}, env);
   const session = new Session(kube);
   try {

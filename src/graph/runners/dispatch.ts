@@ -2,6 +2,7 @@
 import { deployRelease } from '../../release/deploy.ts';
 import { planDeploy, planUninstall, type ReleasePlan } from '../../release/plan.ts';
 import { type RollbackOptions, rollbackRelease } from '../../release/rollback.ts';
+import { Run } from '../../release/run.ts';
 import type { Session } from '../../release/session.ts';
 import type { DesiredRelease, ReleaseRef, ReleaseResult } from '../../release/types.ts';
 import { type UninstallOptions, uninstallRelease } from '../../release/uninstall.ts';
@@ -28,6 +29,17 @@ export async function runDeployPlan(
   if (runner?.kind === 'job' && runner.chart) return (await job()).planImageChart(session, desired, options);
   if (runner?.kind === 'flux') return (await flux()).planWithFlux(session, desired, options, runner);
   return planDeploy(session, desired, options);
+}
+
+/** Ends work that a killed run has left to a Job, and that no record shows yet. */
+export async function stopRunner(
+  session: Session,
+  release: ReleaseRef,
+  { runner, ...options }: RunnerOptions,
+): Promise<void> {
+  if (runner?.kind !== 'job') return;
+  const { stopJob } = await import('./job/life-cycle.ts');
+  await Run.perform(session, release, options, (run) => stopJob(run, runner));
 }
 
 /** Only a Stack rolls back, and it has no Flux members. */

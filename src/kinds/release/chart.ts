@@ -1,6 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import type { Chart } from '../../chart/types.ts';
 import { chartInImage } from '../../graph/runners/job/image-chart.ts';
+import { checkAllowed } from '../../source/policy.ts';
 import type { ChartSource, SourceCredentials } from '../../source/types.ts';
 import type { ChartReference } from '../../spec/chart-reference.ts';
 import { type References, readData, referenceNotFound } from '../references.ts';
@@ -66,8 +67,16 @@ function isPinned({ repository, version = '', ref = '' }: ChartReference): boole
   return repository ? /^(v?\d+\.\d+\.\d+([-+][\w.+-]+)?|sha256:\w+)$/.test(version) : /^[0-9a-f]{40,64}$/.test(ref);
 }
 
+/** An image counts as the OCI source of the same address. */
+function checkImage(image: string, { allowedSources }: References): void {
+  const address = `oci://${image.replace(/(:[^/:@]+)?(@[^/]+)?$/, '')}`;
+  if (!URL.canParse(address)) throw new DavitError('invalid-resource', `chart.image ${image} is not an image's name`);
+  checkAllowed(new URL(address), allowedSources);
+}
+
 export async function fetchChart(chart: ChartReference, references: References, intervalMs: number): Promise<Chart> {
   if (chart.image !== undefined) {
+    checkImage(chart.image, references);
     if (references.read) return chartInImage(chart);
     throw new DavitError('needs-cluster', `the chart in the image ${chart.image} can be read only by its Job`);
   }

@@ -1,6 +1,6 @@
 import { defaultConcurrency } from '../../graph/converge.ts';
 import { runInOrder } from '../../graph/order.ts';
-import { runUninstall } from '../../graph/runners/dispatch.ts';
+import { runUninstall, stopRunner } from '../../graph/runners/dispatch.ts';
 import type { Revision } from '../../release/records/record.ts';
 import { revisionOf } from '../../release/records/secret.ts';
 import { checkManager, contend, readStanding } from '../../release/rollout/standing.ts';
@@ -78,6 +78,8 @@ export function dueDrops(journal: Journal): DroppedEntry[] {
 export function removeDropped(run: StackRun): Promise<Setback[]> {
   const { journal, session } = run;
   return inReverse(run, dueDrops(journal), async (entry) => {
+    if (entry.settings.runner && !(await headOf(session, entry)))
+      await stopRunner(session, entry, run.optionsFor(entry));
     const newest = await headOf(session, entry);
     const head = hasMovedOn(entry, newest, run.manager) ? undefined : newest;
     const keepHistory = head !== undefined && neededRevisions(journal, entry).length > 0;

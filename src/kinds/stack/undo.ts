@@ -1,7 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import { defaultConcurrency, type Failure } from '../../graph/converge.ts';
 import { runInOrder } from '../../graph/order.ts';
-import { runRollback, runUninstall } from '../../graph/runners/dispatch.ts';
+import { runRollback, runUninstall, stopRunner } from '../../graph/runners/dispatch.ts';
 import { type DeployOptions, repairRelease } from '../../release/deploy.ts';
 import type { Revision } from '../../release/records/record.ts';
 import { type Manager, type ReleaseResult, releaseKey } from '../../release/types.ts';
@@ -87,7 +87,13 @@ export async function restore(
     const head = history.at(-1);
     if (head && standsAt(history, entry.before?.revision ?? 0)) revisions.set(releaseKey(entry), head.version);
   };
-  await Promise.all(entries.map(observe));
+  const settle = async (entry: OpenEntry): Promise<void> => {
+    await observe(entry);
+    if (!entry.settings.runner || steps.get(releaseKey(entry)) !== 'none') return;
+    await stopRunner(run.session, entry, run.optionsFor(entry));
+    await observe(entry);
+  };
+  await Promise.all(entries.map(settle));
 
   const attempt = async (
     entry: Entry,

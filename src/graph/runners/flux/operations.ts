@@ -17,6 +17,7 @@ import type { FluxRunner } from '../types.ts';
 import { deployedBy, requestedAt, verdictOf } from './conditions.ts';
 import { checkWriter, managerOf, readWritten } from './observe.ts';
 import { applyOptions, changes, type Handover, prepareHandover, refuseOverrides } from './prepare.ts';
+import { refuseUnmarkedData } from './unmarked-data.ts';
 import { awaitFlux } from './wait.ts';
 
 function refuseSuspended(helmRelease: KubeObject | undefined, consequence: string): void {
@@ -130,7 +131,8 @@ interface Withdrawal {
 async function prepareWithdrawal(run: Run, options: UninstallOptions, runner: FluxRunner): Promise<Withdrawal> {
   refuseOverrides(options);
   const { manager } = options;
-  const { isInstalled } = await readStanding(run, 'peek');
+  const standing = await readStanding(run, 'peek');
+  const { isInstalled } = standing;
   const written = await readWritten(run, runner).catch((error: unknown) => {
     // An account that never had rights on Flux's kinds has handed nothing over, and must not hold its resource.
     if (manager?.via !== 'controller' || isInstalled || !hasStatus(error, 403)) throw error;
@@ -154,6 +156,7 @@ async function prepareWithdrawal(run: Run, options: UninstallOptions, runner: Fl
     if (isInstalled) run.warn('no HelmRelease stands for it, so it is left running; `davit uninstall` removes it');
     return { parts, plan: { ...nothing, objects: parts.map(deletion) } };
   }
+  if (isInstalled && !helmRelease.metadata.deletionTimestamp) await refuseUnmarkedData(run, standing);
   const ofRecord = await planUninstall(run.session, run.release, { ...options, ignoreNotFound: true });
   const objects = [...ofRecord.objects, ...[helmRelease, ...parts].map(deletion)];
   return { helmRelease, parts, plan: { ...ofRecord, ...deployedBy(helmRelease), action: 'uninstall', objects } };

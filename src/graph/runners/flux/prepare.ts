@@ -27,6 +27,7 @@ import {
   type Written,
 } from './observe.ts';
 import { sourceFor, sourceGroup } from './source.ts';
+import { refuseUnmarkedData } from './unmarked-data.ts';
 
 export const applyOptions = { fieldManager: 'davit', force: true };
 
@@ -173,6 +174,7 @@ export async function prepareHandover(
     }
   };
   const helmRelease = await helmReleaseWrite(true);
+  if (standing.isInstalled && changes(helmRelease)) await refuseUnmarkedData(run, standing, targets);
   const leftovers = parts.filter((part) => !partWrites.some((write) => write.live === part));
   return { writes: [...partWrites, helmRelease], source, helmRelease, leftovers };
 }

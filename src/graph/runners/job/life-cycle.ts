@@ -57,6 +57,11 @@ async function settleEarlier(
   return undefined;
 }
 
+/** Ends the release's Job, if one is unfinished. */
+export async function stopJob(run: Run, runner: JobRunner): Promise<void> {
+  await settleEarlier(run, jobRef(run.release, runner), async () => false);
+}
+
 /** Without it the Job would wait for a pod that is never admitted. */
 async function checkAccount(run: Run, { namespace, serviceAccountName: name }: JobRunner): Promise<void> {
   if (!name || name === 'default') return;
