@@ -1162,3 +1162,916 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addons.davit.dev
+spec:
+  group: davit.dev
+  names:
+    categories:
+    - davit
+    kind: Addon
+    listKind: AddonList
+    plural: addons
+    singular: addon
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A release with a switch, requirements on the cluster, and defaults
+          that depend on the cluster.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The add-on, and whether it is on.
+            properties:
+              autoInstall:
+                description: Without `enabled`, install it on each cluster that meets
+                  the requirements.
+                type: boolean
+              chart:
+                description: Where the chart comes from. Set one of `path`, `repository`,
+                  `url`, `git` and `image`.
+                properties:
+                  git:
+                    description: The address of a git repository that holds the chart.
+                    minLength: 1
+                    type: string
+                  image:
+                    description: 'A container image that holds the chart at `path`.
+                      Needs `runner: job`.'
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name of the chart in `repository`.
+                    minLength: 1
+                    type: string
+                  passCredentials:
+                    description: Send the login also to other hosts that the repository's
+                      index names.
+                    type: boolean
+                  path:
+                    description: A chart folder or .tgz, relative to the resource
+                      file. With `git` or `image`, its place there.
+                    minLength: 1
+                    type: string
+                  plainHttp:
+                    description: Speak HTTP instead of HTTPS to an OCI registry.
+                    type: boolean
+                  ref:
+                    description: 'The branch, tag or commit of `git`. Default: its
+                      default branch.'
+                    minLength: 1
+                    type: string
+                  repository:
+                    description: 'A chart repository: `https://...` or `oci://...`.
+                      Needs `name`.'
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: A Secret in the resource's namespace with credentials
+                      for the source.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The address of a chart archive.
+                    minLength: 1
+                    type: string
+                  verify:
+                    description: Refuse the chart unless its provenance is signed
+                      by one of these keys. Set `keyring` or `secretRef`.
+                    properties:
+                      keyring:
+                        description: A file of OpenPGP public keys, relative to the
+                          resource file.
+                        minLength: 1
+                        type: string
+                      secretRef:
+                        description: A Secret in the resource's namespace that holds
+                          the public keys.
+                        properties:
+                          key:
+                            description: The key of the Secret that holds the keyring.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  version:
+                    description: 'A version, a range such as `^1.2`, or an OCI digest.
+                      Default: the newest stable version. With `git`, a range of tags.'
+                    minLength: 1
+                    type: string
+                type: object
+              deleteData:
+                description: Let prune, rollback and uninstall delete claims, volumes,
+                  namespaces and CRDs, which are otherwise kept.
+                type: boolean
+              dependsOn:
+                description: The resources that must be ready first, each as `name`
+                  or `namespace/name`.
+                items:
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              description:
+                description: What the add-on is for.
+                type: string
+              drift:
+                description: What becomes of changes that others make to the objects.
+                properties:
+                  exempt:
+                    description: Fields that keep their live value unless the chart
+                      changes them.
+                    items:
+                      properties:
+                        kind:
+                          description: 'The kind of the objects. Default: any kind.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: 'The name of one object. Default: any name.'
+                          minLength: 1
+                          type: string
+                        paths:
+                          description: The fields, as JSON pointers such as `/spec/replicas`.
+                          items:
+                            pattern: ^\/
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                  mode:
+                    description: Whether the controller restores an edited or deleted
+                      object, or only reports it in `status`.
+                    enum:
+                    - repair
+                    - report
+                    type: string
+                type: object
+              enabled:
+                description: 'Whether the release is installed. Default: it stays
+                  on if it is installed, and off if it is not.'
+                type: boolean
+              historyLimit:
+                description: How many revisions to keep; 0 keeps all of them.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              interval:
+                description: How often the controller looks for a new chart, unless
+                  its version, digest or commit is fixed.
+                type: string
+              job:
+                description: 'With `runner: job`, where and how the Job runs.'
+                properties:
+                  affinity:
+                    description: The pod's affinity.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: The pod's annotations, such as one that keeps a sidecar
+                      out.
+                    type: object
+                  image:
+                    description: 'Davit''s image. Default: `DAVIT_IMAGE`, which the
+                      controller sets to its own.'
+                    minLength: 1
+                    type: string
+                  imagePullSecrets:
+                    description: The Secrets for pulling the pod's images.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the node must have.
+                    type: object
+                  resources:
+                    description: The requests and limits of each container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retries:
+                    description: How many more pods are started after one that fails.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  tolerations:
+                    description: The pod's tolerations.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  ttl:
+                    description: How long a finished Job stays, with the logs of its
+                      pods.
+                    type: string
+                type: object
+              kubeBlocks:
+                description: Marks an add-on of KubeBlocks, which is not disabled
+                  while a KubeBlocks Cluster uses it.
+                properties:
+                  version:
+                    description: The versions of KubeBlocks that it needs, where that
+                      is installed.
+                    minLength: 1
+                    type: string
+                type: object
+              mapping:
+                description: For each setting, its path in the chart's values, as
+                  `--set` writes paths.
+                properties:
+                  extras:
+                    description: The same for further parts of the chart.
+                    items:
+                      properties:
+                        limits:
+                          description: What each pod is limited to.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              minLength: 1
+                              type: string
+                            memory:
+                              description: Memory.
+                              minLength: 1
+                              type: string
+                          type: object
+                        name:
+                          description: The name that pairs settings with their mapping.
+                          minLength: 1
+                          type: string
+                        persistence:
+                          description: Whether data is kept on a volume.
+                          minLength: 1
+                          type: string
+                        replicas:
+                          description: The number of pods.
+                          minLength: 1
+                          type: string
+                        requests:
+                          description: What each pod requests.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              minLength: 1
+                              type: string
+                            memory:
+                              description: Memory.
+                              minLength: 1
+                              type: string
+                          type: object
+                        storage:
+                          description: The volume's size.
+                          minLength: 1
+                          type: string
+                        storageClass:
+                          description: The volume's storage class. The setting `-`
+                            writes null.
+                          minLength: 1
+                          type: string
+                        tolerations:
+                          description: The pods' tolerations.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  limits:
+                    description: What each pod is limited to.
+                    properties:
+                      cpu:
+                        description: CPU.
+                        minLength: 1
+                        type: string
+                      memory:
+                        description: Memory.
+                        minLength: 1
+                        type: string
+                    type: object
+                  persistence:
+                    description: Whether data is kept on a volume.
+                    minLength: 1
+                    type: string
+                  replicas:
+                    description: The number of pods.
+                    minLength: 1
+                    type: string
+                  requests:
+                    description: What each pod requests.
+                    properties:
+                      cpu:
+                        description: CPU.
+                        minLength: 1
+                        type: string
+                      memory:
+                        description: Memory.
+                        minLength: 1
+                        type: string
+                    type: object
+                  storage:
+                    description: The volume's size.
+                    minLength: 1
+                    type: string
+                  storageClass:
+                    description: The volume's storage class. The setting `-` writes
+                      null.
+                    minLength: 1
+                    type: string
+                  tolerations:
+                    description: The pods' tolerations.
+                    minLength: 1
+                    type: string
+                type: object
+              postRender:
+                description: Changes to the chart's output, made before it is deployed.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to set on every object. Pod templates
+                      are left alone.
+                    type: object
+                  images:
+                    description: Container images to replace, in order.
+                    items:
+                      properties:
+                        digest:
+                          description: Pins the image to a digest such as `sha256:...`.
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The image as the chart names it, without tag
+                            or digest.
+                          minLength: 1
+                          type: string
+                        newName:
+                          description: Replaces the name, registry included.
+                          minLength: 1
+                          type: string
+                        newTag:
+                          description: Replaces the tag.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  includeHooks:
+                    description: Change the chart's hooks too.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels to set on every object. Selectors and pod
+                      templates are left alone.
+                    type: object
+                  patches:
+                    description: Patches as kustomize takes them, applied in order.
+                    items:
+                      properties:
+                        patch:
+                          description: A strategic-merge patch (a map) or a JSON patch
+                            (a list), written in place or as YAML text.
+                          x-kubernetes-preserve-unknown-fields: true
+                        target:
+                          description: The objects to patch. Without it, a strategic-merge
+                            patch goes to the object that it names.
+                          properties:
+                            annotationSelector:
+                              description: A selector of the same form, on annotations.
+                              type: string
+                            group:
+                              description: The API group, as a regular expression
+                                that must match in full.
+                              type: string
+                            kind:
+                              description: The kind, as a regular expression that
+                                must match in full.
+                              type: string
+                            labelSelector:
+                              description: A label selector, such as `app=web,tier
+                                in (front,edge)`.
+                              type: string
+                            name:
+                              description: The name, as a regular expression that
+                                must match in full.
+                              type: string
+                            namespace:
+                              description: The namespace, as a regular expression
+                                that must match in full.
+                              type: string
+                            version:
+                              description: The API version without its group, as a
+                                regular expression that must match in full.
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    type: array
+                type: object
+              profiles:
+                description: Default settings. The first whose selectors hold is used,
+                  or else the first without selectors.
+                items:
+                  properties:
+                    name:
+                      description: What `status.profile` calls it.
+                      minLength: 1
+                      type: string
+                    selectors:
+                      description: The clusters that it is for. Every selector must
+                        hold.
+                      items:
+                        properties:
+                          key:
+                            description: 'What is tested: the server''s full version,
+                              its `major.minor`, or `--cloud-provider`.'
+                            enum:
+                            - KubeGitVersion
+                            - KubeVersion
+                            - KubeProvider
+                            type: string
+                          operator:
+                            description: '`Contains` and `MatchRegex` hold if any
+                              value matches, and the other two if none does.'
+                            enum:
+                            - Contains
+                            - DoesNotContain
+                            - MatchRegex
+                            - DoesNotMatchRegex
+                            type: string
+                          values:
+                            description: Pieces of text, or unanchored RE2 patterns.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    settings:
+                      description: The settings on those clusters.
+                      properties:
+                        extras:
+                          description: The same for further parts of the chart.
+                          items:
+                            properties:
+                              limits:
+                                description: What each pod is limited to.
+                                properties:
+                                  cpu:
+                                    description: CPU.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: Memory.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              name:
+                                description: The name that pairs settings with their
+                                  mapping.
+                                minLength: 1
+                                type: string
+                              persistence:
+                                description: Whether data is kept on a volume.
+                                type: boolean
+                              replicas:
+                                description: The number of pods.
+                                maximum: 2147483647
+                                minimum: 0
+                                type: integer
+                              requests:
+                                description: What each pod requests.
+                                properties:
+                                  cpu:
+                                    description: CPU.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  memory:
+                                    description: Memory.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              storage:
+                                description: The volume's size.
+                                x-kubernetes-preserve-unknown-fields: true
+                              storageClass:
+                                description: The volume's storage class. The setting
+                                  `-` writes null.
+                                type: string
+                              tolerations:
+                                description: The pods' tolerations.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        limits:
+                          description: What each pod is limited to.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        persistence:
+                          description: Whether data is kept on a volume.
+                          type: boolean
+                        replicas:
+                          description: The number of pods.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        requests:
+                          description: What each pod requests.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        storage:
+                          description: The volume's size.
+                          x-kubernetes-preserve-unknown-fields: true
+                        storageClass:
+                          description: The volume's storage class. The setting `-`
+                            writes null.
+                          type: string
+                        tolerations:
+                          description: The pods' tolerations.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              readiness:
+                description: What ready means for objects with an unusual status.
+                  Each rule sets `condition`, `field` or `ignore`.
+                items:
+                  properties:
+                    condition:
+                      description: Ready when the status condition of this type is
+                        True.
+                      minLength: 1
+                      type: string
+                    equals:
+                      description: The text, number or boolean that `field` must hold.
+                      x-kubernetes-preserve-unknown-fields: true
+                    field:
+                      description: Ready when this field, such as `status.phase`,
+                        holds the value of `equals`.
+                      minLength: 1
+                      type: string
+                    group:
+                      description: 'Their API group, `""` for the core group. Default:
+                        any group.'
+                      type: string
+                    ignore:
+                      description: Do not wait for these objects.
+                      enum:
+                      - true
+                      type: boolean
+                    kind:
+                      description: The kind of the objects that the rule is for.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name of one object. Default: every object
+                        of the kind.'
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+              recreate:
+                description: Objects, each as `Kind/name`, that may be deleted and
+                  made again when an immutable field changes.
+                items:
+                  pattern: ^[A-Z][A-Za-z0-9]*\/[^/\s]+$
+                  type: string
+                type: array
+              releaseName:
+                description: 'The name of the Helm release. Default: `metadata.name`.'
+                maxLength: 53
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              requirements:
+                description: What must all hold of a cluster for it to be enabled
+                  there.
+                items:
+                  properties:
+                    key:
+                      description: 'What is tested: the server''s full version, its
+                        `major.minor`, or `--cloud-provider`.'
+                      enum:
+                      - KubeGitVersion
+                      - KubeVersion
+                      - KubeProvider
+                      type: string
+                    operator:
+                      description: '`Contains` and `MatchRegex` hold if any value
+                        matches, and the other two if none does.'
+                      enum:
+                      - Contains
+                      - DoesNotContain
+                      - MatchRegex
+                      - DoesNotMatchRegex
+                      type: string
+                    values:
+                      description: Pieces of text, or unanchored RE2 patterns.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              rollbackOnFailure:
+                description: Go back to the last good revision when an upgrade fails.
+                type: boolean
+              runTests:
+                description: Run the chart's tests at the end of each install and
+                  upgrade, which fails if they do.
+                type: boolean
+              runner:
+                description: 'What deploys the release: Davit''s own process, Davit
+                  in a Kubernetes Job, or Flux''s helm-controller.'
+                enum:
+                - inline
+                - job
+                - flux
+                type: string
+              serviceAccountName:
+                description: The service account in the resource's namespace whose
+                  rights the release is deployed with.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              set:
+                description: Values in the syntax of `--set`, laid over `setJson`.
+                items:
+                  type: string
+                type: array
+              setJson:
+                description: Values in the syntax of `--set-json`, laid over `values`.
+                items:
+                  type: string
+                type: array
+              settings:
+                description: Settings that take the place of any profile, even if
+                  they are `{}`.
+                properties:
+                  extras:
+                    description: The same for further parts of the chart.
+                    items:
+                      properties:
+                        limits:
+                          description: What each pod is limited to.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        name:
+                          description: The name that pairs settings with their mapping.
+                          minLength: 1
+                          type: string
+                        persistence:
+                          description: Whether data is kept on a volume.
+                          type: boolean
+                        replicas:
+                          description: The number of pods.
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        requests:
+                          description: What each pod requests.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        storage:
+                          description: The volume's size.
+                          x-kubernetes-preserve-unknown-fields: true
+                        storageClass:
+                          description: The volume's storage class. The setting `-`
+                            writes null.
+                          type: string
+                        tolerations:
+                          description: The pods' tolerations.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  limits:
+                    description: What each pod is limited to.
+                    properties:
+                      cpu:
+                        description: CPU.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  persistence:
+                    description: Whether data is kept on a volume.
+                    type: boolean
+                  replicas:
+                    description: The number of pods.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  requests:
+                    description: What each pod requests.
+                    properties:
+                      cpu:
+                        description: CPU.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  storage:
+                    description: The volume's size.
+                    x-kubernetes-preserve-unknown-fields: true
+                  storageClass:
+                    description: The volume's storage class. The setting `-` writes
+                      null.
+                    type: string
+                  tolerations:
+                    description: The pods' tolerations.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+              skipCrds:
+                description: Do not create or update the CRDs in the chart's `crds/`
+                  folder.
+                type: boolean
+              skipHooks:
+                description: Do not run the chart's hooks.
+                type: boolean
+              skipSchemaValidation:
+                description: Do not check the values against the chart's `values.schema.json`.
+                type: boolean
+              suspend:
+                description: Leave the release as it is, whatever else changes.
+                type: boolean
+              takeOwnership:
+                description: Adopt objects that exist already and do not belong to
+                  this release.
+                type: boolean
+              targetNamespace:
+                description: 'The namespace of the release, which is created if missing.
+                  Default: the resource''s namespace.'
+                pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
+              timeout:
+                description: How long to wait for hooks and for objects to become
+                  ready.
+                type: string
+              values:
+                description: Values as in a Helm values file, laid over `valuesFrom`.
+                  A `null` removes a default of the chart.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: Values kept elsewhere, merged in order. Each entry sets
+                  one of `file`, `configMap` and `secret`.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    file:
+                      description: A file, relative to the resource file.
+                      minLength: 1
+                      type: string
+                    key:
+                      description: The key of the ConfigMap or Secret.
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Skip this entry if the file, object or key is missing.
+                      type: boolean
+                    overridesValues:
+                      description: Lay this entry over `values`, instead of under
+                        it.
+                      type: boolean
+                    secret:
+                      description: A Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    targetPath:
+                      description: Put the content at this path, such as `db.password`,
+                        as one string, instead of reading it as YAML.
+                      minLength: 1
+                      type: string
+                    typed:
+                      description: 'With `targetPath`, read the content as `--set`
+                        does: `3`, `true`, `null` and `{a,b}` are not strings unless
+                        quoted.'
+                      type: boolean
+                  type: object
+                type: array
+              valuesUrls:
+                description: Values files on the web, merged in order under `valuesFrom`.
+                items:
+                  pattern: ^https?:\/\/.
+                  type: string
+                type: array
+              wait:
+                description: Wait until the objects are ready before the release counts
+                  as deployed.
+                type: boolean
+            required:
+            - chart
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

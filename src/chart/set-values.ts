@@ -147,6 +147,16 @@ export function parseAssignments(text: string, flag: SetFlag): Assignment[] {
   return new AssignmentReader(text, flag).readAll();
 }
 
+/** The steps of a path as `--set` writes it, such as `hosts[0].name`. Undefined if the text is anything else. */
+export function parsePath(text: string): Assignment['path'] | undefined {
+  try {
+    const [assignment, ...others] = parseAssignments(`${text}=x`, '--set-string');
+    return assignment?.value === 'x' && others.length === 0 ? assignment.path : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function assignFrom(depth: number, current: Json | undefined, assignment: Assignment): Json {
   const { path, value, cutShort } = assignment;
   const step = path[depth];

@@ -12,6 +12,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'plan', summary: 'Show what apply would change' },
       { name: 'delete', summary: 'Uninstall what resource files declare, dependants first' },
       { name: 'render', summary: 'Print the manifests of resource files, without a cluster' },
+      { name: 'addon', summary: 'List, enable and disable add-ons' },
     ],
   },
   {
@@ -37,7 +38,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'suspend', summary: 'Make the controller leave a resource alone' },
       { name: 'resume', summary: 'Let the controller work on a suspended resource again' },
       { name: 'reconcile', summary: 'Make the controller deploy a resource now' },
-      { name: 'import', summary: 'Convert Flux and Orkestra files into Davit resources' },
+      { name: 'import', summary: "Convert other tools' files into Davit resources" },
       { name: 'run-job', summary: 'Do the work of `runner: job`, inside its Job', hidden: true },
       { name: 'sandbox', summary: 'Start or stop a local control plane' },
     ],

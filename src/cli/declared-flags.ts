@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Environment } from '../base/directories.ts';
 import { parseDuration } from '../base/duration.ts';
 import { messageOf } from '../base/error.ts';
 import { stringifyJson } from '../base/json.ts';
@@ -11,13 +12,14 @@ import type { Invocation } from './command.ts';
 import { reportFailures } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
 import { download } from './read-input.ts';
-import { readResourceFiles } from './resource-files.ts';
+import { type FileResource, readResourceFiles } from './resource-files.ts';
 import { collect } from './value-flags.ts';
 
 export interface FileFlags extends ClusterFlags {
   filename: string[];
   output: 'text' | 'json';
   allowRemoteSchemas?: boolean;
+  cloudProvider?: string;
 }
 
 export interface DeclaredFlags extends FileFlags, Omit<NonNullable<DeclaredOptions['overrides']>, 'timeoutMs'> {
@@ -25,8 +27,12 @@ export interface DeclaredFlags extends FileFlags, Omit<NonNullable<DeclaredOptio
   timeout?: number;
 }
 
+export function addProviderFlag(command: Command): Command {
+  return command.option('--cloud-provider <name>', "what an Addon's selectors see as KubeProvider, such as aws");
+}
+
 export function addFileFlags(command: Command): Command {
-  return command
+  return addProviderFlag(command)
     .requiredOption('-f, --filename <path>', 'a file of resources, a folder of them, or - for standard input', collect)
     .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'))
     .option('--allow-remote-schemas', "fetch the URLs that a chart's values.schema.json refers to");
@@ -67,6 +73,14 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
+export function readFlaggedFiles(
+  paths: readonly string[],
+  flags: ClusterFlags,
+  env: Environment,
+): Promise<FileResource[]> {
+  return readResourceFiles(paths, { namespace: () => offlineNamespace(flags, env), chosenNamespace: flags.namespace });
+}
+
 /** Only now is it known which namespace the resources without one are in. */
 export function refuseDuplicates(declared: readonly DeclaredResource[], namespace: string): void {
   const faults = duplicateFaults(declared, namespace);
@@ -76,10 +90,11 @@ export function refuseDuplicates(declared: readonly DeclaredResource[], namespac
 export function sourcesOf(
   flags: FileFlags,
   invocation: Invocation,
-): Pick<DeclaredContext, 'charts' | 'downloadSchema'> {
+): Pick<DeclaredContext, 'charts' | 'downloadSchema' | 'cloudProvider'> {
   return {
     // One run sees one version of each chart, however long it takes.
     charts: createChartStore({ env: invocation.env, freshForMs: Number.POSITIVE_INFINITY }),
+    cloudProvider: flags.cloudProvider,
     downloadSchema: flags.allowRemoteSchemas ? (url) => download(url, invocation) : undefined,
   };
 }
@@ -97,7 +112,7 @@ export async function runDeclared<T>(
 ): Promise<DeclaredResult<T>> {
   const { env } = invocation;
   // A faulty file is reported even where there is no cluster.
-  const files = await readResourceFiles(flags.filename, { namespace: () => offlineNamespace(flags, invocation.env) });
+  const files = await readFlaggedFiles(flags.filename, flags, env);
   const kube = await connectFromFlags(flags, env);
   const progress = command.showsProgress ? startProgress(env) : undefined;
   let result: DeclaredResult<T>;

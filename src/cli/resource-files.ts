@@ -122,7 +122,7 @@ function kustomizationWarnings(files: readonly ResourceFile[]): string[] {
     );
 }
 
-interface ReadingOptions {
+interface ReadingOptions extends Pick<ImportContext, 'chosenNamespace'> {
   /** The namespace that the command works in. */
   namespace?: () => string | undefined;
   warn?: (warning: string) => void;
@@ -138,7 +138,7 @@ function printWarning(warning: string): void {
  */
 export async function readResourceFiles(
   paths: readonly string[],
-  { namespace, warn = printWarning }: ReadingOptions = {},
+  { namespace, chosenNamespace, warn = printWarning }: ReadingOptions = {},
 ): Promise<FileResource[]> {
   const readings = new Map<string, Reading>();
   const everyFile: ResourceFile[] = [];
@@ -156,7 +156,7 @@ export async function readResourceFiles(
 
   const imported = await importForeign(
     [...readings.values()].flatMap(({ documents }) => documents),
-    { defaultNamespace: () => namespace?.() ?? 'default' },
+    { defaultNamespace: () => namespace?.() ?? 'default', chosenNamespace },
   );
   const resources: FileResource[] = [];
   for (const reading of readings.values()) {

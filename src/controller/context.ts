@@ -12,6 +12,7 @@ export interface ReconcileSettings {
   namespace?: string;
   /** Reconcile the resources whose shard label has this value. Default: those without the label. */
   shard?: string;
+  cloudProvider?: string;
   concurrency: number;
   /** The cap of the backoff. */
   longestRetryMs: number;

@@ -1,3 +1,4 @@
+import { textAt } from '../base/json.ts';
 import { mapLimited } from '../base/limit.ts';
 import { failureOf, type RemovalNode } from '../graph/converge.ts';
 import { type Expansion, failureIn } from '../kinds/expansion.ts';
@@ -22,17 +23,30 @@ async function nodesOf({ session, signal }: Pass, expansion: Expansion): Promise
   return (await expansion.recordedNodes?.(session, signal)) ?? expansion.nodes;
 }
 
+async function isSwitchedOff(pass: Pass, declaration: Declaration): Promise<boolean> {
+  const { context, subject, session, signal } = pass;
+  if (!declaration.expand(referencesOf(pass)).isOff) return false;
+  const [lostRecords] = await Promise.all([
+    findLostRecords(session, subject.status.releases),
+    context.freshenDiscovery(false),
+  ]);
+  return (await declaration.expand({ ...referencesOf(pass), lostRecords }).isOff?.(session, signal)) ?? false;
+}
+
 async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   const { context, registry, subject, object, session, signal } = pass;
   const { status } = subject;
+  const isOff = await isSwitchedOff(pass, declaration);
   const blocker =
-    declaration.dependsOn.length > 0 ? await findBlocker(context, registry, subject, session.kube) : undefined;
+    !isOff && declaration.dependsOn.length > 0
+      ? await findBlocker(context, registry, subject, session.kube)
+      : undefined;
   signal.throwIfAborted();
   if (blocker) {
     if (!subject.isCurrent) subject.problem = blocker;
     return;
   }
-  if (!(await subject.setFinalizer(true))) subject.pass?.abort();
+  if (!isOff && !(await subject.setFinalizer(true))) subject.pass?.abort();
   const [lostRecords] = await Promise.all([
     findLostRecords(session, status.releases),
     context.freshenDiscovery(subject.failures > 0),
@@ -53,7 +67,7 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
     return fail(pass, failure);
   }
   const results = report.releases.flatMap((outcome) => (outcome.status === 'succeeded' ? [outcome.result] : []));
-  const wanted = new Set((await nodesOf(pass, expansion)).map(({ release }) => releaseKey(release)));
+  const wanted = new Set((isOff ? [] : await nodesOf(pass, expansion)).map(({ release }) => releaseKey(release)));
   for (const key of status.releases.map(releaseKey)) {
     if (wanted.has(key) || results.some((result) => releaseKey(result) === key)) continue;
     const message = `the release ${key} is no longer declared, and is left running. Suspend this resource to uninstall it by hand.`;
@@ -62,8 +76,15 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   status.releases = status.releases.filter((release) => wanted.has(releaseKey(release)));
   status.deployedGeneration = object.metadata.generation;
   subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
-  subject.problem = undefined;
+  subject.problem = isOff
+    ? { reason: 'Disabled', message: textAt(report.status, 'message') ?? '', outlook: 'idle' }
+    : undefined;
   subject.deployAt = performance.now() + (declaration.resyncMs ?? Number.POSITIVE_INFINITY);
+  if (!isOff) return;
+  subject.failures = 0;
+  subject.trigger.follow([]);
+  // It has nothing left to uninstall, and so no longer holds what it depends on.
+  await subject.setFinalizer(false);
 }
 
 /** Repairs what has drifted, and follows every object from the state that it is now in. */
@@ -117,12 +138,13 @@ export async function converge(pass: Pass, declaration: Declaration): Promise<vo
   if (settlingMs > 0) return context.queue.addAfter(subject.key, settlingMs);
   subject.trigger.pause();
   const { request } = subject;
-  if (subject.deployAt <= performance.now()) {
+  // What is held by a dependant is queued when that one changes.
+  if (subject.deployAt <= performance.now() || subject.problem?.reason === 'InUse') {
     await deploy(pass, declaration).catch(failWith);
     subject.status.lastHandledReconcileAt = request;
   }
   const hasFinalizer = subject.object.metadata.finalizers?.includes(subject.kind.finalizers[0]);
-  const mayExist = hasFinalizer || subject.isCurrent || pass.hasWritten;
+  const mayExist = subject.problem?.reason !== 'Disabled' && (hasFinalizer || subject.isCurrent || pass.hasWritten);
   const onError = (error: unknown): undefined => {
     if (!subject.problem || subject.failures === 0) return failWith(error);
     // The reason why the deploy failed says more, and has its own time to be tried again.

@@ -7,6 +7,7 @@ import { apiGroup, apiVersion } from '../spec/fields.ts';
 import { resourceKinds } from '../spec/kinds.ts';
 import { parseResource } from '../spec/resources.ts';
 import { textAt, valueAt } from '../base/json.ts';
+import { addonResyncMs, addonTraits } from './addon.ts';
 import type { Status } from './status.ts';
 
 export const finalizer = `${apiGroup}/uninstall`;
@@ -50,6 +51,7 @@ export function davitKinds(ownNamespace: string): ManagedKind[] {
     return {
       isSuspended: valueAt(resource.spec, 'suspend') === true,
       dependsOn: dependenciesOf(resource, object.metadata.namespace ?? ''),
+      resyncMs: resource.kind === 'Addon' ? addonResyncMs(resource.spec) : undefined,
       expand: (references) => expand(resource, references, 'controller'),
     };
   };
@@ -66,5 +68,6 @@ export function davitKinds(ownNamespace: string): ManagedKind[] {
     isDependency: true,
     declare,
     userOf,
+    ...(kind === 'Addon' && addonTraits),
   }));
 }

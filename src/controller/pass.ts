@@ -7,6 +7,7 @@ import type { Session } from '../release/session.ts';
 import { type ReleaseResult, releaseKey } from '../release/types.ts';
 import { describeRef } from '../kube/refs.ts';
 import type { ControllerContext } from './context.ts';
+import { findHolders } from './dependencies.ts';
 import { listSome } from './inspect.ts';
 import { retryDelayMs, type Turn } from './queue.ts';
 import type { Registry } from './registry.ts';
@@ -60,6 +61,7 @@ export function referencesOf({ context, subject, session, signal }: Pass): Refer
         hint: 'Put its content in a ConfigMap or a Secret.',
       });
     },
+    cloudProvider: context.settings.cloudProvider,
     read: session.read,
     allowedSources: context.settings.allowedSources,
     jobImage: context.settings.jobImage,
@@ -116,6 +118,7 @@ export async function operate(
     const report = await operation(session, {
       signal,
       onProgress,
+      findDependants: async () => (await findHolders(pass.context, pass.registry, subject)).map(describeRef),
       onEvent: (event) => subject.record(event),
       onStatus: (details) => {
         subject.status.details = details;
@@ -138,7 +141,7 @@ export function fail(
   const explained = explainRefusal(failure, subject.user);
   const problem = problemOf(explained);
   const isDeleting = object.metadata.deletionTimestamp !== undefined;
-  const isBlind = isDeleting || (explained.code === 'forbidden' && !hasWritten);
+  const isBlind = isDeleting || explained.code === 'in-use' || (explained.code === 'forbidden' && !hasWritten);
   const longestMs = Math.min(context.settings.longestRetryMs, isBlind ? longestBlindRetryMs : Number.POSITIVE_INFINITY);
   const delayMs = retryDelayMs(
     ++subject.failures,

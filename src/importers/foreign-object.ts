@@ -81,6 +81,8 @@ export interface Conversion {
 export interface ImportContext {
   /** The namespace of objects that name none. It is looked up only if a conversion depends on it. */
   defaultNamespace(): string;
+  /** Set if the user named one for this run, which the context's is not. */
+  chosenNamespace?: string;
 }
 
 /** Gets every object of a run that lies in the tool's API groups, since one may refer to another. */

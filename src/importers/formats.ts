@@ -25,6 +25,12 @@ export const formats: readonly Format[] = [
     sources: [],
     load: async () => (await import('./orkestra.ts')).importOrkestra,
   },
+  {
+    groups: ['extensions.kubeblocks.io'],
+    kinds: ['Addon'],
+    sources: [],
+    load: async () => (await import('./kubeblocks.ts')).importKubeBlocks,
+  },
 ];
 
 /** A release under a misspelt group counts too, so that it is refused rather than passed over. */

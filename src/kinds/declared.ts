@@ -17,6 +17,7 @@ import { Session } from '../release/session.ts';
 import { type ReleaseResult, releaseKey } from '../release/types.ts';
 import { readUserFileIfPresent } from '../source/user-files.ts';
 import type { Resource } from '../spec/resources.ts';
+import { withSwitches } from './addon/switches.ts';
 import { dependenciesOf, expand } from './expand.ts';
 import { type Expansion, failureIn, type Operation, type Report } from './expansion.ts';
 import type { References } from './references.ts';
@@ -34,9 +35,11 @@ export type DeclaredContext = Omit<References, 'locate' | 'readFile'>;
 
 export interface DeclaredOptions
   extends Omit<GraphOptions, 'awaitsDependencies'>,
-    Pick<References, 'charts' | 'downloadSchema' | 'jobImage'> {
+    Pick<References, 'charts' | 'downloadSchema' | 'cloudProvider' | 'jobImage'> {
   /** Told a resource's own status, if its kind has one, whenever that changes. */
   onStatus?: (resource: ResourceRef, status: JsonObject) => void;
+  /** Apply, or plan, only these resources and what they need. */
+  only?: (node: ResourceNode) => boolean;
 }
 
 export interface ResourceRef {
@@ -71,6 +74,7 @@ export function failuresOf({ resources, releases }: DeclaredResult<unknown>): (F
 export interface ResourceNode extends GraphNode {
   resource: Resource;
   namespace: string;
+  references: References;
   expansion: Expansion;
 }
 
@@ -99,7 +103,7 @@ export function expandDeclared(declared: readonly Declared[], context: DeclaredC
       metadata: { namespace: context.namespace, ...object.metadata },
     }));
     const references = { ...context, namespace, locate, readFile, objects: placedObjects };
-    return { id, dependsOn, resource, namespace, expansion: expand(resource, references, 'command') };
+    return { id, dependsOn, resource, namespace, references, expansion: expand(resource, references, 'command') };
   });
   checkReleases(nodes.flatMap(({ expansion }) => expansion.nodes));
   return sortGraph(nodes);
@@ -172,16 +176,18 @@ function once<T extends { action: string }>(
 
   return async (kube, declared, options) => {
     const session = new Session(kube);
-    const { charts, downloadSchema, jobImage, signal } = options;
+    const { charts, downloadSchema, cloudProvider, jobImage, signal } = options;
     try {
-      const nodes = expandDeclared(declared, {
+      const all = expandDeclared(declared, {
         charts,
         downloadSchema,
         jobImage,
+        cloudProvider,
         signal,
         namespace: kube.namespace,
         read: session.read,
       });
+      const nodes = reverse ? all : await withSwitches(session, all, options);
       // A cluster that cannot be reached, or a chart that cannot be fetched, stops the run before its first write.
       await Promise.all([
         kube.discover({ signal }),

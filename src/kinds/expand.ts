@@ -1,14 +1,24 @@
 import type { Manager } from '../release/types.ts';
 import type { Resource } from '../spec/resources.ts';
+import { expandAddon } from './addon/expand.ts';
 import { type Expansion, plainGraph } from './expansion.ts';
 import type { References } from './references.ts';
 import { releaseNode } from './release/node.ts';
 import { expandStack } from './stack/expand.ts';
 
+export function managerOf(
+  { apiVersion, kind, metadata }: Resource,
+  { namespace }: References,
+  via: Manager['via'],
+): Manager {
+  return { apiVersion, kind, namespace, name: metadata.name, via };
+}
+
 /** Does no I/O: a resource's charts and values are fetched only when its releases need them. */
 export function expand(resource: Resource, references: References, via: Manager['via']): Expansion {
-  const { apiVersion, kind, metadata } = resource;
-  const manager = { apiVersion, kind, namespace: references.namespace, name: metadata.name, via };
+  const { metadata } = resource;
+  const manager = managerOf(resource, references, via);
+  if (resource.kind === 'Addon') return expandAddon({ resource, references, manager });
   if (resource.kind === 'Stack') return expandStack(resource, references, manager);
   const place = {
     id: `${references.namespace}/${metadata.name}`,

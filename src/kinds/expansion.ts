@@ -28,6 +28,8 @@ export interface ExpansionOptions extends GraphOptions {
   onStatus?: (status: JsonObject) => void;
   /** Told what deserves a Kubernetes Event on the resource. */
   onEvent?: (event: { type: 'Normal' | 'Warning'; reason: string; message: string }) => void;
+  /** Names the resources that depend on this one and still have releases. */
+  findDependants?: () => Promise<string[]>;
 }
 
 export type Operation<T> = (session: Session, options: ExpansionOptions) => Promise<Report<T>>;
@@ -40,6 +42,10 @@ export interface Expansion {
    * cluster now. Its `remove` then needs no help in telling which releases are its own.
    */
   recordedNodes?(session: Session, signal: AbortSignal): Promise<RemovalNode[]>;
+  /** The releases to render without a cluster, if they are others than `nodes`. */
+  offlineNodes?(): Promise<ReleaseNode[]>;
+  /** For a kind with a switch: whether `apply` leaves it without releases, so that it needs nothing and serves nothing. */
+  isOff?(session: Session, signal: AbortSignal): Promise<boolean>;
   apply: Operation<ReleaseResult>;
   remove: Operation<ReleaseResult>;
   plan: Operation<ReleasePlan>;

@@ -52,6 +52,10 @@ export interface References extends Supervision {
   read?: LiveReader;
   /** Told, where there is no cluster, what had to be done without. */
   onUnreadable?: (warning: string) => void;
+  /** What the selectors of an Addon see as `KubeProvider`. */
+  cloudProvider?: string;
+  /** Stands in for the server's version where there is no cluster. */
+  kubeVersion?: string;
   /** Lets a values schema refer to URLs. */
   downloadSchema?: (url: string) => Promise<Buffer>;
   /** Davit's image, for a Job whose resource names none. */

@@ -45,7 +45,12 @@ export async function renderDeclared(
 ): Promise<{ releases: RenderedRelease[]; warnings: string[] }> {
   const warnings = new Set<string>();
   const resources = expandDeclared(declared, { ...options, onUnreadable: (warning) => warnings.add(warning) });
-  const nodes = resources.flatMap(({ expansion }) => sortGraph(expansion.nodes));
+  const graphs = await mapLimited(
+    resources,
+    16,
+    async ({ expansion }) => expansion.offlineNodes?.() ?? expansion.nodes,
+  );
+  const nodes = graphs.flatMap((graph) => sortGraph(graph));
   const ofNodes = await mapLimited(nodes, 16, async (node) => {
     try {
       return await renderNode(node, options);

@@ -66,8 +66,10 @@ function fromAggregated({ items }: Root): GroupVersion[] {
   );
 }
 
+type ServerVersion = Pick<Discovery, 'kubeVersion' | 'majorMinor'>;
+
 /** `versions` lists each group's versions in order of preference. */
-function index(kubeVersion: string, versions: GroupVersion[]): Discovery {
+function index(server: ServerVersion, versions: GroupVersion[]): Discovery {
   const resources = versions.flatMap(({ group, version, resources = [] }) =>
     resources.map((resource) => ({ group, version, apiVersion: apiVersionOf({ group, version }), ...resource })),
   );
@@ -78,7 +80,7 @@ function index(kubeVersion: string, versions: GroupVersion[]): Discovery {
     byGroup.set(`${resource.group} ${resource.kind}`, resource);
   }
   return {
-    kubeVersion,
+    ...server,
     groupVersions: versions.filter((it) => it.resources).map(apiVersionOf),
     unavailable: versions.filter((it) => !it.resources).map(apiVersionOf),
     resources,
@@ -129,8 +131,8 @@ export class Discoverer {
 
   private async fetch(): Promise<Discovery> {
     try {
-      const [kubeVersion, core, groups] = await Promise.all([this.version(), this.root('/api'), this.root('/apis')]);
-      this.known = index(kubeVersion, [...core, ...groups]);
+      const [server, core, groups] = await Promise.all([this.version(), this.root('/api'), this.root('/apis')]);
+      this.known = index(server, [...core, ...groups]);
       return this.known;
     } catch (error) {
       throw hasStatus(error, 404) ? notKubernetes(this.session.server, action) : error;
@@ -141,10 +143,13 @@ export class Discoverer {
     return this.session.request({ action, method: 'GET', path, headers: { ...this.identity, ...headers }, timing });
   }
 
-  private async version(): Promise<string> {
-    const { gitVersion } = this.session.parse<{ gitVersion?: string }>((await this.get('/version')).body, action);
+  private async version(): Promise<ServerVersion> {
+    const { gitVersion, major, minor } = this.session.parse<Record<string, string | undefined>>(
+      (await this.get('/version')).body,
+      action,
+    );
     if (typeof gitVersion !== 'string') throw notKubernetes(this.session.server, action);
-    return gitVersion;
+    return { kubeVersion: gitVersion, majorMinor: major && minor ? `${major}.${minor}` : undefined };
   }
 
   private async root(path: string): Promise<GroupVersion[]> {

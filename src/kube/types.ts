@@ -74,6 +74,8 @@ export interface ApiResource {
 export interface Discovery {
   /** The server's `gitVersion`. */
   readonly kubeVersion: string;
+  /** As the server reports them, so the minor may end in `+`. */
+  readonly majorMinor: string | undefined;
   readonly groupVersions: readonly string[];
   readonly resources: readonly ApiResource[];
   /** Each kind as `apiVersion/Kind`, with those of subresources, such as `apps/v1/Scale`. */

@@ -15,13 +15,13 @@ import {
   resolveHelmPaths,
   type SavedRepository,
 } from './helm-settings.ts';
-import { createHttpClient } from './http.ts';
+import { createHttpClient, maxBytes } from './http.ts';
 import { checkAllowed } from './policy.ts';
 import type { ChartPackage } from './provenance.ts';
 import { pullFromRegistry } from './registry.ts';
 import { findRegistryLogin } from './registry-logins.ts';
 import { downloadArchive, pullFromRepository } from './repository.ts';
-import type { Session } from './session.ts';
+import { revalidate, type Session } from './session.ts';
 import { createSharedWork } from './shared-work.ts';
 import type { ChartSource, ChartStoreOptions, LoadOptions } from './types.ts';
 import { describeUrl, parseUrl } from './url.ts';
@@ -42,6 +42,7 @@ export interface Remotes {
     load: Load,
     use: (folder: string, open: (folder: string) => Promise<Chart>) => Promise<Chart>,
   ): Promise<Chart>;
+  document(url: string, load: Load): Promise<Buffer>;
   resolveAlias(repository: string): string;
 }
 
@@ -111,6 +112,10 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
       const lease = checkouts(session, remote, commit);
       const open = (folder: string): Promise<Chart> => openGitFolder(session, { remote, commit, lease }, folder);
       return use(normalize(`./${source.path ?? ''}`), open).finally(() => lease.release());
+    },
+    async document(text, load) {
+      const access = admit(parseUrl(text, ['https', 'http']), load);
+      return revalidate(sessionFor(load), { url: access.url, access, maxBytes: maxBytes.document, offline: false });
     },
     resolveAlias: (repository) => findNamed(repository)?.url ?? repository,
   };

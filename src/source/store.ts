@@ -52,6 +52,11 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   const { tenants, freshForMs = 5000 } = options;
   const root = tenants?.chartRoot && resolve(tenants.chartRoot);
   const charts = createSharedWork<Chart>({ freshForMs, maxSize: maxKeptBytes, sizeOf });
+  const documents = createSharedWork<Buffer>({
+    freshForMs,
+    maxSize: 8 * 2 ** 20,
+    sizeOf: ({ length }) => length + 1024,
+  });
   let loadedRemotes: Promise<Remotes> | undefined;
   const remotes = (): Promise<Remotes> =>
     (loadedRemotes ??= import('./remote.ts').then(({ createRemotes }) => createRemotes(options, freshForMs)));
@@ -104,6 +109,8 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   }
 
   const store: ChartStore = {
+    document: (url, { signal } = {}) =>
+      documents(url, signal, async (shared) => (await remotes()).document(url, { signal: shared })),
     load(given, { signal, keyring, ...rest } = {}) {
       const source = Object.fromEntries(
         Object.entries(given).filter(([, value]) => value !== undefined),

@@ -36,6 +36,8 @@ export interface LoadOptions {
 /** Gives charts with their dependencies in place. Loads of one source that overlap share the work and the result. */
 export interface ChartStore {
   load(source: ChartSource, options?: LoadOptions): Promise<Chart>;
+  /** Downloads a small file, such as one of values, under the same limits as any chart. */
+  document(url: string, options?: Pick<LoadOptions, 'signal'>): Promise<Buffer>;
 }
 
 /** Makes a store safe for sources that other people wrote: it uses none of its own user's logins, settings or keys. */

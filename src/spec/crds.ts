@@ -59,6 +59,7 @@ export function resourceCrds(): JsonObject[] {
             storage: true,
             subresources: { status: {} },
             additionalPrinterColumns: [
+              ...(kind === 'Addon' ? [{ name: 'Phase', type: 'string', jsonPath: '.status.phase' }] : []),
               { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
               { name: 'Status', type: 'string', jsonPath: `${ready}.message` },
               { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },

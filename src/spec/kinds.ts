@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { addonResource } from './addon.ts';
 import { releaseResource } from './release.ts';
 import { stackResource } from './stack.ts';
 
@@ -6,6 +7,7 @@ import { stackResource } from './stack.ts';
 export const resourceKinds = [
   { kind: 'Release', plural: 'releases', schema: releaseResource },
   { kind: 'Stack', plural: 'stacks', schema: stackResource },
+  { kind: 'Addon', plural: 'addons', schema: addonResource },
 ] as const;
 
 type KindSchema = (typeof resourceKinds)[number]['schema'];

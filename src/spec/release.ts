@@ -167,26 +167,31 @@ const releaseSpec = z
   })
   .check(runnerRule);
 
+/** For a resource whose one release is named after it, unless `spec.releaseName` is set. */
+export const releaseNameRule: z.core.$ZodCheck<object> = rule((resource, complain) => {
+  const name = valueAt(resource, 'metadata', 'name');
+  const isReleaseName = isObject(resource.spec) && resource.spec.releaseName === undefined;
+  if (isReleaseName && typeof name === 'string' && name.length > longestReleaseName)
+    complain(
+      `is too long for a release name, which has at most ${longestReleaseName} characters; shorten it or set spec.releaseName`,
+      'metadata.name',
+    );
+});
+
+type Named = { apiVersion: string; kind: string; metadata: { name: string }; spec: { releaseName?: string } };
+
+export function withReleaseName<R extends Named>(
+  resource: R,
+): Pick<R, 'apiVersion' | 'kind' | 'metadata'> & { spec: R['spec'] & { releaseName: string } } {
+  const { apiVersion, kind, metadata, spec } = resource;
+  return { apiVersion, kind, metadata, spec: { ...spec, releaseName: spec.releaseName ?? metadata.name } };
+}
+
 export const releaseResource = z
   .strictObject({ ...resourceFields('Release'), spec: releaseSpec.describe('The release that should be deployed.') })
-  .check(
-    rule((resource, complain) => {
-      const name = valueAt(resource, 'metadata', 'name');
-      const isReleaseName = isObject(resource.spec) && resource.spec.releaseName === undefined;
-      if (isReleaseName && typeof name === 'string' && name.length > longestReleaseName)
-        complain(
-          `is too long for a release name, which has at most ${longestReleaseName} characters; shorten it or set spec.releaseName`,
-          'metadata.name',
-        );
-    }),
-  )
+  .check(releaseNameRule)
   .describe('One Helm release: a chart, its values, and how it is rolled out.')
-  .transform(({ apiVersion, kind, metadata, spec }) => ({
-    apiVersion,
-    kind,
-    metadata,
-    spec: { ...spec, releaseName: spec.releaseName ?? metadata.name },
-  }));
+  .transform(withReleaseName);
 
 export type ValuesSource = z.output<typeof valuesSource>;
 export type ReadinessRule = z.output<typeof readinessRule>;

@@ -3,6 +3,7 @@ import { mapsAt, textAt } from '../../src/base/json.ts';
 import type { KubeObject, ObjectRef } from '../../src/kube/types.ts';
 import { resourceCrds } from '../../src/spec/crds.ts';
 import { apiVersion } from '../../src/spec/fields.ts';
+import { resourceKinds } from '../../src/spec/kinds.ts';
 import { eventually, kube, newNamespace, type RunOptions, startDavit, uniqueName } from './cluster.ts';
 import type { Started } from './process.ts';
 
@@ -10,7 +11,7 @@ export async function installCrds(): Promise<void> {
   await Promise.all(resourceCrds().map((crd) => kube.apply(crd as unknown as KubeObject, { force: true })));
   await eventually(async () => {
     const discovery = await kube.discover({ refresh: true });
-    for (const kind of ['Release', 'Stack']) expect(discovery.find(apiVersion, kind)).toBeDefined();
+    for (const { kind } of resourceKinds) expect(discovery.find(apiVersion, kind)).toBeDefined();
   });
 }
 
@@ -86,6 +87,7 @@ export class Tenant {
     const versions: Record<string, string> = {
       Release: apiVersion,
       Stack: apiVersion,
+      Addon: apiVersion,
       Deployment: 'apps/v1',
       Job: 'batch/v1',
     };

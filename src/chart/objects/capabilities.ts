@@ -5,7 +5,7 @@ import { satisfies } from '../../go/semver.ts';
 import { Struct, type StructType, TypedSlice } from '../../go/value.ts';
 import type { CapabilityReads, ChartMetadata, RenderOptions } from '../types.ts';
 
-const DEFAULT_KUBE_VERSION = 'v1.36.0';
+export const DEFAULT_KUBE_VERSION = 'v1.36.0';
 
 /** Each group's versions, in the order of Helm's compiled-in list. */
 const OFFLINE_GROUPS = {

@@ -12,13 +12,14 @@ import { createChartStore } from '../../source/store.ts';
 import { parseAddress } from '../address-flag.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { parseCount, parseTimeout } from '../declared-flags.ts';
+import { addProviderFlag, parseCount, parseTimeout } from '../declared-flags.ts';
 import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../operator-flags.ts';
 import { collect } from '../value-flags.ts';
 
 interface Flags extends ClusterFlags, OperatorFlags {
   controllerNamespace?: string;
   chartRoot?: string;
+  cloudProvider?: string;
   allowSource?: string[];
   shard?: string;
   concurrency?: number;
@@ -87,6 +88,7 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       kinds: operator.isAlone ? operator.kinds : [...davitKinds(ownNamespace), ...operator.kinds],
       namespace,
       shard,
+      cloudProvider: flags.cloudProvider,
       charts: createChartStore({ env, freshForMs: chartFreshMs, tenants: { chartRoot, allowedSources } }),
       allowedSources,
       jobImage: env.DAVIT_IMAGE,
@@ -109,7 +111,7 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
 }
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  addProviderFlag(command)
     .option(
       '--controller-namespace <name>',
       "where the Lease is, and resources have the controller's rights (default: the pod's or the context's, or davit-system)",

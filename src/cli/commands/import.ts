@@ -11,7 +11,10 @@ export function define(command: Command, { env }: Invocation): void {
     .option('-n, --namespace <name>', 'the namespace that objects without one are in')
     .addHelpText('after', '\nExample:\n  davit import apps/web sources.yaml > releases.yaml')
     .action(async (paths: string[], flags: { output: 'yaml' | 'json'; namespace?: string }) => {
-      const resources = await readResourceFiles(paths, { namespace: () => offlineNamespace(flags, env) });
+      const resources = await readResourceFiles(paths, {
+        namespace: () => offlineNamespace(flags, env),
+        chosenNamespace: flags.namespace,
+      });
       const written = resources.map((resource) => resource.written);
       process.stdout.write(printResources(written, flags.output));
     });

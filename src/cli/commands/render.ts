@@ -6,9 +6,8 @@ import { toBytes } from '../../go/bytes.ts';
 import { type RenderedRelease, renderDeclared } from '../../kinds/render.ts';
 import { addClusterFlags, offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { addFileFlags, type FileFlags, refuseDuplicates, sourcesOf } from '../declared-flags.ts';
+import { addFileFlags, type FileFlags, readFlaggedFiles, refuseDuplicates, sourcesOf } from '../declared-flags.ts';
 import { printable } from '../output/style.ts';
-import { readResourceFiles } from '../resource-files.ts';
 import { collectList } from '../value-flags.ts';
 
 interface RenderFlags extends FileFlags {
@@ -23,9 +22,7 @@ function asJson({ name, namespace, rendered }: RenderedRelease): object {
 }
 
 async function run(flags: RenderFlags, invocation: Invocation): Promise<void> {
-  const declared = await readResourceFiles(flags.filename, {
-    namespace: () => offlineNamespace(flags, invocation.env),
-  });
+  const declared = await readFlaggedFiles(flags.filename, flags, invocation.env);
   const namespace = offlineNamespace(flags, invocation.env) ?? 'default';
   refuseDuplicates(declared, namespace);
   const apiVersions = [...offlineApiVersions(), ...(flags.apiVersions ?? [])];

@@ -26,7 +26,7 @@ function supervisedOptions(
 ): DeployOptions {
   if (via !== 'controller') return {};
   // Waiting for a release that stands is of use only to others in the same graph.
-  const leaves = drift.mode === 'report' || (willInspect && kind === 'Release');
+  const leaves = drift.mode === 'report' || (willInspect && (kind === 'Release' || kind === 'Addon'));
   return {
     whenCurrent: leaves ? 'leave' : 'repair',
     ...(lostRecords?.has(releaseKey(release)) && { rebuildsRecord: true, skipHooks: true }),

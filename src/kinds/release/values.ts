@@ -1,6 +1,6 @@
 import { DavitError } from '../../base/error.ts';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { assign, parseAssignments } from '../../chart/set-values.ts';
+import { assign, parseAssignments, parsePath } from '../../chart/set-values.ts';
 import { mergeValues, readValues } from '../../chart/values.ts';
 import type { ReleaseFields, ValuesSource } from '../../spec/release.ts';
 import { objectAtHand, type References, readData, referenceNotFound } from '../references.ts';
@@ -39,8 +39,8 @@ function leafPaths(value: Json, path: string[]): string[][] {
 }
 
 function pathOf(targetPath: string): (string | number)[] {
-  const [assignment, ...others] = parseAssignments(`${targetPath}=x`, '--set-string');
-  if (assignment?.value === 'x' && others.length === 0) return assignment.path;
+  const path = parsePath(targetPath);
+  if (path) return path;
   throw new DavitError(
     'invalid-resource',
     `the targetPath ${targetPath} is not a path such as db.password or hosts[0]`,
