@@ -85,10 +85,15 @@ function testsApiVersions({ templates, subcharts }: Chart, message: string): boo
   );
 }
 
+/** A template has refused its values, or stumbled over them. One that cannot be parsed fails whatever they are. */
+export function isRenderFailure(error: unknown): boolean {
+  return error instanceof DavitError && ['template-execute', 'template-fail', 'schema-violation'].includes(error.code);
+}
+
 /** Whether a release that cannot be rendered now may be once its dependencies have made their Secrets and CRDs. */
 export function mayPassLater(error: unknown, desired: DesiredRelease | undefined): boolean {
   if (!(error instanceof DavitError)) return false;
   if (error.code === 'reference-not-found' || error.code === 'lookup-failed') return true;
-  if (error.code !== 'template-execute' || !desired) return false;
+  if (!desired || !isRenderFailure(error) || error.code === 'schema-violation') return false;
   return testsApiVersions(desired.chart, error.message) || looksUpBeforeFailing(desired);
 }

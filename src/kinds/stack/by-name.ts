@@ -8,8 +8,8 @@ import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.t
 import { apiVersion } from '../../spec/fields.ts';
 import type { ExpansionOptions } from '../expansion.ts';
 import { byKey, type Entry, entryOf, type Journal, lastGood, merge, type OpenEntry } from './journal.ts';
-import { readJournal } from './journal-store.ts';
-import { headOf, removeDropped } from './remove.ts';
+import { headOf, readJournal } from './journal-store.ts';
+import { removeDropped } from './remove.ts';
 import { type StackReport, StackRun } from './run.ts';
 import { type StackStatus, statusOf } from './status.ts';
 import { describeSetbacks, undo, undoOptions, undoStep } from './undo.ts';

@@ -1,10 +1,11 @@
 import { createLimiter } from '../../base/limit.ts';
 import { Brake } from '../../graph/brake.ts';
-import { defaultConcurrency, failureOf } from '../../graph/converge.ts';
+import { defaultConcurrency } from '../../graph/converge.ts';
 import {
   type CheckedDeploy,
   checkDeploy,
   countsOnDependencies,
+  isRenderFailure,
   mayPassLater,
   type Prepared,
   stillHolds,
@@ -156,7 +157,7 @@ export class Forward {
   async #judge(course: Course, awaitsDependencies: boolean): Promise<boolean> {
     const { member, steps = [], refusal } = course;
     const refuse = (entry: Entry, error: unknown, desired: DesiredRelease | undefined, mayWait: boolean): void => {
-      const mayBeValues = readsCluster(member) && /^(template-execute|schema-violation)$/.test(failureOf(error).code);
+      const mayBeValues = readsCluster(member) && isRenderFailure(error);
       if (!mayWait || !(mayBeValues || mayPassLater(error, desired))) this.#fail(entry, error);
     };
     if (refusal) refuse(entryFor(member), refusal.error, refusal.desired, awaitsDependencies);

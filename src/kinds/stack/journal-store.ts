@@ -5,11 +5,12 @@ import { createLimiter } from '../../base/limit.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject, ObjectRef } from '../../kube/types.ts';
 import { changesWithin, Lease, lockExpiresAfterMs, newHolder } from '../../release/records/lease.ts';
-import { encodeLock, lockAnnotation, secretRef } from '../../release/records/secret.ts';
+import type { Revision } from '../../release/records/record.ts';
+import { encodeLock, lockAnnotation, recordRef, secretRef } from '../../release/records/secret.ts';
 import { createNamespace } from '../../release/rollout/namespace.ts';
 import type { Session } from '../../release/session.ts';
 import { type ReleaseRef, releaseKey } from '../../release/types.ts';
-import { emptyJournal, type Journal } from './journal.ts';
+import { emptyJournal, type Journal, knownEntries } from './journal.ts';
 
 const journalFormat = 1;
 const writeAttempts = 5;
@@ -22,7 +23,11 @@ export interface StoredJournal {
   holder?: string;
 }
 
-export function journalRef({ name, namespace }: ReleaseRef): ObjectRef {
+export async function headOf(session: Session, release: ReleaseRef): Promise<Revision | undefined> {
+  return (await session.records.history(release)).revisions.at(-1);
+}
+
+function journalRef({ name, namespace }: ReleaseRef): ObjectRef {
   return secretRef(namespace, `dev.davit.stack.${name}`);
 }
 
@@ -54,6 +59,18 @@ export async function readJournal(session: Session, stack: ReleaseRef, signal?: 
   return { journal: decode(secret), resourceVersion: secret.metadata.resourceVersion, holder: holderOf(secret) };
 }
 
+/** A run that was killed holds its members' locks too. Watching them meanwhile saves waiting for each one in turn. */
+async function outlastLocks(session: Session, releases: readonly ReleaseRef[], signal: AbortSignal): Promise<void> {
+  const outlast = async (release: ReleaseRef): Promise<void> => {
+    const head = await headOf(session, release);
+    if (!head?.holder) return;
+    const seen = { ...recordRef(head), resourceVersion: head.resourceVersion };
+    await changesWithin(session.watches, seen, lockExpiresAfterMs, signal);
+  };
+  // Whatever goes wrong here is met again, and reported, by the work on that release.
+  await Promise.allSettled(releases.map(outlast));
+}
+
 /** The journal once no live run holds it. `onWait` is told once if there is something to wait for. */
 export async function readQuietJournal(
   session: Session,
@@ -67,7 +84,15 @@ export async function readQuietJournal(
     if (!holder) return stored;
     if (isFirst) onWait();
     const seen = { ...journalRef(stack), resourceVersion };
-    if (!(await changesWithin(session.watches, seen, lockExpiresAfterMs, signal))) return stored;
+    const moved = new AbortController();
+    const members = outlastLocks(session, knownEntries(stored.journal), AbortSignal.any([signal, moved.signal]));
+    try {
+      if (await changesWithin(session.watches, seen, lockExpiresAfterMs, signal)) continue;
+      await members;
+      return stored;
+    } finally {
+      moved.abort();
+    }
   }
 }
 

@@ -10,6 +10,7 @@ import { contend, readStanding, type Standing } from '../../release/rollout/stan
 import type { Run } from '../../release/run.ts';
 import type { Session } from '../../release/session.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
+import { headOf } from './journal-store.ts';
 import type { Member } from './members.ts';
 import { digestOfRender, divide, type Part, renderLabel, subchartOf, subchartReleaseName } from './split.ts';
 
@@ -24,7 +25,7 @@ async function joinedRecord(
   const { records } = run.session;
   const recordOf = async ({ name: subchart }: { name: string }): Promise<ReleaseRecord[]> => {
     const name = subchartReleaseName(member.fields, desired.name, subchart);
-    const newest = (await records.history({ name, namespace: desired.namespace })).revisions.at(-1);
+    const newest = await headOf(run.session, { name, namespace: desired.namespace });
     return newest ? [(await records.load(newest, run.call)).record] : [];
   };
   const parts = await Promise.all(resolveChart(desired.chart, desired.values).root.subcharts.map(recordOf));

@@ -20,10 +20,10 @@ import {
   merge,
   without,
 } from './journal.ts';
-import { readJournal } from './journal-store.ts';
+import { headOf, readJournal } from './journal-store.ts';
 import { entryFor, type Member, nodesFor, type Stack } from './members.ts';
 import { partsOf } from './one-render.ts';
-import { doomedEntries, hasMovedOn, headOf } from './remove.ts';
+import { doomedEntries, hasMovedOn } from './remove.ts';
 import { asStatus, membersOf } from './status.ts';
 
 type Planned = { entry: Entry; node: ReleaseNode };

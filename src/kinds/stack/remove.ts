@@ -5,7 +5,7 @@ import type { Revision } from '../../release/records/record.ts';
 import { revisionOf } from '../../release/records/secret.ts';
 import { checkManager, contend, readStanding } from '../../release/rollout/standing.ts';
 import type { Session } from '../../release/session.ts';
-import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
+import { type Manager, releaseKey } from '../../release/types.ts';
 import { type UninstallOptions, uninstallRelease } from '../../release/uninstall.ts';
 import { dismissExecutors } from './gates.ts';
 import {
@@ -21,6 +21,7 @@ import {
   neededRevisions,
   without,
 } from './journal.ts';
+import { headOf } from './journal-store.ts';
 import { entryFor, type Member, type Stack } from './members.ts';
 import type { StackReport, StackRun } from './run.ts';
 import { subchartReleaseName } from './split.ts';
@@ -57,10 +58,6 @@ function uninstall(run: StackRun, entry: Entry, { keepHistory, ...own }: Uninsta
       keepHistory,
     }),
   );
-}
-
-export async function headOf(session: Session, release: ReleaseRef): Promise<Revision | undefined> {
-  return (await session.records.history(release)).revisions.at(-1);
 }
 
 /** Whether the release has passed to another resource, or its name has been used again since it was uninstalled. */
