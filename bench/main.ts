@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { benchController } from './controller.ts';
 import { benchFleet } from './fleet.ts';
 import { benchRender } from './render.ts';
+import { benchStack } from './stack.ts';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -11,6 +12,7 @@ const { values, positionals } = parseArgs({
 
 const suites: Record<string, (() => Promise<string>) | undefined> = {
   fleet: benchFleet,
+  stack: benchStack,
   controller: benchController,
   render: values.corpus === undefined ? undefined : () => benchRender(values.corpus as string),
 };

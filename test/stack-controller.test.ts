@@ -43,12 +43,24 @@ describe.concurrent('a Stack under the controller', () => {
     const stop = new AbortController();
     const { metadata } = await put(pair('two', broken));
     const onEvent = ({ object }) => seen.push(object.status);
-    const watch = kube.watch(tenant.ref('Stack', ''), { signal: stop.signal, from: metadata.resourceVersion, onList() {}, onEvent });
-    const { status } = await until({ reason: 'RolledBack', message: expect.stringMatching(/member web failed: the post-upgrade hook/) });
+    const watch = kube.watch(tenant.ref('Stack', ''), {
+      signal: stop.signal,
+      from: metadata.resourceVersion,
+      onList() {},
+      onEvent,
+    });
+    const { status } = await until({
+      reason: 'RolledBack',
+      message: expect.stringMatching(/member web failed: the post-upgrade hook/),
+    });
     stop.abort();
     await watch;
     expect(seen.filter((one) => one.observedGeneration === 2 && one.conditions[0].status === 'True')).toEqual([]);
-    expect(status).toMatchObject({ phase: 'RolledBack', lastGoodGeneration: 1, members: [{ phase: 'RolledBack' }, { phase: 'Failed' }] });
+    expect(status).toMatchObject({
+      phase: 'RolledBack',
+      lastGoodGeneration: 1,
+      members: [{ phase: 'RolledBack' }, { phase: 'Failed' }],
+    });
     expect(status.conditions.map(({ type }) => type)).toContain('Stalled');
     expect(await stack.texts()).toEqual({ db: 'one', web: 'one' });
     await eventually(async () => expect((await tenant.events()).map(({ reason }) => reason)).toContain('RollingBack'));

@@ -20,7 +20,8 @@ test("on a real node, a gate's container reads the page of an umbrella chart, an
   const chart = { path: writeFolder(bookshop) };
   // The node has no DNS, so the Service is found by the variable that the kubelet sets.
   const read = 'until page=$(wget -qO- -T2 $REVIEWS_SERVICE_HOST); do sleep 1; done; echo "got $page"';
-  const script = 'echo "$2" | base64 -d | grep -q "kind: HelmRelease" && [ "$(echo "${10}" | base64 -d)" = \'{"stars":5}\' ]';
+  const script =
+    'echo "$2" | base64 -d | grep -q "kind: HelmRelease" && [ "$(echo "${10}" | base64 -d)" = \'{"stars":5}\' ]';
   const podTemplate = { spec: { containers: [{ name: 'gate', command: ['sh', '-c', script, 'executor'] }] } };
   const gates = [
     { name: 'page', job: { image, command: ['sh', '-c', `${read}; [ "$page" = "first reviews" ]`] } },
@@ -38,6 +39,8 @@ test("on a real node, a gate's container reads the page of an umbrella chart, an
   for (const name of ['ratings', 'reviews', 'details', 'productpage']) {
     const { spec } = await node.kube.get({ apiVersion: 'v1', kind: 'Service', namespace: 'default', name });
     const address = `http://127.0.0.1:${await node.forward(spec.clusterIP, 80)}`;
-    await eventually(async () => expect(await (await fetch(address, { signal: AbortSignal.timeout(2000) })).text()).toMatch(/^first /));
+    await eventually(async () =>
+      expect(await (await fetch(address, { signal: AbortSignal.timeout(2000) })).text()).toMatch(/^first /),
+    );
   }
 });

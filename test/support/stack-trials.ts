@@ -1,4 +1,5 @@
 // A rollout over a random graph, with a failure and a kill at random points.
+import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { createLimiter } from '../../src/base/limit.ts';
@@ -14,7 +15,8 @@ const trialArbitrary = fc.record({
   members: fc.array(memberArbitrary, { minLength: 3, maxLength: 7 }),
   culprit: fc.nat(6),
   failure: fc.constantFrom('hook', 'hook', 'gate', 'none'),
-  /** In hundredths of the writes that an undisturbed run is likely to make. */
+  killsUndo: fc.boolean(),
+  /** In hundredths of the writes that that half of the run is likely to make. */
   killAt: fc.nat(99),
   afterLanding: fc.boolean(),
   /** What follows the kill. */
@@ -34,7 +36,10 @@ function graphsOf({ members, culprit, failure }: Trial) {
   }));
   const without = (fate: string) => {
     const kept = all.filter((one) => one.fate !== fate);
-    return kept.map((one) => ({ ...one, dependsOn: one.dependsOn.filter((name) => kept.some((other) => other.name === name)) }));
+    return kept.map((one) => ({
+      ...one,
+      dependsOn: one.dependsOn.filter((name) => kept.some((other) => other.name === name)),
+    }));
   };
   const [before, after] = [without('added'), without('dropped')];
   const textOf = (fate: string): string => (fate === 'unchanged' ? 'old' : 'new');
@@ -46,11 +51,15 @@ function graphsOf({ members, culprit, failure }: Trial) {
   const old: Texts = Object.fromEntries(before.map(({ name }) => [name, 'old']));
   const wanted: Texts = Object.fromEntries(after.map(({ name, fate }) => [name, textOf(fate)]));
   const changes = all.filter(({ fate }) => fate !== 'unchanged').length;
-  return { before, after, old, wanted, specOf, likelyWrites: 2 + changes * (failure === 'none' ? 4 : 7) };
+  return { before, after, old, wanted, specOf, likelyWrites: changes * 3 };
 }
 
 /** Replays the writes to the ConfigMaps, and checks each against the state that the others were in. */
-function expectOrder(writes: readonly SeenRequest[], { after, old, wanted }: ReturnType<typeof graphsOf>, where: string): void {
+function expectOrder(
+  writes: readonly SeenRequest[],
+  { after, old, wanted }: ReturnType<typeof graphsOf>,
+  where: string,
+): void {
   const state = { ...old };
   const ancestorsOf = (name: string): string[] =>
     (after.find((one) => one.name === name)?.dependsOn ?? []).flatMap((other) => [other, ...ancestorsOf(other)]);
@@ -60,14 +69,24 @@ function expectOrder(writes: readonly SeenRequest[], { after, old, wanted }: Ret
     const text = method === 'DELETE' ? undefined : JSON.parse(body).data?.text;
     if (method !== 'DELETE' && text === undefined) continue;
     const expectAt = (names: readonly string[], texts: Texts): void => {
-      for (const other of names) expect(state[other], `${where}: ${other} when ${name} became ${text}`).toBe(texts[other]);
+      for (const other of names)
+        expect(state[other], `${where}: ${other} when ${name} became ${text}`).toBe(texts[other]);
     };
     const names = after.map((one) => one.name);
     if (!names.includes(name)) expectAt(text === undefined ? names : [], wanted);
     else if (text === wanted[name]) expectAt(ancestorsOf(name), wanted);
-    else expectAt(names.filter((other) => ancestorsOf(other).includes(name)), old);
+    else
+      expectAt(
+        names.filter((other) => ancestorsOf(other).includes(name)),
+        old,
+      );
     state[name] = text;
   }
+}
+
+function phaseIn({ body }: SeenRequest): string | undefined {
+  const journal = /"journal":"(.*?)"/.exec(body)?.[1];
+  return journal && JSON.parse(gunzipSync(Buffer.from(journal, 'base64')).toString()).phase;
 }
 
 /** Gives the phase that the kill met, or undefined if the run was over before it. */
@@ -76,12 +95,17 @@ async function runTrial(trial: Trial): Promise<string | undefined> {
   const graphs = graphsOf(trial);
   const [stack, proxy] = await Promise.all([TestStack.create(), openProxy()]);
   const wasKilled = await inTurn(async () => {
-    if (graphs.before.length > 0) await stack.apply(graphs.before.map(({ name, dependsOn }) => member(name, 'old', { dependsOn })));
+    if (graphs.before.length > 0)
+      await stack.apply(graphs.before.map(({ name, dependsOn }) => member(name, 'old', { dependsOn })));
     const { child, result } = startDavit(['apply', '-f', stack.file(graphs.specOf(false))], proxy);
-    // The first write is the journal's, and before it there is nothing to recover from.
-    let left = 2 + Math.floor((trial.killAt * graphs.likelyWrites) / 100);
-    const onHeld = (): void => void child.kill('SIGKILL');
-    proxy.decide = ({ isWrite }) => (isWrite && --left === 0 ? { do: 'hold', afterLanding: trial.afterLanding, onHeld } : undefined);
+    const half = trial.killsUndo && trial.failure !== 'none' ? 'RollingBack' : 'Progressing';
+    let left = Number.POSITIVE_INFINITY;
+    proxy.decide = (request) => {
+      if (!request.isWrite) return undefined;
+      if (--left === 0) return { do: 'hold', afterLanding: trial.afterLanding, onHeld: () => child.kill('SIGKILL') };
+      if (phaseIn(request) === half) left = Math.min(left, 1 + Math.floor((trial.killAt * graphs.likelyWrites) / 100));
+      return undefined;
+    };
     return (await result).code === null;
   });
   proxy.decide = undefined;
@@ -98,7 +122,9 @@ async function runTrial(trial: Trial): Promise<string | undefined> {
   expect(code, `${where}\n${stderr}`).toBe(lands || command[0] === 'rollback' ? 0 : 1);
   expect(await stack.texts(), where).toEqual(texts);
   const installed = Object.entries(await stack.heads()).filter(([, head]) => !head.endsWith('uninstalled'));
-  expect(installed.map(([name, head]) => `${name} ${head.split(' ')[1]}`).sort(), where).toEqual(Object.keys(texts).map((name) => `${name} deployed`));
+  expect(installed.map(([name, head]) => `${name} ${head.split(' ')[1]}`).sort(), where).toEqual(
+    Object.keys(texts).map((name) => `${name} deployed`),
+  );
   expect(await stack.view(), where).toMatchObject({ phase: lands ? 'Succeeded' : 'RolledBack', isLocked: false });
   expectOrder(proxy.writes(), graphs, where);
   return wasKilled ? met.phase : undefined;

@@ -1,6 +1,6 @@
 import type { MemberPhase, MemberStatus, ReleaseState } from '../../kinds/stack/status.ts';
 import type { ReleaseRef } from '../../release/types.ts';
-import { drawLanes } from './graph.ts';
+import { drawLanes, markOf } from './graph.ts';
 import { type Colour, type Paint, printable } from './style.ts';
 
 /** What stands beside a release in the drawing. */
@@ -43,14 +43,16 @@ function rowsOf(members: readonly MemberStatus[], caption: Captioner, gateCaptio
   const lanes = drawLanes(members.map(({ name: id, dependsOn }) => ({ id, dependsOn })));
   return members.flatMap((member, index) => {
     const { name, namespace, releaseName, subcharts = [], gates = [] } = member;
-    const drawing = lanes[index] as string;
+    const drawing = lanes?.[index] ?? markOf(member);
+    const own = caption({ name: releaseName, namespace }, member);
+    const after = !lanes && member.dependsOn.length > 0 ? `after ${member.dependsOn.join(', ')}` : '';
     const isAwaited = gates.length + subcharts.length > 0 && members.some(({ dependsOn }) => dependsOn.includes(name));
     const goingOn = isAwaited ? '│├┤┼○●' : '│├┤┼';
     const below = drawing.replace(/./g, (cell) => (goingOn.includes(cell) ? '│' : ' '));
-    const inner = drawLanes(subcharts.map(({ name: id, dependsOn }) => ({ id, dependsOn })));
+    const inner = drawLanes(subcharts.map(({ name: id, dependsOn }) => ({ id, dependsOn }))) ?? subcharts.map(markOf);
     const innerWidth = Math.max(0, ...inner.map((text) => text.length));
     return [
-      { drawing, name, ...caption({ name: releaseName, namespace }, member) },
+      { drawing, name, ...own, detail: [own.detail, after].filter(Boolean).join('; ') },
       ...subcharts.map((subchart, row) => ({
         drawing: below,
         name: `  ${inner[row]?.padEnd(innerWidth)} ${subchart.name}`,

@@ -21,11 +21,15 @@ function cellOf(
   return (lane.lastRow === row ? ending : passing) as string;
 }
 
+export function markOf({ dependsOn }: Pick<GraphNode, 'dependsOn'>): string {
+  return dependsOn.length > 0 ? '●' : '○';
+}
+
 /**
  * A drawing of the edges for each node, to go before its line. Each node must come after those that it depends on.
- * `○` starts at once, and `●` waits for the lines that reach it.
+ * `○` starts at once, and `●` waits for the lines that reach it. Undefined if the drawing would be too wide.
  */
-export function drawLanes(nodes: readonly GraphNode[]): string[] {
+export function drawLanes(nodes: readonly GraphNode[]): string[] | undefined {
   const lastRows = new Map(nodes.flatMap(({ dependsOn }, row) => dependsOn.map((id) => [id, row] as const)));
   const lanes: (Lane | undefined)[] = [];
   const rows = nodes.map(({ id, dependsOn }, row) => {
@@ -36,8 +40,7 @@ export function drawLanes(nodes: readonly GraphNode[]): string[] {
     let text = '';
     for (let column = 0; column < Math.max(lanes.length, own + 1); column++) {
       const side = { left: column > first && column <= last, right: column >= first && column < last };
-      const mark = dependsOn.length > 0 ? '●' : '○';
-      text += column === own ? mark : cellOf(lanes[column], joined.includes(column), row, side);
+      text += column === own ? markOf({ dependsOn }) : cellOf(lanes[column], joined.includes(column), row, side);
       text += side.right ? '─' : ' ';
     }
     for (const column of joined) if (lanes[column]?.lastRow === row) lanes[column] = undefined;
@@ -45,5 +48,5 @@ export function drawLanes(nodes: readonly GraphNode[]): string[] {
     lanes[own] = lastRow > row ? { id, lastRow } : undefined;
     return text.trimEnd();
   });
-  return lanes.length > mostLanes ? nodes.map(({ dependsOn }) => (dependsOn.length > 0 ? '●' : '○')) : rows;
+  return lanes.length > mostLanes ? undefined : rows;
 }
