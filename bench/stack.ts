@@ -27,7 +27,12 @@ type Resources = (namespace: string, fields: object) => object[];
 const stackOf =
   (nodes: readonly Node[]): Resources =>
   (namespace, fields) => [
-    { apiVersion, kind: 'Stack', metadata: { name: 'bench', namespace }, spec: { releases: nodes.map((node) => ({ ...node, ...fields })) } },
+    {
+      apiVersion,
+      kind: 'Stack',
+      metadata: { name: 'bench', namespace },
+      spec: { releases: nodes.map((node) => ({ ...node, ...fields })) },
+    },
   ];
 
 const independent: Resources = (namespace, spec) =>
@@ -37,7 +42,8 @@ function writeChart({ folder }: Workbench): string {
   const path = join(folder, 'one');
   mkdirSync(join(path, 'templates'), { recursive: true });
   writeFileSync(join(path, 'Chart.yaml'), 'apiVersion: v2\nname: one\nversion: 1.0.0\n');
-  const configMap = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n';
+  const configMap =
+    'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n';
   writeFileSync(join(path, 'templates', 'map.yaml'), configMap);
   return path;
 }
@@ -66,12 +72,18 @@ export function benchStack(): Promise<string> {
     }
     const medians = times.map((columns) => columns.map((all) => all.sort((a, b) => a - b)[repeats >> 1] as number));
     const [releases = [], longestChain = []] = medians.slice(2);
-    const row = (title: string, seconds: readonly number[] = []): string[] => [title, ...seconds.map((one) => `${one.toFixed(2)} s`)];
+    const row = (title: string, seconds: readonly number[] = []): string[] => [
+      title,
+      ...seconds.map((one) => `${one.toFixed(2)} s`),
+    ];
     return markdownTable(
       [`Median of ${repeats}`, 'Install', 'Upgrade', 'No change'],
       [
         ...contestants.map(([title], index) => row(title, medians[index])),
-        row('The last two together', releases.map((seconds, column) => seconds + (longestChain[column] as number))),
+        row(
+          'The last two together',
+          releases.map((seconds, column) => seconds + (longestChain[column] as number)),
+        ),
       ],
     );
   });

@@ -26,16 +26,26 @@ describe.concurrent('declared resources', () => {
     const { stdout, stderr } = await run('apply', '-o', 'json');
     expect(stderr).toMatch(/db: installed\n.*api: applying.*api: installed\n.*web: applying/s);
     expect(JSON.parse(stdout)).toMatchObject({
-      resources: [{ name: 'db' }, { kind: 'Stack', status: 'succeeded', details: { phase: 'Succeeded' } }, { name: 'web' }],
+      resources: [
+        { name: 'db' },
+        { kind: 'Stack', status: 'succeeded', details: { phase: 'Succeeded' } },
+        { name: 'web' },
+      ],
       releases: [{ namespace }, { name: 'api' }, { namespace: other, result: { action: 'install', revision: 1 } }],
     });
     expect(await run('plan', '--exit-code')).toMatchObject({ code: 0 });
-    expect((await run('delete')).stderr).toMatch(/web: uninstalled\n.*api: deleting.*api: uninstalled\n.*db: deleting/s);
+    expect((await run('delete')).stderr).toMatch(
+      /web: uninstalled\n.*api: deleting.*api: uninstalled\n.*db: deleting/s,
+    );
     expect(await new TestStack(namespace).heads()).toEqual({});
   });
 
   it('skip what depends on a failure, and go on with the rest', async () => {
-    const run = commandsFor(await newNamespace(), [release('db', { values: broken }), release('web', { dependsOn: ['db'] }), release('docs')]);
+    const run = commandsFor(await newNamespace(), [
+      release('db', { values: broken }),
+      release('web', { dependsOn: ['db'] }),
+      release('docs'),
+    ]);
     const { code, stdout, stderr } = await run('apply');
     expect(code).toBe(1);
     expect(stdout).toMatch(/db .*failed\nweb .*skipped: \S+db failed\ndocs .*installed\n/);
@@ -44,7 +54,10 @@ describe.concurrent('declared resources', () => {
 
   it('take values from files, ConfigMaps and Secrets, in order, and render without a cluster', async () => {
     const namespace = await newNamespace();
-    const sources = [configMap('settings', { 'values.yaml': 'b: map\nc: map' }), secret('login', { all: 'c: secret\nd: secret', one: '007' })];
+    const sources = [
+      configMap('settings', { 'values.yaml': 'b: map\nc: map' }),
+      secret('login', { all: 'c: secret\nd: secret', one: '007' }),
+    ];
     for (const object of sources) await kube.create({ ...object, metadata: { ...object.metadata, namespace } });
     const valuesFrom = [
       { file: 'first.yaml' },
@@ -55,10 +68,17 @@ describe.concurrent('declared resources', () => {
     ];
     const run = commandsFor(namespace, [release('web', { valuesFrom, values: { d: 'inline' } })], {
       'first.yaml': 'a: file\nb: file\n',
-      'demo/templates/all.yaml': '{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {text: {{ omit .Values "text" | toJson | quote }} }}',
+      'demo/templates/all.yaml':
+        '{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {text: {{ omit .Values "text" | toJson | quote }} }}',
     });
     await succeed(run('apply'));
-    expect(JSON.parse((await new TestStack(namespace).texts()).web)).toEqual({ a: 'file', b: 'map', c: 'secret', d: 'inline', e: { f: '007' } });
+    expect(JSON.parse((await new TestStack(namespace).texts()).web)).toEqual({
+      a: 'file',
+      b: 'map',
+      c: 'secret',
+      d: 'inline',
+      e: { f: '007' },
+    });
     const { stdout, stderr } = await run('render', '--kubeconfig', '/dev/null');
     expect(stdout).toContain('PLACEHOLDER-login-one');
     expect(stderr).toContain('settings is left out');
@@ -66,10 +86,26 @@ describe.concurrent('declared resources', () => {
 
   it.each([
     [[release('a', { dependsOn: ['b'] }), release('b', { dependsOn: ['a'] })], 'cycle: shop/a -> shop/b -> shop/a'],
-    [[resource('Stack', 's', { releases: [{ name: 'web', chart, dependsOn: ['wep'] }] })], 'Stack shop/s: web depends on wep'],
-    [[resource('Stack', 's', { releases: [{ name: 'a', chart }, { name: 'a', chart }] })], 'spec.releases has two entries named a'],
+    [
+      [resource('Stack', 's', { releases: [{ name: 'web', chart, dependsOn: ['wep'] }] })],
+      'Stack shop/s: web depends on wep',
+    ],
+    [
+      [
+        resource('Stack', 's', {
+          releases: [
+            { name: 'a', chart },
+            { name: 'a', chart },
+          ],
+        }),
+      ],
+      'spec.releases has two entries named a',
+    ],
     [[release('a'), resource('Stack', 's', { releases: [{ name: 'a', chart }] })], 'both declare the release shop/a'],
   ])('are refused by name: %#', async (resources, message) => {
-    expect(await commandsFor('shop', resources)('render')).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+    expect(await commandsFor('shop', resources)('render')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(message),
+    });
   });
 });

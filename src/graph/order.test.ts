@@ -21,7 +21,10 @@ describe('sortGraph', () => {
   });
 
   it('suggests the name that was meant', () => {
-    const nodes = [{ id: 'database', dependsOn: [] }, { id: 'web', dependsOn: ['databse'] }];
+    const nodes = [
+      { id: 'database', dependsOn: [] },
+      { id: 'web', dependsOn: ['databse'] },
+    ];
     expect(() => sortGraph(nodes)).toThrow(expect.objectContaining({ hint: 'Did you mean database?' }));
   });
 });
@@ -49,30 +52,48 @@ describe('runInOrder', () => {
 
   it('starts nothing once it is stopped', async () => {
     const stop = new AbortController();
-    const settled = await runInOrder(graph({ a: '', b: 'a' }), async () => stop.abort(), { concurrency: 2, signal: stop.signal });
+    const settled = await runInOrder(graph({ a: '', b: 'a' }), async () => stop.abort(), {
+      concurrency: 2,
+      signal: stop.signal,
+    });
     expect([...settled.values()].map(({ status }) => status)).toEqual(['succeeded', 'skipped']);
   });
 
   it('keeps to the order and the bound, and skips exactly what comes after a failure', async () => {
     const node = fc.record({ edges: fc.nat(1023), turns: fc.nat(3), fails: fc.nat(5), place: fc.nat() });
-    const property = fc.asyncProperty(fc.array(node, { maxLength: 10 }), fc.boolean(), fc.integer({ min: 1, max: 4 }), async (shapes, reverse, concurrency) => {
-      const nodes = shapes
-        .map((shape, at) => ({ ...shape, id: `${at}`, dependsOn: [...Array(at).keys()].filter((other) => (shape.edges >> other) & 1).map(String) }))
-        .sort((a, b) => a.place - b.place);
-      const earlier = (one) => nodes.filter((other) => (reverse ? other.dependsOn.includes(one.id) : one.dependsOn.includes(other.id)));
-      const expected = (one) => (earlier(one).some((other) => expected(other) !== 'succeeded') ? 'skipped' : one.fails === 0 ? 'failed' : 'succeeded');
-      const done = new Set();
-      let running = 0;
-      const task = async (one) => {
-        const isInTurn = ++running <= concurrency && earlier(one).every((other) => done.has(other));
-        for (let turn = 0; turn < one.turns; turn++) await setImmediate();
-        running--;
-        if (one.fails === 0 || !isInTurn) throw new Error('failed');
-        done.add(one);
-      };
-      const settled = await runInOrder(nodes, task, { reverse, concurrency });
-      expect(nodes.map((one) => settled.get(one).status)).toEqual(nodes.map(expected));
-    });
+    const property = fc.asyncProperty(
+      fc.array(node, { maxLength: 10 }),
+      fc.boolean(),
+      fc.integer({ min: 1, max: 4 }),
+      async (shapes, reverse, concurrency) => {
+        const nodes = shapes
+          .map((shape, at) => ({
+            ...shape,
+            id: `${at}`,
+            dependsOn: [...Array(at).keys()].filter((other) => (shape.edges >> other) & 1).map(String),
+          }))
+          .sort((a, b) => a.place - b.place);
+        const earlier = (one) =>
+          nodes.filter((other) => (reverse ? other.dependsOn.includes(one.id) : one.dependsOn.includes(other.id)));
+        const expected = (one) =>
+          earlier(one).some((other) => expected(other) !== 'succeeded')
+            ? 'skipped'
+            : one.fails === 0
+              ? 'failed'
+              : 'succeeded';
+        const done = new Set();
+        let running = 0;
+        const task = async (one) => {
+          const isInTurn = ++running <= concurrency && earlier(one).every((other) => done.has(other));
+          for (let turn = 0; turn < one.turns; turn++) await setImmediate();
+          running--;
+          if (one.fails === 0 || !isInTurn) throw new Error('failed');
+          done.add(one);
+        };
+        const settled = await runInOrder(nodes, task, { reverse, concurrency });
+        expect(nodes.map((one) => settled.get(one).status)).toEqual(nodes.map(expected));
+      },
+    );
     await fc.assert(property, seeded(200));
   });
 });

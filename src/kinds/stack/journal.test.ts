@@ -10,7 +10,11 @@ const namesOf = (entries) => entries.map(({ name }) => name);
 function revisionOf(text) {
   const [version, status, ...marks] = text.split(' ');
   const restores = Number(/restores=(\d+)/.exec(text)?.[1]) || undefined;
-  return { version: Number(version), status, state: { manager: marks.includes('ours') ? manager : undefined, restores } };
+  return {
+    version: Number(version),
+    status,
+    state: { manager: marks.includes('ours') ? manager : undefined, restores },
+  };
 }
 
 describe('the step that undoes a release', () => {
@@ -20,7 +24,12 @@ describe('the step that undoes a release', () => {
     ['was only adopted', running, ['1 deployed ours'], 'none'],
     ['was upgraded', running, ['1 superseded', '2 deployed ours'], 'rollback'],
     ['was upgraded by someone else', running, ['1 superseded', '2 deployed'], 'none'],
-    ['was killed going back', running, ['1 superseded', '2 deployed ours', '3 pending-rollback ours restores=1'], 'rollback'],
+    [
+      'was killed going back',
+      running,
+      ['1 superseded', '2 deployed ours', '3 pending-rollback ours restores=1'],
+      'rollback',
+    ],
     ['is back already', running, ['1 superseded', '2 failed ours', '3 deployed ours restores=1'], 'none'],
     ['was created', absent, ['1 pending-install ours'], 'uninstall'],
     ['was installed by someone else meanwhile', absent, ['1 deployed'], 'none'],
@@ -36,7 +45,11 @@ describe('the journal', () => {
     const journal = emptyJournal();
     for (const revisions of rollouts) {
       journal.rollout++;
-      commit(journal, Object.entries(revisions).map(([name, revision]) => entry(name, { revision })), undefined);
+      commit(
+        journal,
+        Object.entries(revisions).map(([name, revision]) => entry(name, { revision })),
+        undefined,
+      );
     }
     return journal;
   };
@@ -50,7 +63,10 @@ describe('the journal', () => {
 
   it('drops what an unfinished rollout created, and not what it found running', () => {
     const journal = landed({ db: 1 });
-    journal.open = [entry('made', { before: { wasInstalled: false } }), entry('found', { before: { wasInstalled: true } })];
+    journal.open = [
+      entry('made', { before: { wasInstalled: false } }),
+      entry('found', { before: { wasInstalled: true } }),
+    ];
     commit(journal, [entry('db', { revision: 2 })], undefined);
     expect(namesOf(journal.dropped)).toEqual(['made']);
   });

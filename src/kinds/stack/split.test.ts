@@ -3,8 +3,10 @@ import { chartOf, chartYaml, under } from '../../../test/support/chart-builder.t
 import { renderChart } from '../../chart/render.ts';
 import { divide } from './split.ts';
 
-const map = (name, annotations = {}) => JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, annotations } });
-const subchart = (name, files = {}) => under(`charts/${name}`, { 'Chart.yaml': chartYaml(name), 'templates/a.yaml': map(name), ...files });
+const map = (name, annotations = {}) =>
+  JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, annotations } });
+const subchart = (name, files = {}) =>
+  under(`charts/${name}`, { 'Chart.yaml': chartYaml(name), 'templates/a.yaml': map(name), ...files });
 
 function split(files, fields = {}, given = {}) {
   const desired = { name: 'shop', namespace: 'shop', chart: chartOf(files), values: {}, ...given };
@@ -16,7 +18,11 @@ const namesIn = ({ documents }) => documents.map(({ object }) => object.metadata
 
 describe('dividing a render', () => {
   it("gives a subchart its hooks, its CRDs and its own subcharts' objects", () => {
-    const own = { 'templates/hook.yaml': map('hook', { 'helm.sh/hook': 'pre-install' }), 'crds/a.yaml': '# é\n', ...subchart('inner') };
+    const own = {
+      'templates/hook.yaml': map('hook', { 'helm.sh/hook': 'pre-install' }),
+      'crds/a.yaml': '# é\n',
+      ...subchart('inner'),
+    };
     const parts = split({ ...subchart('db', own), 'templates/NOTES.txt': 'hello' });
     expect(namesIn(parts['shop-db']).sort()).toEqual(['db', 'inner']);
     expect(parts['shop-db']).toMatchObject({ hooks: [{ name: 'hook' }], crds: [{ text: '# é\n' }], notes: '' });
@@ -30,8 +36,15 @@ describe('dividing a render', () => {
 
   it("tells each record which of the subchart's values are secret", () => {
     const values = { db: { password: 'a' }, global: { token: 'b' }, own: 'c' };
-    const { 'shop-db': db } = split(subchart('db'), {}, { values, secretPaths: [['db', 'password'], ['global', 'token'], ['own']] });
-    expect([db.values, db.secretPaths]).toEqual([{ password: 'a', global: { token: 'b' } }, [['password'], ['global', 'token']]]);
+    const { 'shop-db': db } = split(
+      subchart('db'),
+      {},
+      { values, secretPaths: [['db', 'password'], ['global', 'token'], ['own']] },
+    );
+    expect([db.values, db.secretPaths]).toEqual([
+      { password: 'a', global: { token: 'b' } },
+      [['password'], ['global', 'token']],
+    ]);
   });
 
   it('cleans a name, and warns of a subchart that the chart does not have', () => {
