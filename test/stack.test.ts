@@ -276,6 +276,13 @@ describe.concurrent('gates', () => {
     expect((await kube.list({ apiVersion: 'batch/v1', kind: 'Job', namespace: stack.namespace })).items).toEqual([]);
   });
 
+  it('run again for a member that is installed anew after an undo', async () => {
+    const stack = await TestStack.create();
+    const gated = (text) => member('db', text, { gates: [{ name: 'tests', tests: true }] });
+    await stack.apply([gated('one'), member('web', 'one', { ...after('db'), values: broken })]);
+    expect((await stack.apply([gated('two')])).steps).toEqual(['db installed', 'db passed its gates']);
+  });
+
   it.each([
     ['a Job', jobGate('check', { ...failing, 'sandbox.davit.dev/log': 'the hull leaks with hunter2-hunter2' })],
     ["the chart's tests", { name: 'check', tests: true }],

@@ -1,6 +1,7 @@
 // `davit status` and `davit rollback` for a whole Stack, named as `stack/NAME`.
 import { DavitError } from '../base/error.ts';
 import { planStackRollback, rollbackStack, type StackView, viewStack } from '../kinds/stack/by-name.ts';
+import { isAtWork } from '../kinds/stack/status.ts';
 import type { Kube } from '../kube/types.ts';
 import { Session } from '../release/session.ts';
 import { type ReleaseRef, releaseKey } from '../release/types.ts';
@@ -42,11 +43,11 @@ function formatView(view: StackView, paint: Paint): string {
     const now = head ? `revision ${head.revision} ${head.status}` : 'not installed';
     return { ...rest, detail: `${releaseKey(release)}, ${now}${detail ? `: ${detail}` : ''}` };
   };
-  const isInterrupted = view.phase.endsWith('ing') && !view.isLocked;
+  const isInterrupted = isAtWork(view.phase) && !view.isLocked;
   const fields = [
     `NAME: ${view.name}`,
     `NAMESPACE: ${view.namespace}`,
-    `PHASE: ${describePhase(view.phase)}${isInterrupted ? ' (interrupted: run it again, or roll it back)' : ''}`,
+    `PHASE: ${describePhase(view.phase)}${isInterrupted ? ' (interrupted)' : ''}`,
     `ROLLOUT: ${view.rollout}`,
     `GOOD ROLLOUTS: ${view.goodRollouts.join(', ') || 'none'}`,
     ...(view.lastGoodGeneration === undefined ? [] : [`LAST GOOD GENERATION: ${view.lastGoodGeneration}`]),

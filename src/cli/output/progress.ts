@@ -2,7 +2,7 @@ import type { Environment } from '../../base/directories.ts';
 import type { JsonObject } from '../../base/json.ts';
 import type { ProgressEvent } from '../../graph/converge.ts';
 import type { ResourceRef } from '../../kinds/declared.ts';
-import type { MemberStatus, StackStatus } from '../../kinds/stack/status.ts';
+import { isAtWork, type MemberStatus, type StackStatus } from '../../kinds/stack/status.ts';
 import { releaseKey } from '../../release/types.ts';
 import { type Captioner, captionOf, describePhase, drawStack, membersIn } from './graph-stack.ts';
 import { painterFor, printable } from './style.ts';
@@ -19,6 +19,7 @@ export interface ProgressDisplay {
 }
 
 function describe({ phase, message }: ProgressEvent): string {
+  if (phase === 'started') return 'starting';
   if (phase === 'waiting') return `waiting: ${message}`;
   if (phase === 'rolling-back') return `rolling back ${message}`;
   if (phase === 'hook') return `running the ${message}`;
@@ -76,8 +77,7 @@ function liveDisplay(env: Environment): ProgressDisplay {
     const lines: string[] = [];
     const others = new Map(running);
     for (const [title, { phase, members }] of stacks) {
-      const isUnderWay = phase.endsWith('ing');
-      const graph = isUnderWay && members.length < height ? drawStack(members, { paint, caption, width }) : [];
+      const graph = isAtWork(phase) && members.length < height ? drawStack(members, { paint, caption, width }) : [];
       if (graph.length === 0 || lines.length + graph.length >= height) continue;
       lines.push(
         `${spinner} ${`${title}: ${describePhase(phase)}`.slice(0, width)}`,

@@ -82,8 +82,7 @@ async function retreat(run: StackRun, { resource }: Stack, causes: readonly Setb
   const failure = { code: (causes[0] as Setback).failure.code, message: cause };
   if (!run.journal.open) return run.end('Failed', `${cause} Nothing was changed.`, failure);
   if (!resource.spec.rollbackOnFailure) {
-    const hint = `\`davit rollback stack/${run.manager.name} -n ${run.manager.namespace}\` undoes the rollout.`;
-    return run.end('Failed', `${cause} The members are left as they are.`, { ...failure, hint });
+    return run.end('Failed', `${cause} The members are left as they are.`, { ...failure, hint: run.rollbackHint });
   }
   run.entries = merge(run.entries, run.journal.open);
   const setbacks = await undo(run, `${cause} Undoing the rollout.`);

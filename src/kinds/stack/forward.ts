@@ -158,7 +158,7 @@ export class Forward {
     const { member, steps = [], refusal } = course;
     const refuse = (entry: Entry, error: unknown, desired: DesiredRelease | undefined, mayWait: boolean): void => {
       const mayBeValues = readsCluster(member) && isRenderFailure(error);
-      if (!mayWait || !(mayBeValues || mayPassLater(error, desired))) this.#fail(entry, error);
+      if (!mayWait || !(mayBeValues || mayPassLater(error, desired))) this.setbacks.push({ entry, failure: this.#run.fail(entry, error) });
     };
     if (refusal) refuse(entryFor(member), refusal.error, refusal.desired, awaitsDependencies);
     let changes = refusal !== undefined;
@@ -248,10 +248,7 @@ export class Forward {
   async #passGates(member: Member, steps: readonly Step[]): Promise<void> {
     const run = this.#run;
     const entries = steps.map(({ entry }) => entry);
-    const digest = gatesDigest(
-      member,
-      entries.map((entry) => run.stateOf(entry).revision ?? 0),
-    );
+    const digest = await gatesDigest(run, member, entries);
     if (run.journal.passed[member.id] === digest) return void showGates(run, member, 'Succeeded');
     const parent = entries.at(-1) as Entry;
     try {
@@ -321,7 +318,7 @@ export class Forward {
     }
     this.setbacks.push({ entry, failure: run.fail(entry, error) });
     // What is under way would only be undone. With no undo to come, it is better left to finish.
-    if (this.#stack.resource.spec.rollbackOnFailure && run.isHeld) this.#brake.pull(`${entry.member} failed`);
+    if (this.#stack.resource.spec.rollbackOnFailure) this.#brake.pull(`${entry.member} failed`);
     return false;
   }
 }

@@ -18,6 +18,7 @@ import type { Run } from '../../release/run.ts';
 import type { ReleaseRef, RunOptions } from '../../release/types.ts';
 import type { Gate } from '../../spec/stack.ts';
 import { type GateObjects, type GateRequest, gateObjects } from './gate-job.ts';
+import { headOf } from './journal-store.ts';
 import type { Member } from './members.ts';
 import type { StackRun } from './run.ts';
 import type { GateStatus, MemberPhase } from './status.ts';
@@ -30,10 +31,10 @@ function requestFor(run: StackRun, member: Member, gate: Gate, action: GateReque
 }
 
 /** Gates run again when they change, and when any release of their member gets a new revision. */
-export function gatesDigest({ fields }: Member, revisions: readonly number[]): string {
-  return createHash('sha256')
-    .update(stringifyJson([fields.gates, revisions]))
-    .digest('base64url');
+export async function gatesDigest(run: StackRun, { fields }: Member, releases: readonly ReleaseRef[]): Promise<string> {
+  // A release that is installed anew counts from one again, so its number would not tell.
+  const records = await Promise.all(releases.map(async (release) => (await headOf(run.session, release))?.uid));
+  return createHash('sha256').update(stringifyJson([fields.gates, records])).digest('base64url');
 }
 
 export function showGates(run: StackRun, { id, gates }: Member, phase: MemberPhase): GateStatus[] {

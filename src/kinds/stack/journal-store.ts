@@ -13,6 +13,7 @@ import { type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { emptyJournal, type Journal, knownEntries } from './journal.ts';
 
 const journalFormat = 1;
+const largestJournal = 32 * 2 ** 20;
 const writeAttempts = 5;
 
 export interface StoredJournal {
@@ -39,7 +40,8 @@ function decode(secret: KubeObject): Journal {
   const { name, namespace } = secret.metadata;
   let stored: Journal & { format: number };
   try {
-    stored = JSON.parse(gunzipSync(Buffer.from(textAt(secret, 'data', 'journal') ?? '', 'base64')).toString());
+    const packed = Buffer.from(textAt(secret, 'data', 'journal') ?? '', 'base64');
+    stored = JSON.parse(gunzipSync(packed, { maxOutputLength: largestJournal }).toString());
   } catch (cause) {
     throw new DavitError('corrupt-journal', `the Secret ${namespace}/${name} does not hold a Stack's journal`, {
       hint: 'Restore it from a backup, or delete it: the next rollout then starts from the releases as they are.',

@@ -68,7 +68,7 @@ export interface Journal {
   /** Oldest first. */
   good: GoodRollout[];
   dropped: DroppedEntry[];
-  /** By member, a digest of the gates that have passed and the revisions that passed them. */
+  /** By member, a digest of the gates that have passed and the records that passed them. */
   passed: Record<string, string>;
   /** How the members stood at the last write. */
   members: MemberStatus[];

@@ -103,6 +103,10 @@ export class StackRun {
     return this.#writer.isHeld;
   }
 
+  get rollbackHint(): string {
+    return `\`davit rollback stack/${this.manager.name} -n ${this.manager.namespace}\` undoes the rollout.`;
+  }
+
   /** The options for an operation on one release. */
   optionsFor(entry: Entry, own: DeployOptions = entry.settings): DeployOptions {
     const { overrides, onProgress } = this.options;
@@ -210,10 +214,10 @@ export class StackRun {
 
   /** Leaves the phase as it is, so that the next run carries on from there without a wait. */
   async #giveUp(cause: unknown): Promise<StackReport> {
-    const wasHeld = this.isHeld;
-    if (wasHeld) await this.#writer.release().catch(() => {});
-    if (!wasHeld) throw cause;
-    const hint = 'Run it again to finish the work, or undo it with `davit rollback stack/NAME`.';
+    if (!this.isHeld) throw cause;
+    // A lock that cannot be released expires.
+    await this.#writer.release().catch(() => {});
+    const hint = `Run it again to finish the work.${this.journal.phase === 'Progressing' && this.journal.open ? ` ${this.rollbackHint}` : ''}`;
     const message = `stopped with work left to do: ${messageOf(cause)}`;
     return this.#report({ code: cause instanceof DavitError ? cause.code : 'stopped', message, hint });
   }

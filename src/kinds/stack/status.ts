@@ -21,6 +21,10 @@ export type StackStatus = {
   members: MemberStatus[];
 };
 
+export function isAtWork(phase: StackPhase): boolean {
+  return phase === 'Progressing' || phase === 'RollingBack' || phase === 'Reversing';
+}
+
 export function statusOf({ phase, message, rollout, good, members }: Journal): StackStatus {
   const goodRollouts = good.map(({ number }) => number);
   return { phase, message, rollout, goodRollouts, lastGoodGeneration: good.at(-1)?.generation, members };
