@@ -26,7 +26,7 @@ async function newStack() {
     stack: new TestStack(tenant.namespace),
     put: (releases) => tenant.put('Stack', 'shop', { spec: { releases } }),
     until: (condition) => tenant.until('shop', condition, 'Ready', 'Stack'),
-    async remove() {
+    remove: async () => {
       await kube.delete(tenant.ref('Stack', 'shop'));
       await tenant.gone('Stack', 'shop');
     },

@@ -145,7 +145,7 @@ describe.concurrent('going forward', () => {
     const stack = await TestStack.create();
     const slowly = { values: { hooks: { 'post-install': { 'sandbox.davit.dev/run-time': '300ms' } } } };
     const runs = await Promise.all(['a', 'b', 'c'].map((text) => stack.apply(chain(text, slowly))));
-    expect(runs.map(({ details }) => details.rollout).sort()).toEqual([1, 2, 3]);
+    expect(runs.map(({ details }) => details.rollout).sort((a, b) => a - b)).toEqual([1, 2, 3]);
     const last = 'abc'[runs.findIndex(({ details }) => details.rollout === 3)];
     expect(await stack.texts()).toEqual(everywhere(last));
     expect(await stack.heads()).toEqual(everywhere('3 deployed'));

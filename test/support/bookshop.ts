@@ -24,7 +24,7 @@ spec:
       containers:
         - name: web
           image: {{ .Values.global.image }}
-          command: [sh, -c, 'echo "{{ .Values.global.edition }} {{ .Values.page }}" > /tmp/index.html && exec httpd -f -p 8080 -h /tmp']
+          command: [sh, -c, 'mkdir -p /www && echo "{{ .Values.global.edition }} {{ .Values.page }}" > /www/index.html && exec httpd -f -p 8080 -h /www']
           readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
 {{- end }}`;
 

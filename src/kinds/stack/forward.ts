@@ -158,7 +158,8 @@ export class Forward {
     const { member, steps = [], refusal } = course;
     const refuse = (entry: Entry, error: unknown, desired: DesiredRelease | undefined, mayWait: boolean): void => {
       const mayBeValues = readsCluster(member) && isRenderFailure(error);
-      if (!mayWait || !(mayBeValues || mayPassLater(error, desired))) this.setbacks.push({ entry, failure: this.#run.fail(entry, error) });
+      if (!mayWait || !(mayBeValues || mayPassLater(error, desired)))
+        this.setbacks.push({ entry, failure: this.#run.fail(entry, error) });
     };
     if (refusal) refuse(entryFor(member), refusal.error, refusal.desired, awaitsDependencies);
     let changes = refusal !== undefined;

@@ -34,7 +34,9 @@ function requestFor(run: StackRun, member: Member, gate: Gate, action: GateReque
 export async function gatesDigest(run: StackRun, { fields }: Member, releases: readonly ReleaseRef[]): Promise<string> {
   // A release that is installed anew counts from one again, so its number would not tell.
   const records = await Promise.all(releases.map(async (release) => (await headOf(run.session, release))?.uid));
-  return createHash('sha256').update(stringifyJson([fields.gates, records])).digest('base64url');
+  return createHash('sha256')
+    .update(stringifyJson([fields.gates, records]))
+    .digest('base64url');
 }
 
 export function showGates(run: StackRun, { id, gates }: Member, phase: MemberPhase): GateStatus[] {
