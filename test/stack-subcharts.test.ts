@@ -20,7 +20,7 @@ const pages = (edition) => ({
 });
 
 /** The parent and `app` get the password that `db` generates, as a value and as a checksum. */
-function vault(dbExtra = '') {
+function vault(dbExtra = '{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}') {
   const shared = '{{ $password := include "password" . }}';
   const copy = (name) => `${shared}
 apiVersion: v1
@@ -30,6 +30,7 @@ data: {text: {{ $password | quote }}, checksum: {{ sha256sum $password | quote }
   const generator = `{{ define "password" }}{{ $_ := set .Release "password" (.Release.password | default (randAlphaNum 16)) }}{{ .Release.password }}{{ end }}`;
   return {
     path: writeChart({
+      'Chart.yaml': chartYaml('demo', { dependencies: ['db', 'app'].map((name) => ({ name, version: '1.0.0' })) }),
       'templates/_password.tpl': generator,
       'templates/copy.yaml': copy('parent'),
       ...under('charts/app', { 'Chart.yaml': chartYaml('app'), 'templates/copy.yaml': copy('app') }),
@@ -127,10 +128,7 @@ describe.concurrent('an umbrella chart with subcharts', () => {
     };
     const before = await state();
     const plan = await stack.plan(vaultMember(chart));
-    expect(plan.releases.flatMap(({ result }) => result.objects.map(({ action }) => action))).toEqual([
-      'change',
-      'change',
-    ]);
+    expect(plan.releases.flatMap(({ result }) => result.objects.map(({ action }) => action))).toEqual(Array(3).fill('change'));
     await stack.apply(vaultMember(chart, { gates: [jobGate('smoke', failing)] }));
     expect(await state()).toEqual(before);
     expect(Object.keys(await stack.heads())).toEqual(['vault']);
@@ -142,7 +140,8 @@ describe.concurrent('an umbrella chart with subcharts', () => {
 
   it('keeps generated values in agreement, and writes nothing while nothing changes', async () => {
     const [stack, proxy] = await Promise.all([TestStack.create(), openProxy()]);
-    const chart = vault();
+    // With a lookup, only comparing renders can tell that nothing has changed.
+    const chart = vault('{{ $_ := lookup "v1" "Secret" .Release.Namespace "other" }}{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}');
     const agree = async () => {
       const checksum = createHash('sha256')
         .update(await agreedPassword(stack))
@@ -158,6 +157,14 @@ describe.concurrent('an umbrella chart with subcharts', () => {
     await succeed(helm(['uninstall', 'vault-app', '-n', stack.namespace]));
     await stack.apply(vaultMember(chart, { values: { app: { note: 'changed' } } }));
     await agree();
+  });
+
+  it('is not upgraded for a value that it draws from only two', async () => {
+    const stack = await TestStack.create();
+    const coins = '{apiVersion: v1, kind: ConfigMap, metadata: {name: coins}, data: { {{ range until 40 }}c{{ . }}: "{{ randInt 0 2 }}", {{ end }} }}';
+    const members = vaultMember(vault(coins));
+    for (let run = 0; run < 2; run++) await stack.apply(members);
+    expect(Object.values(await stack.heads())).toEqual(Array(3).fill('1 deployed'));
   });
 
   it('keeps the password of a database that an interrupted rollout has started', async () => {

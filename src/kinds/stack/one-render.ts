@@ -1,9 +1,11 @@
+import { textAt } from '../../base/json.ts';
 import { resolveChart } from '../../chart/dependencies.ts';
-import { parseManifest } from '../../chart/manifest.ts';
-import type { Hook, Rendered } from '../../chart/types.ts';
+import { compareKinds, joinManifest, parseManifest } from '../../chart/manifest.ts';
+import type { Hook, ManifestDocument, Rendered } from '../../chart/types.ts';
+import { compareBytes } from '../../go/bytes.ts';
 import { hasSameInputs } from '../../release/deploy.ts';
 import type { ReleaseRecord, StoredHook } from '../../release/records/record.ts';
-import { inputsOf } from '../../release/render/digest.ts';
+import { answersOf, digestOf, inputsOf } from '../../release/render/digest.ts';
 import { findRegenerated, keepLiveValues, renderAsStored } from '../../release/render/generated.ts';
 import { ClusterRender } from '../../release/render/with-cluster.ts';
 import { contend, readStanding, type Standing } from '../../release/rollout/standing.ts';
@@ -30,11 +32,13 @@ async function joinedRecord(
   };
   const parts = await Promise.all(resolveChart(desired.chart, desired.values).root.subcharts.map(recordOf));
   const all = [...parts.flat(), head.record];
-  const manifest = all.map((record) => record.manifest ?? '').join('');
-  const hooks = all.flatMap((record) => record.hooks ?? []);
-  const isOneRender =
-    head.labels[renderLabel] === digestOfRender(desired, { documents: parseManifest(manifest), hooks });
-  return isOneRender ? { ...head.record, manifest, hooks } : undefined;
+  // The order of a single render, by which its objects are matched with those of another.
+  const byPath = (a: { path: string }, b: { path: string }): number => compareBytes(a.path, b.path);
+  const kindOf = ({ object }: ManifestDocument): string => textAt(object, 'kind') ?? '';
+  const documents = all.flatMap((record) => parseManifest(record.manifest ?? '')).sort((a, b) => compareKinds(kindOf(a), kindOf(b)) || byPath(a, b));
+  const hooks = all.flatMap((record) => record.hooks ?? []).sort((a, b) => compareKinds(a.kind, b.kind) || byPath(a, b));
+  const isOneRender = head.labels[renderLabel] === digestOfRender(desired, { documents, hooks });
+  return isOneRender ? { ...head.record, manifest: joinManifest(documents), hooks } : undefined;
 }
 
 /** The parent's record, if it is of these inputs and from before the split. */
@@ -50,6 +54,10 @@ function hookOf({ name, kind, path, manifest, events = [], weight = 0, ...polici
   return { name, kind, path, manifest, events, weight, deletePolicies, outputLogPolicies };
 }
 
+function withStoredContent(rendered: Rendered, { manifest = '', hooks = [], info }: ReleaseRecord): Rendered {
+  return { ...rendered, manifest, documents: parseManifest(manifest), hooks: hooks.map(hookOf), notes: info.notes ?? '' };
+}
+
 /**
  * The render that a split member's releases are to hold. It is the stored one for as long as the chart gives the same,
  * generated values aside. Otherwise every part gets its share of one new render, so that they agree.
@@ -60,14 +68,16 @@ async function renderWhole(run: Run, member: Member, desired: DesiredRelease): P
   const renders = new ClusterRender(run, desired, discovery);
   const stored = unsplitRecord(desired, standing) ?? (await joinedRecord(run, member, desired, standing));
   const agreed = stored && (await renderAsStored(renders, stored));
-  if (stored && agreed) {
-    const { manifest = '', hooks = [], info } = stored;
-    const content = { manifest, documents: parseManifest(manifest), hooks: hooks.map(hookOf), notes: info.notes ?? '' };
-    return { ...agreed.rendered, ...content };
-  }
-  const { good, revisions } = standing;
+  if (stored && agreed) return withStoredContent(agreed.rendered, stored);
+  const { good, head, revisions } = standing;
   const pass = { revision: (revisions.at(-1)?.version ?? 0) + 1, isUpgrade: good !== undefined };
-  const { rendered } = await renders.render(pass);
+  const render = await renders.render(pass);
+  const { rendered } = render;
+  const known = head?.state.digest;
+  // Two renders can miss what a chart draws by chance. If the cluster tells it nothing new either, nothing has changed.
+  if (stored && known && known.answers === (await answersOf(renders, desired, known))) {
+    if ((await digestOf(renders, desired, render)).lookups.length === 0) return withStoredContent(rendered, stored);
+  }
   if (good && !hasSameInputs(good.record, desired)) return rendered;
   // This is no upgrade, so a part that is already running may have locked its data with an earlier render's password.
   const kept = (await findRegenerated(run, renders, rendered, pass)).filter(({ guardsData }) => guardsData);

@@ -1,12 +1,10 @@
 import { mapLimited } from '../../base/limit.ts';
 import {
   defaultConcurrency,
-  type Outcome,
   planGraph,
   planGraphRemoval,
   type ReleaseNode,
 } from '../../graph/converge.ts';
-import { objectKey } from '../../kube/refs.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import type { Session } from '../../release/session.ts';
 import { releaseKey } from '../../release/types.ts';
@@ -24,6 +22,7 @@ import { headOf, readJournal } from './journal-store.ts';
 import { entryFor, type Member, nodesFor, type Stack } from './members.ts';
 import { partsOf } from './one-render.ts';
 import { doomedEntries, hasMovedOn } from './remove.ts';
+import { dropMoves } from './run.ts';
 import { asStatus, membersOf } from './status.ts';
 
 type Planned = { entry: Entry; node: ReleaseNode };
@@ -65,17 +64,6 @@ async function droppedBy(
   return candidates.filter((entry, index) => heads[index] && !hasMovedOn(entry, heads[index], manager));
 }
 
-/** Each release is planned alone, so it would list as deleted an object that only moves to another one. */
-function withoutMoves(outcomes: Outcome<ReleasePlan>[]): Outcome<ReleasePlan>[] {
-  const plans = outcomes.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : []));
-  const staying = new Set(
-    plans.flatMap(({ objects }) => objects.flatMap(({ ref, action }) => (action === 'change' ? objectKey(ref) : []))),
-  );
-  for (const plan of plans)
-    plan.objects = plan.objects.filter(({ ref, action }) => action === 'change' || !staying.has(objectKey(ref)));
-  return outcomes;
-}
-
 /** The graph alone, for drawing. */
 function shapeOf(entries: readonly Entry[], { members }: Stack): Report<ReleasePlan>['status'] {
   const gates = new Map(
@@ -107,7 +95,9 @@ export async function planStack(
     planGraph(session, nodes, options),
     planGraphRemoval(session, nodesFor(dropped, { ...stack, members: [] }), options),
   ]);
-  return { releases: withoutMoves(outcomes.flat()), status: shapeOf([...entries, ...dropped], stack) };
+  const releases = outcomes.flat();
+  dropMoves(releases.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : [])), ({ action }) => action === 'change');
+  return { releases, status: shapeOf([...entries, ...dropped], stack) };
 }
 
 export async function planStackRemoval(

@@ -9,6 +9,8 @@ import {
   reportingProgress,
   withOverrides,
 } from '../../graph/converge.ts';
+import { objectKey } from '../../kube/refs.ts';
+import type { ObjectRef } from '../../kube/types.ts';
 import type { DeployOptions } from '../../release/deploy.ts';
 import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { Session } from '../../release/session.ts';
@@ -39,6 +41,12 @@ export function describeEntry({ member, subchart }: Pick<Entry, 'member' | 'subc
 
 export function firstLine(text: string): string {
   return text.split('\n', 1)[0]?.replace(/[.:]$/, '') ?? '';
+}
+
+/** Each release sees only itself, so it takes an object that moves to another one for deleted, or for left behind. */
+export function dropMoves<Item extends { ref: ObjectRef }>(releases: readonly { objects: Item[] }[], isUpdate: (item: Item) => boolean): void {
+  const updated = new Set(releases.flatMap(({ objects }) => objects.filter(isUpdate).map(({ ref }) => objectKey(ref))));
+  for (const release of releases) release.objects = release.objects.filter((item) => isUpdate(item) || !updated.has(objectKey(item.ref)));
 }
 
 /** One operation on one Stack: its journal, its lock, and how each of its releases stands. */
@@ -251,6 +259,8 @@ export class StackRun {
     const releases = merge(shown, [...this.#outcomes.values()]).map(
       (idle) => this.#outcomes.get(releaseKey(idle)) ?? idle,
     );
+    const results = releases.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : []));
+    dropMoves(results, ({ change }) => change === 'changed');
     return { releases, failure, status: this.#status() };
   }
 }

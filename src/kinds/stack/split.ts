@@ -70,10 +70,8 @@ function sliceOf(whole: Rendered, isOwn: (subchart: string | undefined) => boole
   const own = <T extends { path: string }>(items: readonly T[]): T[] =>
     items.filter(({ path }) => isOwn(subchartOf(path)));
   const documents = own(whole.documents);
-  // The whole chart is rendered on every run, so no part has to remember what that render asked of the cluster.
-  const capabilityReads = { kubeVersion: false, apiVersions: [] };
   const manifest = joinManifest(documents);
-  return { ...whole, documents, manifest, hooks: own(whole.hooks), crds: own(whole.crds), capabilityReads };
+  return { ...whole, documents, manifest, hooks: own(whole.hooks), crds: own(whole.crds) };
 }
 
 /** A chart with no templates, since a part's objects come ready-made. It keeps the CRDs, which an upgrade compares. */
@@ -166,7 +164,9 @@ export function divide(fields: Splitting, desired: DesiredRelease, rendered: Ren
   const parts = orderOf(fields, chart, new Set(charts.keys()), warnings).map(({ id: subchart, dependsOn }): Part => {
     const own = charts.get(subchart) as Chart;
     const stored = { metadata: own.metadata, values: own.values };
-    const slice = { ...sliceOf(whole, (name) => name === subchart), notes: '', warnings: [], stored };
+    // The parent's record remembers what the render asked of the cluster.
+    const capabilityReads = { kubeVersion: false, apiVersions: [] };
+    const slice = { ...sliceOf(whole, (name) => name === subchart), notes: '', warnings: [], stored, capabilityReads };
     const alone = { ...desired, ...releaseOf(subchart), ...valuesFor(subchart, desired), chart: own };
     return {
       id: releaseKey(alone),
