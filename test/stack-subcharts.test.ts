@@ -128,7 +128,9 @@ describe.concurrent('an umbrella chart with subcharts', () => {
     };
     const before = await state();
     const plan = await stack.plan(vaultMember(chart));
-    expect(plan.releases.flatMap(({ result }) => result.objects.map(({ action }) => action))).toEqual(Array(3).fill('change'));
+    expect(plan.releases.flatMap(({ result }) => result.objects.map(({ action }) => action))).toEqual(
+      Array(3).fill('change'),
+    );
     await stack.apply(vaultMember(chart, { gates: [jobGate('smoke', failing)] }));
     expect(await state()).toEqual(before);
     expect(Object.keys(await stack.heads())).toEqual(['vault']);
@@ -141,7 +143,9 @@ describe.concurrent('an umbrella chart with subcharts', () => {
   it('keeps generated values in agreement, and writes nothing while nothing changes', async () => {
     const [stack, proxy] = await Promise.all([TestStack.create(), openProxy()]);
     // With a lookup, only comparing renders can tell that nothing has changed.
-    const chart = vault('{{ $_ := lookup "v1" "Secret" .Release.Namespace "other" }}{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}');
+    const chart = vault(
+      '{{ $_ := lookup "v1" "Secret" .Release.Namespace "other" }}{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}',
+    );
     const agree = async () => {
       const checksum = createHash('sha256')
         .update(await agreedPassword(stack))
@@ -161,7 +165,8 @@ describe.concurrent('an umbrella chart with subcharts', () => {
 
   it('is not upgraded for a value that it draws from only two', async () => {
     const stack = await TestStack.create();
-    const coins = '{apiVersion: v1, kind: ConfigMap, metadata: {name: coins}, data: { {{ range until 40 }}c{{ . }}: "{{ randInt 0 2 }}", {{ end }} }}';
+    const coins =
+      '{apiVersion: v1, kind: ConfigMap, metadata: {name: coins}, data: { {{ range until 40 }}c{{ . }}: "{{ randInt 0 2 }}", {{ end }} }}';
     const members = vaultMember(vault(coins));
     for (let run = 0; run < 2; run++) await stack.apply(members);
     expect(Object.values(await stack.heads())).toEqual(Array(3).fill('1 deployed'));

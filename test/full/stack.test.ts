@@ -19,12 +19,12 @@ test("on a real node, a gate's container reads the page of an umbrella chart, an
   const image = imageNames.busybox;
   const chart = { path: writeFolder(bookshop) };
   // The node has no DNS, so the Service is found by the variable that the kubelet sets.
-  const read = 'until page=$(wget -qO- -T2 $REVIEWS_SERVICE_HOST); do sleep 1; done; echo "got $page"';
+  const read = 'until page=$(wget -qO- $REVIEWS_SERVICE_HOST); do sleep 1; done; echo "got $page"';
   const script =
     'echo "$2" | base64 -d | grep -q "kind: HelmRelease" && [ "$(echo "${10}" | base64 -d)" = \'{"stars":5}\' ]';
   const podTemplate = { spec: { containers: [{ name: 'gate', command: ['sh', '-c', script, 'executor'] }] } };
   const gates = [
-    { name: 'page', job: { image, command: ['sh', '-c', `${read}; [ "$page" = "first reviews" ]`] } },
+    { name: 'page', timeout: '1m', job: { image, command: ['sh', '-c', `${read}; [ "$page" = "first reviews" ]`] } },
     { name: 'custom', executor: { image, data: { stars: 5 }, podTemplate } },
   ];
   const apply = (edition) => {

@@ -35,8 +35,12 @@ async function joinedRecord(
   // The order of a single render, by which its objects are matched with those of another.
   const byPath = (a: { path: string }, b: { path: string }): number => compareBytes(a.path, b.path);
   const kindOf = ({ object }: ManifestDocument): string => textAt(object, 'kind') ?? '';
-  const documents = all.flatMap((record) => parseManifest(record.manifest ?? '')).sort((a, b) => compareKinds(kindOf(a), kindOf(b)) || byPath(a, b));
-  const hooks = all.flatMap((record) => record.hooks ?? []).sort((a, b) => compareKinds(a.kind, b.kind) || byPath(a, b));
+  const documents = all
+    .flatMap((record) => parseManifest(record.manifest ?? ''))
+    .sort((a, b) => compareKinds(kindOf(a), kindOf(b)) || byPath(a, b));
+  const hooks = all
+    .flatMap((record) => record.hooks ?? [])
+    .sort((a, b) => compareKinds(a.kind, b.kind) || byPath(a, b));
   const isOneRender = head.labels[renderLabel] === digestOfRender(desired, { documents, hooks });
   return isOneRender ? { ...head.record, manifest: joinManifest(documents), hooks } : undefined;
 }
@@ -55,7 +59,13 @@ function hookOf({ name, kind, path, manifest, events = [], weight = 0, ...polici
 }
 
 function withStoredContent(rendered: Rendered, { manifest = '', hooks = [], info }: ReleaseRecord): Rendered {
-  return { ...rendered, manifest, documents: parseManifest(manifest), hooks: hooks.map(hookOf), notes: info.notes ?? '' };
+  return {
+    ...rendered,
+    manifest,
+    documents: parseManifest(manifest),
+    hooks: hooks.map(hookOf),
+    notes: info.notes ?? '',
+  };
 }
 
 /**

@@ -1,10 +1,5 @@
 import { mapLimited } from '../../base/limit.ts';
-import {
-  defaultConcurrency,
-  planGraph,
-  planGraphRemoval,
-  type ReleaseNode,
-} from '../../graph/converge.ts';
+import { defaultConcurrency, planGraph, planGraphRemoval, type ReleaseNode } from '../../graph/converge.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import type { Session } from '../../release/session.ts';
 import { releaseKey } from '../../release/types.ts';
@@ -96,7 +91,10 @@ export async function planStack(
     planGraphRemoval(session, nodesFor(dropped, { ...stack, members: [] }), options),
   ]);
   const releases = outcomes.flat();
-  dropMoves(releases.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : [])), ({ action }) => action === 'change');
+  dropMoves(
+    releases.flatMap((outcome) => (outcome.status === 'succeeded' ? outcome.result : [])),
+    ({ action }) => action === 'change',
+  );
   return { releases, status: shapeOf([...entries, ...dropped], stack) };
 }
 

@@ -44,9 +44,13 @@ export function firstLine(text: string): string {
 }
 
 /** Each release sees only itself, so it takes an object that moves to another one for deleted, or for left behind. */
-export function dropMoves<Item extends { ref: ObjectRef }>(releases: readonly { objects: Item[] }[], isUpdate: (item: Item) => boolean): void {
+export function dropMoves<Item extends { ref: ObjectRef }>(
+  releases: readonly { objects: Item[] }[],
+  isUpdate: (item: Item) => boolean,
+): void {
   const updated = new Set(releases.flatMap(({ objects }) => objects.filter(isUpdate).map(({ ref }) => objectKey(ref))));
-  for (const release of releases) release.objects = release.objects.filter((item) => isUpdate(item) || !updated.has(objectKey(item.ref)));
+  for (const release of releases)
+    release.objects = release.objects.filter((item) => isUpdate(item) || !updated.has(objectKey(item.ref)));
 }
 
 /** One operation on one Stack: its journal, its lock, and how each of its releases stands. */
