@@ -9,11 +9,11 @@ import { TestStack } from '../support/stacks.ts';
 let node;
 afterAll(() => node?.stop());
 
-test('many random Stacks that fail and are killed end all new or all old, in order', async () => {
+test.concurrent('many random Stacks that fail and are killed end all new or all old, in order', async () => {
   expect([...(await runTrials(24, 1))]).toEqual(expect.arrayContaining(['Progressing', 'RollingBack']));
 });
 
-test("on a real node, a gate's container reads the page of an umbrella chart, and its failure restores every part", async () => {
+test.concurrent("on a real node, a gate's container reads the page of an umbrella chart, and its failure restores every part", async () => {
   node = await startRealNode();
   const { kubeconfig } = node;
   const image = imageNames.busybox;
