@@ -195,15 +195,30 @@ describe.concurrent('undoing', () => {
 
   it('stops a member that is waiting, but lets a running hook end', async () => {
     const stack = await TestStack.create();
-    const slowHook = { hooks: { 'pre-install': { 'sandbox.davit.dev/run-time': '3s' } } };
-    const { steps } = await stack.apply([
+    const seen = new Set();
+    const reach = (...events) => eventually(() => expect([...seen]).toEqual(expect.arrayContaining(events)));
+    const endHook = (name, script) => {
+      const annotations = { 'sandbox.davit.dev/never-ready': null, ...script };
+      return kube.patch({ apiVersion: 'v1', kind: 'Pod', namespace: stack.namespace, name }, 'merge', {
+        metadata: { annotations },
+      });
+    };
+    const inHook = { values: { hooks: { 'pre-install': neverReady } } };
+    const members = [
       member('stuck', 'one', { values: { web: { pod: neverReady } } }),
-      member('migrating', 'one', { values: slowHook }),
-      member('bad', 'one', { values: broken }),
+      member('migrating', 'one', inHook),
+      member('bad', 'one', inHook),
       member('later', 'one', after('stuck')),
-    ]);
+    ];
+    const run = stack.apply(members, { onProgress: ({ release, phase }) => seen.add(`${release.name} ${phase}`) });
+    await reach('stuck waiting', 'migrating waiting', 'bad waiting');
+    await endHook('bad-pre-install', failing);
+    await reach('stuck stopped');
+    expect(seen).not.toContain('migrating stopped');
+    await endHook('migrating-pre-install');
+    const { steps } = await run;
+    expect(seen).not.toContain('migrating applying');
     expect(steps.slice(0, 3)).toEqual(['bad failed', 'stuck stopped', 'migrating stopped']);
-    expect((await stack.get('Pod', 'migrating-pre-install')).status.phase).toBe('Succeeded');
     expect(await stack.heads()).toEqual({});
   });
 
