@@ -141,6 +141,20 @@ describe.concurrent('going forward', () => {
     expect((await stack.texts()).db).toBe('two');
   });
 
+  it('keeps its lock when the reply to each write of the journal is lost once', async () => {
+    const [stack, { proxy, kube }] = await Promise.all([TestStack.create(), watched()]);
+    const dropped = new Set();
+    proxy.decide = ({ isWrite, body }) => {
+      const journal = isWrite && /"journal":"(.*?)"/.exec(body)?.[1];
+      if (!journal || dropped.has(journal)) return undefined;
+      dropped.add(journal);
+      return { do: 'drop', afterLanding: true };
+    };
+    expect((await stack.apply(chain('one'), { kube })).status).toBe('succeeded');
+    expect(dropped.size).toBe(2);
+    expect(await stack.view()).toMatchObject({ phase: 'Succeeded', rollout: 1, isLocked: false });
+  });
+
   it('takes two runs in turn', async () => {
     const stack = await TestStack.create();
     const slowly = { values: { hooks: { 'post-install': { 'sandbox.davit.dev/run-time': '300ms' } } } };

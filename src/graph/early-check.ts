@@ -6,6 +6,7 @@ import { isBuiltIn } from '../kube/refs.ts';
 import { type Current, finishDeploy, prepareDeploy } from '../release/deploy.ts';
 import { dependencies } from '../release/objects/prerequisites.ts';
 import { belongsTo } from '../release/objects/targets.ts';
+import { isChange } from '../release/objects/work.ts';
 import { Rollout } from '../release/rollout/rollout.ts';
 import { contend } from '../release/rollout/standing.ts';
 import type { Session } from '../release/session.ts';
@@ -43,6 +44,10 @@ export function checkDeploy(session: Session, desired: DesiredRelease, options: 
     });
     result.catch(onRefused);
   });
+}
+
+export function hasChanges(prepared: Prepared): boolean {
+  return prepared instanceof Rollout || [...prepared.work.steps.values()].some(isChange);
 }
 
 /** Whether the server refused something that only the release's dependencies could mend. */

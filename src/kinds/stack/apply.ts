@@ -20,10 +20,7 @@ import { describeSetbacks, restore, type Setback, undo } from './undo.ts';
 
 function describeCause([first, ...others]: readonly Setback[]): string {
   const { entry, failure } = first as Setback;
-  const also =
-    others.length > 0
-      ? ` So did ${others.length === 1 ? describeEntry(others[0]!.entry) : `${others.length} more`}.`
-      : '';
+  const also = others.length > 0 ? ` So did ${others.length} more.` : '';
   return `${describeEntry(entry).replace(/^t/, 'T')} failed: ${firstLine(failure.message)}.${also}`;
 }
 

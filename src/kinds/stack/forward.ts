@@ -5,6 +5,7 @@ import {
   type CheckedDeploy,
   checkDeploy,
   countsOnDependencies,
+  hasChanges,
   isRenderFailure,
   mayPassLater,
   type Prepared,
@@ -168,10 +169,7 @@ export class Forward {
       if (!mayWait && step.checked && countsOnDependencies(step.checked.prepared))
         await this.#check(course, step, false);
       if (step.refusal) refuse(step.entry, step.refusal.error, step.desired, mayWait);
-      changes ||=
-        !step.checked ||
-        [...step.checked.prepared.work.steps.values()].some(({ action }) => action !== 'none' && action !== 'leave');
-      changes ||= step.checked?.prepared instanceof Rollout;
+      changes ||= !step.checked || hasChanges(step.checked.prepared);
     }
     return changes;
   }
