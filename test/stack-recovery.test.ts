@@ -2,5 +2,5 @@ import { expect, test } from 'vitest';
 import { runTrials } from './support/stack-trials.ts';
 
 test('a random Stack that fails and is killed ends all new or all old, in order', async () => {
-  expect([...(await runTrials(8, 0))]).toEqual(expect.arrayContaining(['Progressing', 'RollingBack']));
+  expect(await runTrials(10, 0)).toEqual([]);
 });

@@ -10,7 +10,7 @@ let node;
 afterAll(() => node?.stop());
 
 test.concurrent('many random Stacks that fail and are killed end all new or all old, in order', async () => {
-  expect([...(await runTrials(24, 1))]).toEqual(expect.arrayContaining(['Progressing', 'RollingBack']));
+  expect(await runTrials(24, 1)).toEqual([]);
 });
 
 test.concurrent("on a real node, a gate's container reads the page of an umbrella chart, and its failure restores every part", async () => {

@@ -10,10 +10,14 @@ import { openProxy } from './releases.ts';
 import { broken, failing, jobGate, member, TestStack } from './stacks.ts';
 
 const fates = ['upgraded', 'upgraded', 'added', 'unchanged', 'dropped'] as const;
-const memberArbitrary = fc.record({ fate: fc.constantFrom(...fates), edges: fc.nat(255) });
+const memberArbitrary = fc.record({
+  fate: fc.constantFrom(...fates),
+  edges: fc.tuple(fc.nat(255), fc.nat(255)).map(([a, b]) => a | b),
+});
 const trialArbitrary = fc.record({
   members: fc.array(memberArbitrary, { minLength: 3, maxLength: 7 }),
-  culprit: fc.nat(6),
+  /** Counted from the end, so that a failure has something before it to undo. */
+  culprit: fc.nat(2),
   failure: fc.constantFrom('hook', 'hook', 'gate', 'none'),
   killsUndo: fc.boolean(),
   /** In hundredths of the writes that that half of the run is likely to make. */
@@ -31,7 +35,7 @@ const inTurn = createLimiter(4);
 function graphsOf({ members, culprit, failure }: Trial) {
   const all = members.map(({ fate, edges }, index) => ({
     name: `m${index}`,
-    fate: index === culprit % members.length && fate !== 'added' ? 'upgraded' : fate,
+    fate: index === members.length - 1 - culprit && fate !== 'added' ? 'upgraded' : fate,
     dependsOn: members.flatMap((_, other) => (other < index && (edges >> other) & 1 ? `m${other}` : [])),
   }));
   const without = (fate: string) => {
@@ -46,7 +50,7 @@ function graphsOf({ members, culprit, failure }: Trial) {
   const fault = { hook: { values: broken }, gate: { gates: [jobGate('check', failing)] }, none: {} }[failure];
   const specOf = (isMended: boolean): object[] =>
     after.map(({ name, fate, dependsOn }) =>
-      member(name, textOf(fate), { dependsOn, ...(!isMended && name === `m${culprit % members.length}` && fault) }),
+      member(name, textOf(fate), { dependsOn, ...(!isMended && name === `m${members.length - 1 - culprit}` && fault) }),
     );
   const old: Texts = Object.fromEntries(before.map(({ name }) => [name, 'old']));
   const wanted: Texts = Object.fromEntries(after.map(({ name, fate }) => [name, textOf(fate)]));
@@ -54,13 +58,15 @@ function graphsOf({ members, culprit, failure }: Trial) {
   return { before, after, old, wanted, specOf, likelyWrites: changes * 3 };
 }
 
-/** Replays the writes to the ConfigMaps, and checks each against the state that the others were in. */
+/** Replays the writes to the ConfigMaps, and checks each against the state that the others were in. Tells whether any undo had an order to keep. */
 function expectOrder(
   writes: readonly SeenRequest[],
   { after, old, wanted }: ReturnType<typeof graphsOf>,
   where: string,
-): void {
+): boolean {
   const state = { ...old };
+  const written = new Set<string>();
+  let hadOrder = false;
   const ancestorsOf = (name: string): string[] =>
     (after.find((one) => one.name === name)?.dependsOn ?? []).flatMap((other) => [other, ...ancestorsOf(other)]);
   for (const { method, path, body, status = 500 } of writes) {
@@ -73,15 +79,17 @@ function expectOrder(
         expect(state[other], `${where}: ${other} when ${name} became ${text}`).toBe(texts[other]);
     };
     const names = after.map((one) => one.name);
+    const dependants = names.filter((other) => ancestorsOf(other).includes(name));
     if (!names.includes(name)) expectAt(text === undefined ? names : [], wanted);
     else if (text === wanted[name]) expectAt(ancestorsOf(name), wanted);
-    else
-      expectAt(
-        names.filter((other) => ancestorsOf(other).includes(name)),
-        old,
-      );
+    else {
+      expectAt(dependants, old);
+      hadOrder ||= dependants.some((other) => written.has(other));
+    }
     state[name] = text;
+    written.add(name);
   }
+  return hadOrder;
 }
 
 function phaseIn({ body }: SeenRequest): string | undefined {
@@ -89,8 +97,8 @@ function phaseIn({ body }: SeenRequest): string | undefined {
   return journal && JSON.parse(gunzipSync(Buffer.from(journal, 'base64')).toString()).phase;
 }
 
-/** Gives the phase that the kill met, or undefined if the run was over before it. */
-async function runTrial(trial: Trial): Promise<string | undefined> {
+/** Gives what the trial turned out to cover. */
+async function runTrial(trial: Trial): Promise<string[]> {
   const where = JSON.stringify(trial);
   const graphs = graphsOf(trial);
   const [stack, proxy] = await Promise.all([TestStack.create(), openProxy()]);
@@ -126,13 +134,19 @@ async function runTrial(trial: Trial): Promise<string | undefined> {
     Object.keys(texts).map((name) => `${name} deployed`),
   );
   expect(await stack.view(), where).toMatchObject({ phase: lands ? 'Succeeded' : 'RolledBack', isLocked: false });
-  expectOrder(proxy.writes(), graphs, where);
-  return wasKilled ? met.phase : undefined;
+  const hadOrder = expectOrder(proxy.writes(), graphs, where);
+  return [
+    wasKilled ? `killed while ${met.phase}` : 'not killed',
+    hadOrder ? 'undone in order' : '',
+    lands ? 'all new' : 'all old',
+  ];
 }
 
-/** Runs trials side by side, and gives the phases that their kills met. `stream` picks another set of them. */
-export async function runTrials(count: number, stream: number): Promise<Set<string | undefined>> {
+/** Runs trials side by side, and gives the situations that none of them met. `stream` picks another set of them. */
+export async function runTrials(count: number, stream: number): Promise<string[]> {
   const { seed, numRuns } = seeded(count);
   const trials = fc.sample(trialArbitrary, { seed: seed * 100 + stream, numRuns, unbiased: true });
-  return new Set(await Promise.all(trials.map(runTrial)));
+  const covered = (await Promise.all(trials.map(runTrial))).flat();
+  const situations = ['killed while Progressing', 'killed while RollingBack', 'undone in order', 'all new', 'all old'];
+  return situations.filter((situation) => !covered.includes(situation));
 }
