@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { benchCatalog } from './catalog.ts';
 import { benchController } from './controller.ts';
 import { benchFleet } from './fleet.ts';
 import { benchRender } from './render.ts';
@@ -14,6 +15,7 @@ const suites: Record<string, (() => Promise<string>) | undefined> = {
   fleet: benchFleet,
   stack: benchStack,
   controller: benchController,
+  catalog: benchCatalog,
   render: values.corpus === undefined ? undefined : () => benchRender(values.corpus as string),
 };
 

@@ -2075,3 +2075,551 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: catalogs.davit.dev
+spec:
+  group: davit.dev
+  names:
+    categories:
+    - davit
+    kind: Catalog
+    listKind: CatalogList
+    plural: catalogs
+    singular: catalog
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Glasskube repository or a Helm repository, under a name that
+          Packages and commands can use.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where the catalogue is.
+            properties:
+              auth:
+                description: Credentials one by one, for Secrets with other keys.
+                  They win over `secretRef`.
+                properties:
+                  password:
+                    description: The password. Set `value`, or `secret` and `key`.
+                    properties:
+                      key:
+                        description: The key of that Secret.
+                        minLength: 1
+                        type: string
+                      secret:
+                        description: A Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      value:
+                        description: The text itself.
+                        minLength: 1
+                        type: string
+                    type: object
+                  token:
+                    description: A bearer token. Set `value`, or `secret` and `key`.
+                    properties:
+                      key:
+                        description: The key of that Secret.
+                        minLength: 1
+                        type: string
+                      secret:
+                        description: A Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      value:
+                        description: The text itself.
+                        minLength: 1
+                        type: string
+                    type: object
+                  username:
+                    description: The user, for basic authentication. Set `value`,
+                      or `secret` and `key`.
+                    properties:
+                      key:
+                        description: The key of that Secret.
+                        minLength: 1
+                        type: string
+                      secret:
+                        description: A Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      value:
+                        description: The text itself.
+                        minLength: 1
+                        type: string
+                    type: object
+                type: object
+              default:
+                description: Serve the Packages of this namespace that name no catalogue.
+                type: boolean
+              dependsOn:
+                description: The resources that must be ready first, each as `name`
+                  or `namespace/name`.
+                items:
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              interval:
+                description: How often the controller checks that the catalogue can
+                  be read.
+                type: string
+              path:
+                description: A folder that holds one, relative to the resource file.
+                minLength: 1
+                type: string
+              secretRef:
+                description: A Secret in the resource's namespace with credentials,
+                  under the same keys as for a chart.
+                properties:
+                  name:
+                    description: The name of the Secret.
+                    maxLength: 253
+                    pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              serviceAccountName:
+                description: The service account in the resource's namespace whose
+                  rights its Secrets are read with.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              suspend:
+                description: Leave the catalogue as it was last applied.
+                type: boolean
+              url:
+                description: The address of a Glasskube repository or a Helm repository.
+                minLength: 1
+                type: string
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: packages.davit.dev
+spec:
+  group: davit.dev
+  names:
+    categories:
+    - davit
+    kind: Package
+    listKind: PackageList
+    plural: packages
+    singular: package
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An entry of a catalogue, installed with its settings, its components
+          and what it depends on.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The package that should be installed.
+            properties:
+              adoptManifests:
+                description: Adopt the objects of its plain manifests if they exist
+                  already.
+                type: boolean
+              autoUpdate:
+                description: Move to the newest version that fits `version` and every
+                  dependant.
+                type: boolean
+              catalog:
+                description: 'Where the package comes from. Set `name`, `url` or `path`.
+                  Default: the namespace''s default Catalog.'
+                properties:
+                  auth:
+                    description: Credentials one by one, for Secrets with other keys.
+                      They win over `secretRef`.
+                    properties:
+                      password:
+                        description: The password. Set `value`, or `secret` and `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                      token:
+                        description: A bearer token. Set `value`, or `secret` and
+                          `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                      username:
+                        description: The user, for basic authentication. Set `value`,
+                          or `secret` and `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                    type: object
+                  name:
+                    description: A Catalog in the resource's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  path:
+                    description: A folder that holds one, relative to the resource
+                      file.
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: A Secret in the resource's namespace with credentials,
+                      under the same keys as for a chart.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The address of a Glasskube repository or a Helm repository.
+                    minLength: 1
+                    type: string
+                type: object
+              deleteData:
+                description: Let prune, rollback and uninstall delete claims, volumes,
+                  namespaces and CRDs, which are otherwise kept.
+                type: boolean
+              dependsOn:
+                description: The resources that must be ready first, each as `name`
+                  or `namespace/name`.
+                items:
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              drift:
+                description: What becomes of changes that others make to the objects.
+                properties:
+                  exempt:
+                    description: Fields that keep their live value unless the chart
+                      changes them.
+                    items:
+                      properties:
+                        kind:
+                          description: 'The kind of the objects. Default: any kind.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: 'The name of one object. Default: any name.'
+                          minLength: 1
+                          type: string
+                        paths:
+                          description: The fields, as JSON pointers such as `/spec/replicas`.
+                          items:
+                            pattern: ^\/
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                  mode:
+                    description: Whether the controller restores an edited or deleted
+                      object, or only reports it in `status`.
+                    enum:
+                    - repair
+                    - report
+                    type: string
+                type: object
+              historyLimit:
+                description: How many revisions to keep; 0 keeps all of them.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              interval:
+                description: How often the controller looks at the catalogue.
+                type: string
+              package:
+                description: 'The entry of the catalogue. Default: `metadata.name`.'
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              readiness:
+                description: What ready means for objects with an unusual status.
+                  Each rule sets `condition`, `field` or `ignore`.
+                items:
+                  properties:
+                    condition:
+                      description: Ready when the status condition of this type is
+                        True.
+                      minLength: 1
+                      type: string
+                    equals:
+                      description: The text, number or boolean that `field` must hold.
+                      x-kubernetes-preserve-unknown-fields: true
+                    field:
+                      description: Ready when this field, such as `status.phase`,
+                        holds the value of `equals`.
+                      minLength: 1
+                      type: string
+                    group:
+                      description: 'Their API group, `""` for the core group. Default:
+                        any group.'
+                      type: string
+                    ignore:
+                      description: Do not wait for these objects.
+                      enum:
+                      - true
+                      type: boolean
+                    kind:
+                      description: The kind of the objects that the rule is for.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name of one object. Default: every object
+                        of the kind.'
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+              recreate:
+                description: Objects, each as `Kind/name`, that may be deleted and
+                  made again when an immutable field changes.
+                items:
+                  pattern: ^[A-Z][A-Za-z0-9]*\/[^/\s]+$
+                  type: string
+                type: array
+              releaseName:
+                description: 'The name of its chart''s release. Default: `<name>-<package>`,
+                  or `<name>` from a Helm repository.'
+                maxLength: 53
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              rollbackOnFailure:
+                description: Go back to the last good revision when an upgrade fails.
+                type: boolean
+              serviceAccountName:
+                description: The service account in the resource's namespace whose
+                  rights the release is deployed with.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              settings:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The package's settings, by name.
+                type: object
+              settingsFrom:
+                description: Settings kept elsewhere. Each sets one of `configMap`,
+                  `secret` and `package`. `settings` wins.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    key:
+                      description: The key of the ConfigMap or Secret, or the name
+                        of the other package's setting.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The setting.
+                      minLength: 1
+                      type: string
+                    package:
+                      description: 'Another package: a cluster-wide one, or one of
+                        this namespace.'
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    secret:
+                      description: A Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  - key
+                  type: object
+                type: array
+              suspend:
+                description: Leave the package as it is, whatever else changes.
+                type: boolean
+              takeOwnership:
+                description: Adopt objects that exist already and do not belong to
+                  this release.
+                type: boolean
+              targetNamespace:
+                description: 'Where it is installed. Default: a cluster-wide package''s
+                  own choice, else the resource''s namespace.'
+                pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
+              timeout:
+                description: How long to wait for hooks and for objects to become
+                  ready.
+                type: string
+              values:
+                description: Helm values for the package's own charts, laid over what
+                  the settings give.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: Values kept elsewhere, merged in order. Each entry sets
+                  one of `file`, `configMap` and `secret`.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    file:
+                      description: A file, relative to the resource file.
+                      minLength: 1
+                      type: string
+                    key:
+                      description: The key of the ConfigMap or Secret.
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Skip this entry if the file, object or key is missing.
+                      type: boolean
+                    overridesValues:
+                      description: Lay this entry over `values`, instead of under
+                        it.
+                      type: boolean
+                    secret:
+                      description: A Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    targetPath:
+                      description: Put the content at this path, such as `db.password`,
+                        as one string, instead of reading it as YAML.
+                      minLength: 1
+                      type: string
+                    typed:
+                      description: 'With `targetPath`, read the content as `--set`
+                        does: `3`, `true`, `null` and `{a,b}` are not strings unless
+                        quoted.'
+                      type: boolean
+                  type: object
+                type: array
+              version:
+                description: 'A version or a range. An installed version stays while
+                  it fits. Default: the catalogue''s latest.'
+                minLength: 1
+                type: string
+              wait:
+                description: Wait until the objects are ready before the release counts
+                  as deployed.
+                type: boolean
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -165,6 +165,11 @@ export function createRoute(origin: URL, options: RouteOptions = {}): Route {
           reply = incoming;
           resolve(incoming);
         });
+        // From here on the connection is the caller's, as the reply's `socket`.
+        outgoing.on('upgrade', (incoming, socket, early) => {
+          socket.setTimeout(0).unshift(early);
+          resolve(incoming);
+        });
         supervise(outgoing, { silenceMs, signal }, fail);
         outgoing.end(body);
       }),

@@ -31,6 +31,17 @@ export const commandGroups: CommandGroup[] = [
     ],
   },
   {
+    heading: 'Catalogues:',
+    commands: [
+      { name: 'search', summary: 'Find packages in a catalogue' },
+      { name: 'show', summary: 'Describe a package, its versions and its settings' },
+      { name: 'add', summary: 'Install a package with what it needs, or change its settings' },
+      { name: 'update', summary: 'Move packages to newer versions' },
+      { name: 'remove', summary: 'Uninstall a package, and the dependencies that nothing else needs' },
+      { name: 'open', summary: "Forward a local port to a package's entrypoint" },
+    ],
+  },
+  {
     heading: 'Running it:',
     commands: [
       { name: 'bootstrap', summary: 'Install the controller and its CustomResourceDefinitions' },

@@ -77,6 +77,7 @@ async function load(path: string): Promise<ResourceFile[]> {
 }
 
 function valuesFilesOf({ resource, directory }: FileResource): string[] {
+  if (resource.kind === 'Catalog') return [];
   const releases = resource.kind === 'Stack' ? resource.spec.releases : [resource.spec];
   return releases
     .flatMap(({ valuesFrom }) => valuesFrom)

@@ -1,3 +1,4 @@
+import { parseDuration } from '../base/duration.ts';
 import type { JsonObject } from '../base/json.ts';
 import { dependenciesOf, expand } from '../kinds/expand.ts';
 import type { Expansion } from '../kinds/expansion.ts';
@@ -5,7 +6,7 @@ import type { References } from '../kinds/references.ts';
 import type { KubeObject, Selection } from '../kube/types.ts';
 import { apiGroup, apiVersion } from '../spec/fields.ts';
 import { resourceKinds } from '../spec/kinds.ts';
-import { parseResource } from '../spec/resources.ts';
+import { parseResource, type Resource } from '../spec/resources.ts';
 import { textAt, valueAt } from '../base/json.ts';
 import { addonResyncMs, addonTraits } from './addon.ts';
 import type { Status } from './status.ts';
@@ -44,6 +45,11 @@ export interface ManagedKind {
   presentStatus?(status: Status, object: KubeObject): JsonObject;
 }
 
+function resyncMsOf({ kind, spec }: Resource): number | undefined {
+  if (kind === 'Addon') return addonResyncMs(spec);
+  return kind === 'Catalog' || kind === 'Package' ? parseDuration(spec.interval) : undefined;
+}
+
 /** Davit's own kinds. Only a resource in `ownNamespace` that names no account gets the controller's rights. */
 export function davitKinds(ownNamespace: string): ManagedKind[] {
   const declare = (object: KubeObject): Declaration => {
@@ -51,7 +57,7 @@ export function davitKinds(ownNamespace: string): ManagedKind[] {
     return {
       isSuspended: valueAt(resource.spec, 'suspend') === true,
       dependsOn: dependenciesOf(resource, object.metadata.namespace ?? ''),
-      resyncMs: resource.kind === 'Addon' ? addonResyncMs(resource.spec) : undefined,
+      resyncMs: resyncMsOf(resource),
       expand: (references) => expand(resource, references, 'controller'),
     };
   };

@@ -109,7 +109,7 @@ export function foreignKind<Spec extends z.ZodType>(group: string, versions: rea
 }
 
 /** Bookkeeping of the tools themselves. Some of it holds a whole earlier spec. */
-const toolKey = /(^|\.)(fluxcd\.io|orkestra\.azure\.microsoft\.com|kubectl\.kubernetes\.io)\//;
+const toolKey = /(^|\.)(fluxcd\.io|packages\.glasskube\.dev|orkestra\.azure\.microsoft\.com|kubectl\.kubernetes\.io)\//;
 
 export function carriedMetadata({ name, namespace, labels, annotations }: z.output<typeof metadata>) {
   const carried = (map: Record<string, string> = {}): Record<string, string> | undefined => {

@@ -31,6 +31,13 @@ export const formats: readonly Format[] = [
     sources: [],
     load: async () => (await import('./kubeblocks.ts')).importKubeBlocks,
   },
+  {
+    groups: ['packages.glasskube.dev'],
+    // Other tools have kinds called Package too, so that name alone claims nothing.
+    kinds: ['ClusterPackage', 'PackageRepository'],
+    sources: ['Package', 'PackageInfo'],
+    load: async () => (await import('./glasskube.ts')).importGlasskube,
+  },
 ];
 
 /** A release under a misspelt group counts too, so that it is refused rather than passed over. */

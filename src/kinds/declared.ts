@@ -20,7 +20,7 @@ import type { Resource } from '../spec/resources.ts';
 import { withSwitches } from './addon/switches.ts';
 import { dependenciesOf, expand } from './expand.ts';
 import { type Expansion, failureIn, type Operation, type Report } from './expansion.ts';
-import type { References } from './references.ts';
+import type { Peer, References } from './references.ts';
 
 /** A resource from a file or a program, and the folder that its relative paths start from. */
 export interface Declared {
@@ -87,6 +87,7 @@ export function expandDeclared(declared: readonly Declared[], context: DeclaredC
   const kindsOf = new Map<string, string[]>();
   for (const { name, resource } of placed) kindsOf.set(name, [...(kindsOf.get(name) ?? []), resource.kind]);
   const idOf = (name: string, kind: string): string => (kindsOf.get(name)?.length === 1 ? name : `${kind} ${name}`);
+  const peers: Peer[] = [];
   const nodes = placed.map(({ resource, directory, objects, namespace, name }): ResourceNode => {
     const id = idOf(name, resource.kind);
     if (kindsOf.get(name)?.filter((kind) => kind === resource.kind).length !== 1) {
@@ -102,7 +103,8 @@ export function expandDeclared(declared: readonly Declared[], context: DeclaredC
       ...object,
       metadata: { namespace: context.namespace, ...object.metadata },
     }));
-    const references = { ...context, namespace, locate, readFile, objects: placedObjects };
+    const references = { ...context, namespace, locate, readFile, objects: placedObjects, peers };
+    peers.push({ resource, references });
     return { id, dependsOn, resource, namespace, references, expansion: expand(resource, references, 'command') };
   });
   checkReleases(nodes.flatMap(({ expansion }) => expansion.nodes));

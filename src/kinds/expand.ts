@@ -2,6 +2,8 @@ import type { Manager } from '../release/types.ts';
 import type { Resource } from '../spec/resources.ts';
 import { expandAddon } from './addon/expand.ts';
 import { type Expansion, plainGraph } from './expansion.ts';
+import { expandCatalog } from './package/catalogs.ts';
+import { expandPackage } from './package/expand.ts';
 import type { References } from './references.ts';
 import { releaseNode } from './release/node.ts';
 import { expandStack } from './stack/expand.ts';
@@ -20,6 +22,8 @@ export function expand(resource: Resource, references: References, via: Manager[
   const manager = managerOf(resource, references, via);
   if (resource.kind === 'Addon') return expandAddon({ resource, references, manager });
   if (resource.kind === 'Stack') return expandStack(resource, references, manager);
+  if (resource.kind === 'Catalog') return expandCatalog(resource, references);
+  if (resource.kind === 'Package') return expandPackage({ name: metadata.name, spec: resource.spec, references, manager });
   const place = {
     id: `${references.namespace}/${metadata.name}`,
     dependsOn: [],

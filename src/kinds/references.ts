@@ -3,6 +3,7 @@ import { isObject } from '../base/json.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { LiveReader } from '../release/cluster/live-reader.ts';
 import type { ChartSource, ChartStore, LoadOptions } from '../source/types.ts';
+import type { Resource } from '../spec/resources.ts';
 
 export type DataKind = 'ConfigMap' | 'Secret';
 
@@ -38,6 +39,11 @@ export interface Supervision {
   allowedSources?: readonly string[];
 }
 
+export interface Peer {
+  resource: Resource;
+  references: References;
+}
+
 /** How a resource reaches the things that it names. */
 export interface References extends Supervision {
   /** The resource's namespace, which is the only one that its references may name. */
@@ -48,6 +54,8 @@ export interface References extends Supervision {
   readFile(path: string): Buffer | undefined;
   /** ConfigMaps and Secrets that came with the resource. They are read instead of the cluster's. */
   objects?: readonly KubeObject[];
+  /** Every resource of the same run, this one included. Absent in a controller. */
+  peers?: readonly Peer[];
   /** Absent where there is no cluster. */
   read?: LiveReader;
   /** Told, where there is no cluster, what had to be done without. */

@@ -1,4 +1,5 @@
 import type { OutgoingHttpHeaders } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { DavitError } from '../base/error.ts';
 import { stringifyJson, valueAt } from '../base/json.ts';
 import { Discoverer } from './discovery.ts';
@@ -253,6 +254,18 @@ export class Client implements Kube {
     const query = { container, tailLines, previous };
     const call = { verb: 'read the log of', method: 'GET', subresource: 'log', accept: '*/*', query, signal };
     return (await this.call({ apiVersion: 'v1', kind: 'Pod', namespace, name: pod }, call)).body;
+  }
+
+  async connectToPod(namespace: string, pod: string, port: number, { signal }: CallOptions = {}): Promise<Duplex> {
+    const { openPortForward } = await import('./port-forward.ts');
+    const path = objectPath(wellKnownKinds['v1 Pod'] as Collection, namespace, pod, 'portforward');
+    return openPortForward(this.session, {
+      action: `forward to port ${port} of ${describeRef({ apiVersion: 'v1', kind: 'Pod', namespace, name: pod })}`,
+      method: 'GET',
+      path: path + queryString({ ports: port }),
+      headers: this.identity,
+      signal,
+    });
   }
 
   private async discoverKind(kind: Kind, refresh: boolean, signal: AbortSignal | undefined): Promise<Collection> {

@@ -93,6 +93,8 @@ export class Connections {
   private readonly open = new Set<Connection>();
   private opening: Promise<void> | undefined;
   private pool: Route | undefined;
+  /** Only HTTP/1.1 can switch protocols. */
+  private upgrades: Route | undefined;
 
   /** A connection that is quiet for `checkMs` is pinged, and has as long again to answer. */
   constructor(origin: URL, options: RouteOptions, checkMs: number) {
@@ -105,6 +107,7 @@ export class Connections {
   }
 
   async send(request: RouteRequest): Promise<Incoming> {
+    if (request.headers.upgrade) return (this.upgrades ??= createRoute(this.origin, this.options)).send(request);
     while (!this.pool) {
       for (const connection of this.open) {
         const { session, streams, maxStreams } = connection;
@@ -121,6 +124,7 @@ export class Connections {
   close(): void {
     this.closing.abort();
     this.pool?.close();
+    this.upgrades?.close();
     for (const connection of this.open) end(connection);
   }
 

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { JsonObject } from '../base/json.ts';
 
 export interface OwnerReference {
@@ -171,6 +172,8 @@ export interface Kube {
   /** Resolves on abort. Rejects only for what retrying cannot mend, such as missing rights or a vanished kind. */
   watch(selection: Selection, options: WatchOptions): Promise<void>;
   logs(namespace: string, pod: string, options?: LogOptions): Promise<string>;
+  /** One connection to a port of a pod. */
+  connectToPod(namespace: string, pod: string, port: number, options?: CallOptions): Promise<Duplex>;
   /** A client that acts as another user, sharing this one's connections and discovery. */
   impersonate(user: string): Kube;
   /** Ends the connections, so the process can exit. */

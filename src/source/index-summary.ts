@@ -58,13 +58,13 @@ function* pieces(index: Buffer): Generator<Buffer> {
   yield Buffer.concat([Buffer.from(heading), index.subarray(start)]);
 }
 
-function entryOf(item: Json): IndexEntry[] {
+export function entryOf(item: Json): IndexEntry[] {
   const version = fieldText(valueAt(item, 'version'));
   const [url] = listAt(item, 'urls');
   return version && typeof url === 'string' ? [{ version, url, digest: textAt(item, 'digest') }] : [];
 }
 
-async function summarize(parts: Iterable<Buffer>, where: string, signal: AbortSignal): Promise<Buffer> {
+async function summarize(parts: Iterable<Buffer>, where: string, signal: AbortSignal, keep: typeof entryOf): Promise<Buffer> {
   const lines: Buffer[] = [];
   let hasApiVersion = false;
   for (const part of parts) {
@@ -77,7 +77,7 @@ async function summarize(parts: Iterable<Buffer>, where: string, signal: AbortSi
     hasApiVersion ||= textAt(document, 'apiVersion') !== undefined;
     const charts = valueAt(document, 'entries');
     for (const name of isObject(charts) ? Object.keys(charts) : [])
-      lines.push(Buffer.from(`\n${JSON.stringify(name)}\t${JSON.stringify(listAt(charts, name).flatMap(entryOf))}`));
+      lines.push(Buffer.from(`\n${JSON.stringify(name)}\t${JSON.stringify(listAt(charts, name).flatMap(keep))}`));
     await nextTurn(undefined, { signal });
   }
   if (!hasApiVersion) throw notAnIndex(where, 'it has no apiVersion');
@@ -94,17 +94,27 @@ function notAnIndex(where: string, reason: string): DavitError {
  * Reduces an index to lines of a chart's name, a tab, and some of its entries as JSON. The objects of a whole index take
  * ten times its size, so it is parsed a piece at a time, and other work gets a turn in between.
  */
-export async function summarizeIndex(index: Buffer, where: string, signal: AbortSignal): Promise<Buffer> {
+export async function summarizeIndex(index: Buffer, where: string, signal: AbortSignal, keep = entryOf): Promise<Buffer> {
   let line = 0;
   for (const parts of [pieces(index), [index]]) {
     try {
-      return await summarize(parts, where, signal);
+      return await summarize(parts, where, signal, keep);
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
       line = error.line;
     }
   }
   throw notAnIndex(where, `line ${line} is not valid YAML`);
+}
+
+/** Every chart of a summary. `Entry` is what `summarizeIndex` was told to keep. */
+export function chartsOf<Entry extends IndexEntry>(summary: Buffer): Map<string, Entry[]> {
+  const charts = new Map<string, Entry[]>();
+  for (const line of summary.toString().split('\n').filter(Boolean)) {
+    const [name, entries] = line.split('\t').map((part) => JSON.parse(part));
+    charts.set(name, [...(charts.get(name) ?? []), ...entries]);
+  }
+  return charts;
 }
 
 export function entriesOf(summary: Buffer, chart: string): IndexEntry[] {

@@ -44,6 +44,8 @@ export interface Remotes {
   ): Promise<Chart>;
   document(url: string, load: Load): Promise<Buffer>;
   resolveAlias(repository: string): string;
+  /** For plain downloads. Refuses a URL that is not allowed. */
+  enter(url: URL, load: Load): { session: Session; access: Access };
 }
 
 export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, freshForMs: number): Remotes {
@@ -117,6 +119,7 @@ export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, fr
       const access = admit(parseUrl(text, ['https', 'http']), load);
       return revalidate(sessionFor(load), { url: access.url, access, maxBytes: maxBytes.document, offline: false });
     },
+    enter: (url, load) => ({ session: sessionFor(load), access: admit(url, load) }),
     resolveAlias: (repository) => findNamed(repository)?.url ?? repository,
   };
 }

@@ -60,6 +60,8 @@ export async function fetchOnce(cache: Cache, key: CacheKey, fetch: () => Promis
 export interface Revalidation extends Omit<HttpRequest, 'signal'> {
   /** Turns the body into what is kept. */
   reduce?: (body: Buffer) => Promise<Buffer>;
+  /** Tells apart what different readers keep of one URL. */
+  keptAs?: string;
   /** Whether the last copy will do while the server cannot be reached. */
   offline: boolean;
 }
@@ -70,7 +72,7 @@ function conditions(known: CacheEntry | undefined): Record<string, string | unde
 
 /** Fetches a URL unless the server says that the cached copy is still good. */
 export async function revalidate({ cache, http, signal }: Session, request: Revalidation): Promise<Buffer> {
-  const key = cacheKey(request.access, 'url', request.url.href);
+  const key = cacheKey(request.access, request.keptAs ?? 'url', request.url.href);
   const known = await cache.read(key);
   try {
     const reply = await http({ ...request, headers: { ...request.headers, ...conditions(known) }, signal });

@@ -111,6 +111,10 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   const store: ChartStore = {
     document: (url, { signal } = {}) =>
       documents(url, signal, async (shared) => (await remotes()).document(url, { signal: shared })),
+    async catalog(source, { credentials, signal = new AbortController().signal } = {}) {
+      const { openCatalog } = await import('./catalog/open.ts');
+      return openCatalog({ store, remotes, localPath }, source, { credentials, signal });
+    },
     load(given, { signal, keyring, ...rest } = {}) {
       const source = Object.fromEntries(
         Object.entries(given).filter(([, value]) => value !== undefined),

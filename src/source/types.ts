@@ -1,5 +1,6 @@
 import type { Environment } from '../base/directories.ts';
 import type { Chart } from '../chart/types.ts';
+import type { Catalog, CatalogSource } from './catalog/types.ts';
 
 export type ChartSource =
   /** A folder or an archive on disk. */
@@ -38,6 +39,8 @@ export interface ChartStore {
   load(source: ChartSource, options?: LoadOptions): Promise<Chart>;
   /** Downloads a small file, such as one of values, under the same limits as any chart. */
   document(url: string, options?: Pick<LoadOptions, 'signal'>): Promise<Buffer>;
+  /** Reads a catalogue's index. Its files and charts are fetched under the same limits as any chart. */
+  catalog(source: CatalogSource, options?: Pick<LoadOptions, 'credentials' | 'signal'>): Promise<Catalog>;
 }
 
 /** Makes a store safe for sources that other people wrote: it uses none of its own user's logins, settings or keys. */

@@ -1,5 +1,7 @@
 import type * as z from 'zod';
 import { addonResource } from './addon.ts';
+import { catalogResource } from './catalog.ts';
+import { packageResource } from './package.ts';
 import { releaseResource } from './release.ts';
 import { stackResource } from './stack.ts';
 
@@ -8,6 +10,8 @@ export const resourceKinds = [
   { kind: 'Release', plural: 'releases', schema: releaseResource },
   { kind: 'Stack', plural: 'stacks', schema: stackResource },
   { kind: 'Addon', plural: 'addons', schema: addonResource },
+  { kind: 'Catalog', plural: 'catalogs', schema: catalogResource },
+  { kind: 'Package', plural: 'packages', schema: packageResource },
 ] as const;
 
 type KindSchema = (typeof resourceKinds)[number]['schema'];

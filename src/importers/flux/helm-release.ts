@@ -1,12 +1,11 @@
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { fluxReleaseName } from '../../spec/flux-release-name.ts';
 import { isObject, type Json, type JsonObject, valueAt } from '../../base/json.ts';
 import {
   anyMap,
   apiVersion,
   duration,
   exactlyOne,
-  longestReleaseName,
   namespaceName,
   objectName,
   releaseName,
@@ -69,9 +68,7 @@ const helmRelease = foreignKind('helm.toolkit.fluxcd.io', ['v2', 'v2beta2', 'v2b
 type Spec = z.output<typeof releaseSpec>;
 
 function releaseNameOf(name: string, { releaseName, targetNamespace }: Spec): string {
-  const whole = releaseName ?? (targetNamespace ? `${targetNamespace}-${name}` : name);
-  if (whole.length <= longestReleaseName) return whole;
-  return `${whole.slice(0, 40)}-${createHash('sha256').update(whole).digest('hex').slice(0, 12)}`;
+  return fluxReleaseName(releaseName ?? (targetNamespace ? `${targetNamespace}-${name}` : name));
 }
 
 function valuesFromOf({ valuesFrom, values = {} }: Spec) {

@@ -18,7 +18,7 @@ const credentialKeys: Record<keyof SourceCredentials, string[]> = {
 
 const dockerConfigKey = '.dockerconfigjson';
 
-async function credentialsOf(
+export async function credentialsOf(
   { secretRef, repository, url, git }: ChartReference,
   references: References,
 ): Promise<SourceCredentials | undefined> {

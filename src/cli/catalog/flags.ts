@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { type Command, Option } from 'commander';
+import { stringifyJson } from '../../base/json.ts';
+import type { Catalog } from '../../source/catalog/types.ts';
+import { createChartStore } from '../../source/store.ts';
+import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
+import type { Invocation } from '../command.ts';
+import { printable } from '../output/style.ts';
+
+export interface CatalogFlags extends ClusterFlags {
+  catalog?: string;
+  output: 'text' | 'json';
+}
+
+export function addOutputFlag(command: Command): Command {
+  return command.addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'));
+}
+
+export function addCatalogFlags(command: Command): Command {
+  command.option('--catalog <catalog>', "a URL, a folder, or the name of a Catalog (default: the namespace's)");
+  return addClusterFlags(addOutputFlag(command));
+}
+
+/** A bare word is a Catalog's name, unless it is a folder with an index in it. */
+export function catalogReferenceOf(text: string | undefined): { url?: string; path?: string; name?: string } | undefined {
+  if (text === undefined) return undefined;
+  if (text.includes('://')) return { url: text };
+  return /^\.|\//.test(text) || existsSync(resolve(text, 'index.yaml')) ? { path: resolve(text) } : { name: text };
+}
+
+/** A URL or a folder needs no cluster, and none of the code for one. Without `--catalog`, all of the namespace's. */
+export async function openCatalogs(flags: CatalogFlags, invocation: Invocation): Promise<{ name: string; catalog: Catalog }[]> {
+  const { url, path } = catalogReferenceOf(flags.catalog) ?? {};
+  const source = url === undefined ? path && { path } : { url };
+  if (!source) return (await import('./workspace.ts')).openNamedCatalogs(flags, invocation);
+  const catalog = await createChartStore({ env: invocation.env }).catalog(source);
+  return [{ name: catalog.label, catalog }];
+}
+
+export function print({ output }: Pick<CatalogFlags, 'output'>, data: unknown, text: () => string): void {
+  process.stdout.write(output === 'json' ? `${stringifyJson(data, 2)}\n` : printable(text()));
+}

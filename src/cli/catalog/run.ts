@@ -1,0 +1,90 @@
+import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
+import type { Command } from 'commander';
+import { DavitError } from '../../base/error.ts';
+import { stringifyJson } from '../../base/json.ts';
+import type { DeclaredResult } from '../../kinds/declared.ts';
+import { type ExpansionOptions, failureIn, type Operation } from '../../kinds/expansion.ts';
+import { expandPackage } from '../../kinds/package/expand.ts';
+import type { PackageRequest } from '../../kinds/package/instance.ts';
+import type { Invocation } from '../command.ts';
+import { parseTimeout } from '../declared-flags.ts';
+import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
+import { formatPlans } from '../output/plan.ts';
+import { startProgress } from '../output/progress.ts';
+import { painterFor, printable } from '../output/style.ts';
+import { addCatalogFlags, type CatalogFlags } from './flags.ts';
+import type { Workspace } from './workspace.ts';
+
+export interface RunFlags extends CatalogFlags {
+  yes?: boolean;
+  dryRun?: boolean;
+  timeout?: number;
+  deleteData?: boolean;
+  takeOwnership?: boolean;
+}
+
+export function addRunFlags(command: Command): Command {
+  command
+    .option('-y, --yes', 'ask nothing, even on a terminal')
+    .option('--dry-run', 'show the plan and change nothing')
+    .option('--timeout <duration>', 'how long to wait for each release (default: 5m)', parseTimeout);
+  return addCatalogFlags(command);
+}
+
+export function canAsk({ yes }: RunFlags): boolean {
+  return !yes && process.stdin.isTTY === true && process.stderr.isTTY;
+}
+
+/** One line from the terminal. Ctrl-C and Ctrl-D end the command. */
+export async function ask(question: string, isHidden = false): Promise<string> {
+  const output = isHidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  const lines = createInterface({ input: process.stdin, output, terminal: true });
+  const ended = new AbortController();
+  lines.on('close', () => ended.abort());
+  if (isHidden) process.stderr.write(printable(question));
+  try {
+    return await lines.question(printable(question), { signal: ended.signal });
+  } catch {
+    throw new DavitError('interrupted', 'interrupted; nothing was changed');
+  } finally {
+    lines.close();
+    if (isHidden) process.stderr.write('\n');
+  }
+}
+
+/** Shows the plan, asks on a terminal, and carries it out, one package after the other. */
+export async function runRequests(
+  action: 'apply' | 'remove',
+  requests: readonly PackageRequest[],
+  { workspace, flags, invocation }: { workspace: Workspace; flags: RunFlags; invocation: Invocation },
+): Promise<void> {
+  const { env, signal } = invocation;
+  const overrides = { deleteData: flags.deleteData, takeOwnership: flags.takeOwnership, timeoutMs: flags.timeout };
+  async function runAll<T>(operationOf: (request: PackageRequest) => Operation<T>, options: ExpansionOptions = {}) {
+    const result: DeclaredResult<T> = { resources: [], releases: [] };
+    for (const request of requests) {
+      const report = await operationOf(request)(workspace.session, { ...options, overrides, signal });
+      const { name, references: { namespace } } = request;
+      const status = failureIn(report) ? 'failed' : 'succeeded';
+      result.resources.push({ kind: 'Package', name, namespace, status, error: report.failure, details: report.status });
+      result.releases.push(...report.releases);
+    }
+    return result;
+  }
+  const finish = (result: DeclaredResult<unknown>, text: string): void => {
+    process.stdout.write(flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : result.releases.length > 0 ? text : '');
+    reportFailures(result);
+  };
+  const plan = await runAll((request) => expandPackage(request)[action === 'apply' ? 'plan' : 'planRemoval']);
+  const planFor = (stream: NodeJS.WriteStream): string => formatPlans(plan.releases, painterFor(stream, env), false);
+  if (flags.dryRun || plan.resources.every(({ status }) => status === 'failed')) return finish(plan, planFor(process.stdout));
+  if (plan.releases.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none')) {
+    process.stderr.write(planFor(process.stderr));
+    if (canAsk(flags) && !/^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim()))
+      throw new DavitError('declined', 'declined; nothing was changed');
+  }
+  const progress = startProgress(env);
+  const result = await runAll((request) => expandPackage(request)[action], { onProgress: progress.show }).finally(() => progress.end());
+  finish(result, formatOutcomes(result));
+}

@@ -1,0 +1,68 @@
+import { resolve } from 'node:path';
+import { DavitError } from '../../base/error.ts';
+import { mapLimited } from '../../base/limit.ts';
+import { Catalogs } from '../../kinds/package/catalogs.ts';
+import type { PackageRequest } from '../../kinds/package/instance.ts';
+import { Ledger, type PackageRecord } from '../../kinds/package/ledger.ts';
+import type { References } from '../../kinds/references.ts';
+import { Session } from '../../release/session.ts';
+import type { Catalog } from '../../source/catalog/types.ts';
+import { createChartStore } from '../../source/store.ts';
+import { readUserFileIfPresent } from '../../source/user-files.ts';
+import { packageSpec } from '../../spec/package.ts';
+import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
+import type { Invocation } from '../command.ts';
+import type { CatalogFlags } from './flags.ts';
+
+/** The cluster, as a command about packages sees it. */
+export interface Workspace {
+  session: Session;
+  ledger: Ledger;
+  /** Those of the namespace that the command works in. */
+  references: References;
+}
+
+export async function inWorkspace<T>(flags: ClusterFlags, { env, signal }: Invocation, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+  const kube = await connectFromFlags(flags, env);
+  const session = new Session(kube);
+  const references = {
+    namespace: kube.namespace,
+    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY }),
+    locate: (path: string) => resolve(path),
+    readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
+    read: session.read,
+    signal,
+  };
+  try {
+    return await work({ session, ledger: new Ledger(session, signal), references });
+  } finally {
+    session.close();
+    kube.close();
+  }
+}
+
+export function openNamedCatalogs(flags: CatalogFlags, invocation: Invocation): Promise<{ name: string; catalog: Catalog }[]> {
+  return inWorkspace(flags, invocation, async ({ session, references }) => {
+    const catalogs = new Catalogs(references, session);
+    const names = flags.catalog === undefined ? (await catalogs.all()).map(({ name }) => name) : [flags.catalog];
+    // With none at all, asking for the default one says so.
+    const wanted = names.length > 0 ? names.map((name) => ({ name })) : [undefined];
+    return mapLimited(wanted, 4, async (reference) => ({ name: reference?.name ?? '', catalog: (await catalogs.open(reference)).catalog }));
+  });
+}
+
+export async function installedPackage({ ledger, references: { namespace } }: Workspace, name: string): Promise<PackageRecord> {
+  const record = await ledger.named({ namespace, name });
+  if (record) return record;
+  throw new DavitError('package-not-installed', `no package ${name} is installed, cluster-wide or in the namespace ${namespace}`);
+}
+
+/** The request that an installed package stands for, as a command would make it. */
+export function recordedRequest({ references }: Workspace, { name, namespace, spec, manager }: PackageRecord): PackageRequest {
+  return {
+    name,
+    spec: packageSpec.parse(spec),
+    references: { ...references, namespace },
+    manager: manager && { ...manager, via: 'command' },
+  };
+}

@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import { addRunFlags, type RunFlags, runRequests } from '../catalog/run.ts';
+import { installedPackage, inWorkspace, recordedRequest } from '../catalog/workspace.ts';
+import type { Invocation } from '../command.ts';
+
+export function define(command: Command, invocation: Invocation): void {
+  command
+    .argument('<name>', 'an installed package')
+    .option('--delete-data', 'also delete its own claims, volumes, namespaces and CRDs, which are otherwise kept');
+  addRunFlags(command)
+    .addHelpText('after', '\nExample:\n  davit remove guestbook')
+    .action((name: string, flags: RunFlags) =>
+      inWorkspace(flags, invocation, async (workspace) => {
+        const request = recordedRequest(workspace, await installedPackage(workspace, name));
+        await runRequests('remove', [request], { workspace, flags, invocation });
+      }),
+    );
+}
