@@ -22,9 +22,17 @@ export async function benchCatalog(): Promise<string> {
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const home = mkdtempSync(join(tmpdir(), 'davit-bench-'));
-  const args = [builtCommand, 'search', 'database', '--catalog', `http://127.0.0.1:${(server.address() as AddressInfo).port}`];
+  const args = [
+    builtCommand,
+    'search',
+    'database',
+    '--catalog',
+    `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+  ];
   const search = async (): Promise<void> => {
-    const lines = (await succeed(startProcess(process.execPath, args, { env: { HOME: home } }).result)).trim().split('\n');
+    const lines = (await succeed(startProcess(process.execPath, args, { env: { HOME: home } }).result))
+      .trim()
+      .split('\n');
     if (lines.length !== entries / 50 + 1) throw new Error(`the search gave ${lines.length} lines`);
   };
   try {
@@ -33,7 +41,10 @@ export async function benchCatalog(): Promise<string> {
     const cached = median(times.slice(1));
     return markdownTable(
       [`davit search, ${entries} entries`, 'Time', `Under ${targetMs} ms`],
-      [['First run', `${times[0]} ms`, ''], ['From the cache, median', `${cached} ms`, cached < targetMs ? 'yes' : 'NO']],
+      [
+        ['First run', `${times[0]} ms`, ''],
+        ['From the cache, median', `${cached} ms`, cached < targetMs ? 'yes' : 'NO'],
+      ],
     );
   } finally {
     server.close();

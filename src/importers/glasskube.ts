@@ -2,20 +2,31 @@ import * as z from 'zod';
 import { mapsAt, textAt } from '../base/json.ts';
 import type { CatalogLocation } from '../spec/catalog.ts';
 import { apiVersion, exactlyOne, listWords, namespaceName, objectName, rule, text } from '../spec/fields.ts';
-import { type Conversion, carriedMetadata, type ForeignObject, fieldsOf, foreignKind, optionsOf } from './foreign-object.ts';
+import {
+  type Conversion,
+  carriedMetadata,
+  type ForeignObject,
+  fieldsOf,
+  foreignKind,
+  optionsOf,
+} from './foreign-object.ts';
 
 const group = 'packages.glasskube.dev';
 /** Where a repository's Secrets are. */
 const systemNamespace = 'glasskube-system';
 
 const secretKey = fieldsOf({ name: objectName, key: text });
-const repositoryKind = foreignKind(group, ['v1alpha1'], fieldsOf({
-  url: text,
-  auth: optionsOf({
-    basic: optionsOf({ username: text, usernameSecretRef: secretKey, password: text, passwordSecretRef: secretKey }),
-    bearer: optionsOf({ token: text, tokenSecretRef: secretKey }),
+const repositoryKind = foreignKind(
+  group,
+  ['v1alpha1'],
+  fieldsOf({
+    url: text,
+    auth: optionsOf({
+      basic: optionsOf({ username: text, usernameSecretRef: secretKey, password: text, passwordSecretRef: secretKey }),
+      bearer: optionsOf({ token: text, tokenSecretRef: secretKey }),
+    }),
   }),
-}));
+);
 
 const dataKey = fieldsOf({ namespace: namespaceName, name: objectName, key: text }).optional();
 const valueFrom = fieldsOf({
@@ -26,11 +37,15 @@ const valueFrom = fieldsOf({
 const value = fieldsOf({ value: z.string().optional(), valueFrom: valueFrom.optional() }).check(
   rule((fields, complain) => void exactlyOne(fields, ['value', 'valueFrom'], complain)),
 );
-const packageKind = foreignKind(group, ['v1alpha1'], fieldsOf({
-  packageInfo: fieldsOf({ name: objectName, version: text, repositoryName: z.string().optional() }),
-  values: z.record(z.string(), value).default({}),
-  suspend: z.boolean().optional(),
-}));
+const packageKind = foreignKind(
+  group,
+  ['v1alpha1'],
+  fieldsOf({
+    packageInfo: fieldsOf({ name: objectName, version: text, repositoryName: z.string().optional() }),
+    values: z.record(z.string(), value).default({}),
+    suspend: z.boolean().optional(),
+  }),
+);
 
 interface Repository {
   from: ForeignObject;
@@ -58,13 +73,20 @@ function readRepository(from: ForeignObject): Repository[] {
 }
 
 /** A Catalog serves only its own namespace, so a package elsewhere gets the address itself. */
-function catalogOf(from: ForeignObject, name: string | undefined, namespace: string | undefined, all: readonly Repository[]) {
+function catalogOf(
+  from: ForeignObject,
+  name: string | undefined,
+  namespace: string | undefined,
+  all: readonly Repository[],
+) {
   const repository = all.find((one) => (name ? one.from.name === name : one.isDefault));
   if (!repository) return name ? { name } : undefined;
   if (namespace === systemNamespace) return { name: repository.from.name };
   const secrets = new Set(Object.values(repository.location.auth ?? {}).flatMap((one) => one?.secret ?? []));
   if (secrets.size > 0)
-    from.at('spec', 'packageInfo').warn(`needs a copy of the Secret ${listWords([...secrets], 'and')} in the package's own namespace`);
+    from
+      .at('spec', 'packageInfo')
+      .warn(`needs a copy of the Secret ${listWords([...secrets], 'and')} in the package's own namespace`);
   return repository.location;
 }
 
@@ -85,9 +107,13 @@ function convertPackage(from: ForeignObject, repositories: readonly Repository[]
     const { secretRef, configMapRef, packageRef } = entry.valueFrom ?? {};
     const data = dataOf(entry);
     if (data && data.namespace !== namespace)
-      from.at('spec', 'values', name, 'valueFrom').refuse(`a package reads only from its own namespace, so copy the object to ${namespace}`);
+      from
+        .at('spec', 'values', name, 'valueFrom')
+        .refuse(`a package reads only from its own namespace, so copy the object to ${namespace}`);
     const key = data?.key ?? packageRef?.value;
-    return key === undefined ? [] : { name, secret: secretRef?.name, configMap: configMapRef?.name, package: packageRef?.name, key };
+    return key === undefined
+      ? []
+      : { name, secret: secretRef?.name, configMap: configMapRef?.name, package: packageRef?.name, key };
   });
   const autoUpdate = isMarked(from, 'auto-update');
   const spec = {
@@ -95,12 +121,19 @@ function convertPackage(from: ForeignObject, repositories: readonly Repository[]
     package: packageInfo.name === from.name ? undefined : packageInfo.name,
     version: autoUpdate ? `>=${packageInfo.version.replace(/\+.*/, '')}` : packageInfo.version,
     autoUpdate,
-    settings: Object.fromEntries(entries.flatMap(([name, entry]) => (entry.value === undefined ? [] : [[name, entry.value]]))),
+    settings: Object.fromEntries(
+      entries.flatMap(([name, entry]) => (entry.value === undefined ? [] : [[name, entry.value]])),
+    ),
     settingsFrom,
     adoptManifests: true,
     suspend,
   };
-  return [{ from, resource: { apiVersion, kind: 'Package', metadata: carriedMetadata({ ...given.metadata, namespace }), spec } }];
+  return [
+    {
+      from,
+      resource: { apiVersion, kind: 'Package', metadata: carriedMetadata({ ...given.metadata, namespace }), spec },
+    },
+  ];
 }
 
 export function importGlasskube(objects: readonly ForeignObject[]): Conversion[] {

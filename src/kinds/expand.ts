@@ -23,7 +23,8 @@ export function expand(resource: Resource, references: References, via: Manager[
   if (resource.kind === 'Addon') return expandAddon({ resource, references, manager });
   if (resource.kind === 'Stack') return expandStack(resource, references, manager);
   if (resource.kind === 'Catalog') return expandCatalog(resource, references);
-  if (resource.kind === 'Package') return expandPackage({ name: metadata.name, spec: resource.spec, references, manager });
+  if (resource.kind === 'Package')
+    return expandPackage({ name: metadata.name, spec: resource.spec, references, manager });
   const place = {
     id: `${references.namespace}/${metadata.name}`,
     dependsOn: [],

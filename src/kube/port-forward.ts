@@ -33,8 +33,11 @@ function decodeFrame(bytes: Buffer): Frame | undefined {
   const short = (bytes[1] ?? 0) & 0x7f;
   const start = { 126: 4, 127: 10 }[short] ?? 2;
   if (bytes.length < start) return undefined;
-  const size = start + (short === 127 ? Number(bytes.readBigUInt64BE(2)) : short === 126 ? bytes.readUInt16BE(2) : short);
-  return bytes.length < size ? undefined : { opcode: (bytes[0] ?? 0) & 0xf, payload: bytes.subarray(start, size), size };
+  const size =
+    start + (short === 127 ? Number(bytes.readBigUInt64BE(2)) : short === 126 ? bytes.readUInt16BE(2) : short);
+  return bytes.length < size
+    ? undefined
+    : { opcode: (bytes[0] ?? 0) & 0xf, payload: bytes.subarray(start, size), size };
 }
 
 /** The pod's side of the conversation, over a connection that has already switched to WebSocket. */
@@ -72,7 +75,8 @@ export function forwardedStream(socket: Duplex, action: string): Duplex {
     toSkip[channel] = (toSkip[channel] ?? 0) - skipped;
     const content = body.subarray(skipped);
     if (content.length === 0) return;
-    if (channel === errorChannel) stream.destroy(new DavitError('forward-failed', `cannot ${action}: ${content.toString()}`));
+    if (channel === errorChannel)
+      stream.destroy(new DavitError('forward-failed', `cannot ${action}: ${content.toString()}`));
     else if (!stream.push(content)) socket.pause();
   }
 

@@ -98,7 +98,9 @@ export class Session {
     let incoming: Incoming | undefined;
     await this.retry(call, async (credential) => {
       incoming = await this.send(plain, credential);
-      return incoming.statusCode === (call.headers?.upgrade ? 101 : 200) ? { status: 200, headers: incoming.headers, body: '' } : readReply(incoming);
+      return incoming.statusCode === (call.headers?.upgrade ? 101 : 200)
+        ? { status: 200, headers: incoming.headers, body: '' }
+        : readReply(incoming);
     });
     return incoming as Incoming;
   }

@@ -64,7 +64,12 @@ export function entryOf(item: Json): IndexEntry[] {
   return version && typeof url === 'string' ? [{ version, url, digest: textAt(item, 'digest') }] : [];
 }
 
-async function summarize(parts: Iterable<Buffer>, where: string, signal: AbortSignal, keep: typeof entryOf): Promise<Buffer> {
+async function summarize(
+  parts: Iterable<Buffer>,
+  where: string,
+  signal: AbortSignal,
+  keep: typeof entryOf,
+): Promise<Buffer> {
   const lines: Buffer[] = [];
   let hasApiVersion = false;
   for (const part of parts) {
@@ -94,7 +99,12 @@ function notAnIndex(where: string, reason: string): DavitError {
  * Reduces an index to lines of a chart's name, a tab, and some of its entries as JSON. The objects of a whole index take
  * ten times its size, so it is parsed a piece at a time, and other work gets a turn in between.
  */
-export async function summarizeIndex(index: Buffer, where: string, signal: AbortSignal, keep = entryOf): Promise<Buffer> {
+export async function summarizeIndex(
+  index: Buffer,
+  where: string,
+  signal: AbortSignal,
+  keep = entryOf,
+): Promise<Buffer> {
   let line = 0;
   for (const parts of [pieces(index), [index]]) {
     try {

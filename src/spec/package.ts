@@ -45,19 +45,17 @@ const settingValue = anyOf<string | number | boolean>(
 );
 
 /** The fields of Release that apply to each release of a package. */
-export const rolloutFields = z
-  .object(releaseFields)
-  .pick({
-    timeout: true,
-    wait: true,
-    drift: true,
-    rollbackOnFailure: true,
-    historyLimit: true,
-    deleteData: true,
-    takeOwnership: true,
-    recreate: true,
-    readiness: true,
-  }).shape;
+export const rolloutFields = z.object(releaseFields).pick({
+  timeout: true,
+  wait: true,
+  drift: true,
+  rollbackOnFailure: true,
+  historyLimit: true,
+  deleteData: true,
+  takeOwnership: true,
+  recreate: true,
+  readiness: true,
+}).shape;
 
 export const packageSpec = z.strictObject({
   catalog: catalogReference

@@ -22,7 +22,8 @@ test("open forwards a loopback port to a package's pod on a real node", async ()
   await succeed(davit(['add', 'guestbook', '--catalog', folder, '--set', `greeting=${page}`], options));
   const open = startDavit(['open', 'guestbook', '--port', '0', '-o', 'json'], options);
   const [{ url }] = await eventually(() => JSON.parse(open.output.stdout || open.output.stderr));
-  const get = async () => (await (await fetch(url).catch(() => new Response(open.output.stderr))).text()).replace(page, 'the page');
+  const get = async () =>
+    (await (await fetch(url).catch(() => new Response(open.output.stderr))).text()).replace(page, 'the page');
   expect(await Promise.all([get(), get(), get()])).toEqual(['the page', 'the page', 'the page']);
   open.child.kill('SIGINT');
   expect((await open.result).code).toBe(0);

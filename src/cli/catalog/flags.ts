@@ -14,7 +14,9 @@ export interface CatalogFlags extends ClusterFlags {
 }
 
 export function addOutputFlag(command: Command): Command {
-  return command.addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'));
+  return command.addOption(
+    new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'),
+  );
 }
 
 export function addCatalogFlags(command: Command): Command {
@@ -23,14 +25,19 @@ export function addCatalogFlags(command: Command): Command {
 }
 
 /** A bare word is a Catalog's name, unless it is a folder with an index in it. */
-export function catalogReferenceOf(text: string | undefined): { url?: string; path?: string; name?: string } | undefined {
+export function catalogReferenceOf(
+  text: string | undefined,
+): { url?: string; path?: string; name?: string } | undefined {
   if (text === undefined) return undefined;
   if (text.includes('://')) return { url: text };
   return /^\.|\//.test(text) || existsSync(resolve(text, 'index.yaml')) ? { path: resolve(text) } : { name: text };
 }
 
 /** A URL or a folder needs no cluster, and none of the code for one. Without `--catalog`, all of the namespace's. */
-export async function openCatalogs(flags: CatalogFlags, invocation: Invocation): Promise<{ name: string; catalog: Catalog }[]> {
+export async function openCatalogs(
+  flags: CatalogFlags,
+  invocation: Invocation,
+): Promise<{ name: string; catalog: Catalog }[]> {
   const { url, path } = catalogReferenceOf(flags.catalog) ?? {};
   const source = url === undefined ? path && { path } : { url };
   if (!source) return (await import('./workspace.ts')).openNamedCatalogs(flags, invocation);

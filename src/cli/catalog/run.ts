@@ -65,26 +65,41 @@ export async function runRequests(
     const result: DeclaredResult<T> = { resources: [], releases: [] };
     for (const request of requests) {
       const report = await operationOf(request)(workspace.session, { ...options, overrides, signal });
-      const { name, references: { namespace } } = request;
+      const {
+        name,
+        references: { namespace },
+      } = request;
       const status = failureIn(report) ? 'failed' : 'succeeded';
-      result.resources.push({ kind: 'Package', name, namespace, status, error: report.failure, details: report.status });
+      result.resources.push({
+        kind: 'Package',
+        name,
+        namespace,
+        status,
+        error: report.failure,
+        details: report.status,
+      });
       result.releases.push(...report.releases);
     }
     return result;
   }
   const finish = (result: DeclaredResult<unknown>, text: string): void => {
-    process.stdout.write(flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : result.releases.length > 0 ? text : '');
+    process.stdout.write(
+      flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : result.releases.length > 0 ? text : '',
+    );
     reportFailures(result);
   };
   const plan = await runAll((request) => expandPackage(request)[action === 'apply' ? 'plan' : 'planRemoval']);
   const planFor = (stream: NodeJS.WriteStream): string => formatPlans(plan.releases, painterFor(stream, env), false);
-  if (flags.dryRun || plan.resources.every(({ status }) => status === 'failed')) return finish(plan, planFor(process.stdout));
+  if (flags.dryRun || plan.resources.every(({ status }) => status === 'failed'))
+    return finish(plan, planFor(process.stdout));
   if (plan.releases.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none')) {
     process.stderr.write(planFor(process.stderr));
     if (canAsk(flags) && !/^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim()))
       throw new DavitError('declined', 'declined; nothing was changed');
   }
   const progress = startProgress(env);
-  const result = await runAll((request) => expandPackage(request)[action], { onProgress: progress.show }).finally(() => progress.end());
+  const result = await runAll((request) => expandPackage(request)[action], { onProgress: progress.show }).finally(() =>
+    progress.end(),
+  );
   finish(result, formatOutcomes(result));
 }

@@ -30,7 +30,11 @@ function parseSource(text: string, earlier: SettingSource[] = []): SettingSource
 export function addSettingFlags(command: Command): Command {
   return command
     .option('--set <name=value>', 'a setting, taken exactly as it is written; may be repeated', parseAssignment)
-    .option('--set-from <name=kind/object/key>', 'a setting kept in a secret, a configMap or another package', parseSource)
+    .option(
+      '--set-from <name=kind/object/key>',
+      'a setting kept in a secret, a configMap or another package',
+      parseSource,
+    )
     .option('--unset <name>', 'return a setting to its default', collect);
 }
 

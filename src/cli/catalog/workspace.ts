@@ -22,7 +22,11 @@ export interface Workspace {
   references: References;
 }
 
-export async function inWorkspace<T>(flags: ClusterFlags, { env, signal }: Invocation, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+export async function inWorkspace<T>(
+  flags: ClusterFlags,
+  { env, signal }: Invocation,
+  work: (workspace: Workspace) => Promise<T>,
+): Promise<T> {
   const kube = await connectFromFlags(flags, env);
   const session = new Session(kube);
   const references = {
@@ -41,24 +45,39 @@ export async function inWorkspace<T>(flags: ClusterFlags, { env, signal }: Invoc
   }
 }
 
-export function openNamedCatalogs(flags: CatalogFlags, invocation: Invocation): Promise<{ name: string; catalog: Catalog }[]> {
+export function openNamedCatalogs(
+  flags: CatalogFlags,
+  invocation: Invocation,
+): Promise<{ name: string; catalog: Catalog }[]> {
   return inWorkspace(flags, invocation, async ({ session, references }) => {
     const catalogs = new Catalogs(references, session);
     const names = flags.catalog === undefined ? (await catalogs.all()).map(({ name }) => name) : [flags.catalog];
     // With none at all, asking for the default one says so.
     const wanted = names.length > 0 ? names.map((name) => ({ name })) : [undefined];
-    return mapLimited(wanted, 4, async (reference) => ({ name: reference?.name ?? '', catalog: (await catalogs.open(reference)).catalog }));
+    return mapLimited(wanted, 4, async (reference) => ({
+      name: reference?.name ?? '',
+      catalog: (await catalogs.open(reference)).catalog,
+    }));
   });
 }
 
-export async function installedPackage({ ledger, references: { namespace } }: Workspace, name: string): Promise<PackageRecord> {
+export async function installedPackage(
+  { ledger, references: { namespace } }: Workspace,
+  name: string,
+): Promise<PackageRecord> {
   const record = await ledger.named({ namespace, name });
   if (record) return record;
-  throw new DavitError('package-not-installed', `no package ${name} is installed, cluster-wide or in the namespace ${namespace}`);
+  throw new DavitError(
+    'package-not-installed',
+    `no package ${name} is installed, cluster-wide or in the namespace ${namespace}`,
+  );
 }
 
 /** The request that an installed package stands for, as a command would make it. */
-export function recordedRequest({ references }: Workspace, { name, namespace, spec, manager }: PackageRecord): PackageRequest {
+export function recordedRequest(
+  { references }: Workspace,
+  { name, namespace, spec, manager }: PackageRecord,
+): PackageRequest {
   return {
     name,
     spec: packageSpec.parse(spec),

@@ -35,13 +35,24 @@ async function requestFor(workspace: Workspace, entry: string, flags: AddFlags):
     catalog: catalogReferenceOf(flags.catalog) ?? earlier.catalog,
     version: flags.version ?? earlier.version,
     targetNamespace: flags.targetNamespace ?? earlier.targetNamespace,
-    values: (flags.values ?? []).map((file) => readValues(readUserFile(file, 'the values file'), file)).reduce(mergeValues, earlier.values),
+    values: (flags.values ?? [])
+      .map((file) => readValues(readUserFile(file, 'the values file'), file))
+      .reduce(mergeValues, earlier.values),
   };
-  const manager = { apiVersion, kind: 'Package', namespace: references.namespace, name: record?.name ?? name, via: 'command' as const };
+  const manager = {
+    apiVersion,
+    kind: 'Package',
+    namespace: references.namespace,
+    name: record?.name ?? name,
+    via: 'command' as const,
+  };
   const resource = parseResource({ apiVersion, kind: 'Package', metadata: { name }, spec }) as PackageResource;
   if (canAsk(flags) && !record?.version) {
     const { catalog } = await new Catalogs(references, workspace.session).open(spec.catalog);
-    const definition = await catalog.definition(entry, await chooseVersion(catalog, { name: entry, asked: spec.version }));
+    const definition = await catalog.definition(
+      entry,
+      await chooseVersion(catalog, { name: entry, asked: spec.version }),
+    );
     Object.assign(resource.spec, withSettingFlags(spec, { set: await askSettings(definition, spec) }));
   }
   return { name: manager.name, spec: resource.spec, references, manager };

@@ -24,14 +24,18 @@ export function define(command: Command, invocation: Invocation): void {
       inWorkspace(flags, invocation, async (workspace) => {
         const record = await installedPackage(workspace, name);
         const entrypoints = entrypointsOf(record, wanted);
-        if (flags.port && entrypoints.length > 1) throw new DavitError('usage', '--port needs the name of one entrypoint');
+        if (flags.port && entrypoints.length > 1)
+          throw new DavitError('usage', '--port needs the name of one entrypoint');
         const ended = new AbortController();
         const signal = AbortSignal.any([invocation.signal, ended.signal]);
         const options = { port: flags.port, signal, onError: (error: unknown) => warn(messageOf(error)) };
         try {
           const forwards: Forward[] = [];
-          for (const one of entrypoints) forwards.push(await forwardEntrypoint(workspace.session.kube, record, one, options));
-          print(flags, forwards, () => forwards.map((one) => `${one.url} -> ${one.namespace}/${one.service}:${one.port}\n`).join(''));
+          for (const one of entrypoints)
+            forwards.push(await forwardEntrypoint(workspace.session.kube, record, one, options));
+          print(flags, forwards, () =>
+            forwards.map((one) => `${one.url} -> ${one.namespace}/${one.service}:${one.port}\n`).join(''),
+          );
           process.stderr.write('Press Ctrl-C to stop.\n');
           if (!signal.aborted) await once(signal, 'abort');
         } finally {

@@ -9,13 +9,22 @@ export function define(command: Command, invocation: Invocation): void {
     .addHelpText('after', '\nExample:\n  davit search cache --catalog examples/catalog')
     .action(async (words: string[], flags: CatalogFlags) => {
       const catalogs = await openCatalogs(flags, invocation);
-      const entries = catalogs.flatMap(({ name, catalog }) => catalog.entries.map((entry) => ({ ...entry, catalog: name })));
+      const entries = catalogs.flatMap(({ name, catalog }) =>
+        catalog.entries.map((entry) => ({ ...entry, catalog: name })),
+      );
       const found = searchEntries(entries, words.join(' '));
       if (found.length === 0) process.stderr.write('No package matches.\n');
       print(flags, found, () => {
-        const rows = found.map((entry) => [entry.name, entry.latestVersion, entry.catalog, entry.description.replace(/\s+/g, ' ')]);
+        const rows = found.map((entry) => [
+          entry.name,
+          entry.latestVersion,
+          entry.catalog,
+          entry.description.replace(/\s+/g, ' '),
+        ]);
         const table = [['NAME', 'VERSION', 'CATALOG', 'DESCRIPTION'], ...rows];
-        return found.length === 0 ? '' : alignColumns(catalogs.length > 1 ? table : table.map((row) => row.toSpliced(2, 1)));
+        return found.length === 0
+          ? ''
+          : alignColumns(catalogs.length > 1 ? table : table.map((row) => row.toSpliced(2, 1)));
       });
     });
 }

@@ -6,9 +6,16 @@ import { addCatalogFlags, type CatalogFlags, openCatalogs, print } from '../cata
 import type { Invocation } from '../command.ts';
 import { alignColumns, indent } from '../output/style.ts';
 
-function settingRow([name, { type, options, constraints, defaultValue, metadata }]: [string, SettingDefinition]): string[] {
-  const limits = Object.entries(constraints).flatMap(([key, limit]) => (limit === false ? [] : limit === true ? key : `${key} ${limit}`));
-  const kind = [type === 'options' ? options.map((option) => JSON.stringify(option)).join('|') : type, ...limits].join(', ');
+function settingRow([name, { type, options, constraints, defaultValue, metadata }]: [
+  string,
+  SettingDefinition,
+]): string[] {
+  const limits = Object.entries(constraints).flatMap(([key, limit]) =>
+    limit === false ? [] : limit === true ? key : `${key} ${limit}`,
+  );
+  const kind = [type === 'options' ? options.map((option) => JSON.stringify(option)).join('|') : type, ...limits].join(
+    ', ',
+  );
   const about = (metadata?.description || metadata?.label || '').replace(/\s+/g, ' ');
   return [name, kind, defaultValue === undefined ? '' : `default ${defaultValue}`, about];
 }
@@ -17,7 +24,9 @@ function describe(definition: Definition, versions: readonly string[]): string {
   const { name, version, scope, defaultNamespace, shortDescription, longDescription } = definition;
   const requirement = (one: { name: string; version?: string }): string[] => [one.name, one.version ?? ''];
   const sections: Record<string, string[][]> = {
-    Scope: [[scope === 'Cluster' ? `once per cluster${defaultNamespace ? `, in ${defaultNamespace}` : ''}` : 'any namespace']],
+    Scope: [
+      [scope === 'Cluster' ? `once per cluster${defaultNamespace ? `, in ${defaultNamespace}` : ''}` : 'any namespace'],
+    ],
     Versions: [[versions.slice(0, 10).join(', ') + (versions.length > 10 ? `, and ${versions.length - 10} more` : '')]],
     Charts: definition.charts.map((chart) => [chart.name, chart.version, chart.repository]),
     Manifests: definition.manifests.map(({ url }) => [url]),
@@ -28,12 +37,18 @@ function describe(definition: Definition, versions: readonly string[]): string {
     Links: definition.references.map(({ label, url }) => [label, url]),
   };
   const heading = [`${name} ${version}`, shortDescription.trim(), longDescription.trim()].filter(Boolean).join('\n');
-  const parts = Object.entries(sections).map(([title, rows]) => (rows.length > 0 ? `\n${title}:\n${indent(alignColumns(rows), '  ')}` : ''));
+  const parts = Object.entries(sections).map(([title, rows]) =>
+    rows.length > 0 ? `\n${title}:\n${indent(alignColumns(rows), '  ')}` : '',
+  );
   return `${heading}\n${parts.join('')}`;
 }
 
 export function define(command: Command, invocation: Invocation): void {
-  addCatalogFlags(command.argument('<package>').option('--version <version>', "a version or a range (default: the catalogue's latest)"))
+  addCatalogFlags(
+    command
+      .argument('<package>')
+      .option('--version <version>', "a version or a range (default: the catalogue's latest)"),
+  )
     .addHelpText('after', '\nExample:\n  davit show guestbook --catalog examples/catalog')
     .action(async (name: string, flags: CatalogFlags & { version?: string }) => {
       const catalogs = (await openCatalogs(flags, invocation)).map(({ catalog }) => catalog);

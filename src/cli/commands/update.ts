@@ -24,7 +24,10 @@ function updateOf(workspace: Workspace, record: PackageRecord, flags: UpdateFlag
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('[name]', "an installed package (default: the namespace's and the cluster-wide ones, but for a controller's)")
+    .argument(
+      '[name]',
+      "an installed package (default: the namespace's and the cluster-wide ones, but for a controller's)",
+    )
     .option('--version <version>', 'a version, or a range that updates stay in');
   addRunFlags(addSettingFlags(command))
     .addHelpText('after', '\nExample:\n  davit update guestbook --dry-run')
@@ -33,11 +36,18 @@ export function define(command: Command, invocation: Invocation): void {
         if (name === undefined && (flags.version ?? flags.set ?? flags.setFrom ?? flags.unset ?? flags.catalog))
           throw new DavitError('usage', 'a version, a catalogue or a setting needs the name of one package');
         const all = name === undefined ? await workspace.ledger.visibleFrom(workspace.references.namespace) : [];
-        const records = name === undefined ? all.filter(({ manager }) => manager?.via !== 'controller') : [await installedPackage(workspace, name)];
+        const records =
+          name === undefined
+            ? all.filter(({ manager }) => manager?.via !== 'controller')
+            : [await installedPackage(workspace, name)];
         if (records.length === 0) process.stderr.write('No package is installed.\n');
         // A dependant's new version may ask for a newer dependency.
         records.sort((a, b) => Number(b.neededBy.length > 0) - Number(a.neededBy.length > 0));
-        await runRequests('apply', records.map((record) => updateOf(workspace, record, flags)), { workspace, flags, invocation });
+        await runRequests(
+          'apply',
+          records.map((record) => updateOf(workspace, record, flags)),
+          { workspace, flags, invocation },
+        );
       }),
     );
 }

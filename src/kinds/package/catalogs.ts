@@ -76,7 +76,8 @@ export class Catalogs {
   /** The default one comes first. */
   async all(): Promise<CatalogRecord[]> {
     const { namespace, signal } = this.#references;
-    const stored = this.#session && (await new Stored<CatalogRecord>(this.#session.kube, 'catalog', signal).list(namespace));
+    const stored =
+      this.#session && (await new Stored<CatalogRecord>(this.#session.kube, 'catalog', signal).list(namespace));
     const byName = new Map([...(stored ?? []), ...this.#declared()].map((record) => [record.name, record]));
     return [...byName.values()].sort((a, b) => Number(b.isDefault) - Number(a.isDefault));
   }
@@ -102,7 +103,9 @@ export class Catalogs {
 
   #declared(): CatalogRecord[] {
     return (this.#references.peers ?? []).flatMap(({ resource, references }) =>
-      resource.kind === 'Catalog' && references.namespace === this.#references.namespace ? recordOf(resource, references) : [],
+      resource.kind === 'Catalog' && references.namespace === this.#references.namespace
+        ? recordOf(resource, references)
+        : [],
     );
   }
 
@@ -123,7 +126,10 @@ export class Catalogs {
     const all = await this.all();
     const [only, ...others] = all.length === 1 ? all : all.filter(({ isDefault }) => isDefault);
     if (only && others.length === 0) return only;
-    const names = listWords(all.map(({ name }) => name), 'and');
+    const names = listWords(
+      all.map(({ name }) => name),
+      'and',
+    );
     const fault = all.length === 0 ? 'no Catalog' : `no single default among its Catalogs, ${names}`;
     throw new DavitError('reference-not-found', `the namespace ${this.#references.namespace} has ${fault}`, {
       hint: 'Name a catalogue, with --catalog or spec.catalog.',

@@ -30,7 +30,9 @@ export async function chooseVersion(catalog: Catalog, wish: VersionWish): Promis
   if (standing && !moves) return standing;
   const { latest, all } = await catalog.versions(name);
   const fitting = all.filter(fits);
-  const recommended = takesHighest ? undefined : [latest, ...fitting.filter((v) => comparePackageVersions(v, latest) < 0)];
+  const recommended = takesHighest
+    ? undefined
+    : [latest, ...fitting.filter((v) => comparePackageVersions(v, latest) < 0)];
   const stable = (versions: string[] = []): string | undefined =>
     versions.find((version) => version !== '' && fits(version) && (version === latest || !isPrerelease(version)));
   // A range that lies past the recommended version is the user's own choice.

@@ -13,7 +13,7 @@ export interface ForwardOptions {
   /** Ends the forwarding. */
   signal: AbortSignal;
   /** Told why a connection failed. The others go on. */
-  onError(error: unknown): void;
+  onError: (error: unknown) => void;
 }
 
 export interface Forward {
@@ -29,9 +29,13 @@ export function entrypointsOf(record: PackageRecord, name: string | undefined): 
   const found = record.entrypoints.filter((entrypoint) => name === undefined || nameOf(entrypoint) === name);
   if (found.length > 0) return found;
   const names = record.entrypoints.map(nameOf);
-  throw new DavitError('entrypoint-not-found', `${record.name} has no entrypoint${name === undefined ? '' : ` ${name}`}`, {
-    hint: names.length > 0 ? `It has ${listWords(names, 'and')}.` : undefined,
-  });
+  throw new DavitError(
+    'entrypoint-not-found',
+    `${record.name} has no entrypoint${name === undefined ? '' : ` ${name}`}`,
+    {
+      hint: names.length > 0 ? `It has ${listWords(names, 'and')}.` : undefined,
+    },
+  );
 }
 
 async function findService(kube: Kube, record: PackageRecord, { serviceName }: Entrypoint, signal: AbortSignal) {
@@ -39,12 +43,19 @@ async function findService(kube: Kube, record: PackageRecord, { serviceName }: E
   const prefixed = `${name}-${serviceName}`;
   // Another instance, or something else altogether, may have the plain name in a shared namespace.
   const own = record.place.namespace === record.namespace ? [prefixed, serviceName] : [serviceName, prefixed];
-  const names = new Set([...own, ...releases.map((release) => `${release.name}-${serviceName}`), ...releases.map((release) => release.name)]);
+  const names = new Set([
+    ...own,
+    ...releases.map((release) => `${release.name}-${serviceName}`),
+    ...releases.map((release) => release.name),
+  ]);
   for (const candidate of names) {
     const service = await kube.get({ apiVersion: 'v1', kind: 'Service', namespace, name: candidate }, { signal });
     if (service) return service;
   }
-  throw new DavitError('entrypoint-not-found', `the namespace ${namespace} has no Service ${listWords([...names], 'or')}`);
+  throw new DavitError(
+    'entrypoint-not-found',
+    `the namespace ${namespace} has no Service ${listWords([...names], 'or')}`,
+  );
 }
 
 function isServing(pod: KubeObject): boolean {
@@ -55,16 +66,22 @@ function isServing(pod: KubeObject): boolean {
 /** A ready pod behind a port of the Service, and the port there. */
 async function findBackend(kube: Kube, service: KubeObject, port: number, signal: AbortSignal) {
   const { namespace, name } = service.metadata;
-  const fault = (text: string): DavitError => new DavitError('entrypoint-not-ready', `the Service ${namespace}/${name} ${text}`);
-  const served = mapsAt(service, 'spec', 'ports').find((entry) => entry.port === port && (entry.protocol ?? 'TCP') === 'TCP');
+  const fault = (text: string): DavitError =>
+    new DavitError('entrypoint-not-ready', `the Service ${namespace}/${name} ${text}`);
+  const served = mapsAt(service, 'spec', 'ports').find(
+    (entry) => entry.port === port && (entry.protocol ?? 'TCP') === 'TCP',
+  );
   if (!served) throw fault(`has no port ${port}`);
-  const labelSelector = Object.entries(valueAt(service, 'spec', 'selector') ?? {}).map((pair) => pair.join('=')).join(',');
+  const labelSelector = Object.entries(valueAt(service, 'spec', 'selector') ?? {})
+    .map((pair) => pair.join('='))
+    .join(',');
   if (!labelSelector) throw fault('selects no pods');
   const { items } = await kube.list({ apiVersion: 'v1', kind: 'Pod', namespace, labelSelector }, { signal });
   const wanted: Json = served.targetPort ?? port;
   for (const pod of items.filter(isServing)) {
     const ports = mapsAt(pod, 'spec', 'containers').flatMap((container) => mapsAt(container, 'ports'));
-    const number = typeof wanted === 'number' ? wanted : ports.find((entry) => textAt(entry, 'name') === wanted)?.containerPort;
+    const number =
+      typeof wanted === 'number' ? wanted : ports.find((entry) => textAt(entry, 'name') === wanted)?.containerPort;
     if (typeof number === 'number') return { pod: pod.metadata.name, port: number };
   }
   throw fault('has no ready pod');

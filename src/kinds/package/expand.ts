@@ -24,8 +24,11 @@ async function checked(request: PackageRequest, { ledger, options }: Task<unknow
     const instances = withComponents(instance);
     await Promise.all(instances.map((one) => one.settings()));
     // What a transformation reads may not exist yet.
-    const isSelfContained = instances.every(({ definition }) => definition.transformations.every(({ source }) => !source.resource));
-    if (isSelfContained && instance.request.spec.valuesFrom.length === 0) await mapLimited(nodes, 4, (node) => node.resolve());
+    const isSelfContained = instances.every(({ definition }) =>
+      definition.transformations.every(({ source }) => !source.resource),
+    );
+    if (isSelfContained && instance.request.spec.valuesFrom.length === 0)
+      await mapLimited(nodes, 4, (node) => node.resolve());
   });
   return resolved;
 }
@@ -50,7 +53,9 @@ export function expandPackage(request: PackageRequest): Expansion {
       await act(task, resolved);
       return statusOf(resolved);
     });
-  const removing = <T>(act: (task: Task<T>, record: PackageRecord, request: PackageRequest) => Promise<void>): Operation<T> =>
+  const removing = <T>(
+    act: (task: Task<T>, record: PackageRecord, request: PackageRequest) => Promise<void>,
+  ): Operation<T> =>
     operation(async (task) => {
       const record = await recordOf(request, task.ledger);
       if (record) await act(task, record, request);

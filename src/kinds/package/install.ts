@@ -12,7 +12,9 @@ import type { Need, Resolved } from './resolve.ts';
 import { settle, type Task } from './task.ts';
 
 function raced(name: string): DavitError {
-  return new DavitError('package-raced', `another run has just changed ${name}`, { hint: 'Run the same command again.' });
+  return new DavitError('package-raced', `another run has just changed ${name}`, {
+    hint: 'Run the same command again.',
+  });
 }
 
 /** The record of a package of which nothing is installed yet. */
@@ -46,9 +48,11 @@ function begin({ ledger }: Task<ReleaseResult>, resolved: Resolved): Promise<Pac
     const record = found ?? blank(resolved);
     const current = record.version ?? record.pending;
     if (manager) await ledger.checkManager(record, manager, resolved.instance.request.spec.takeOwnership);
-    else if (record.manager || (current && current !== version && current !== previous?.version)) throw raced(wanted.name);
+    else if (record.manager || (current && current !== version && current !== previous?.version))
+      throw raced(wanted.name);
     // Packages of this run may be about to relax their demands, which the choice of version has allowed for.
-    const isNew = ({ by }: { by: PackageRecord['place'] }): boolean => !previous?.neededBy.some((old) => isSamePlace(old.by, by));
+    const isNew = ({ by }: { by: PackageRecord['place'] }): boolean =>
+      !previous?.neededBy.some((old) => isSamePlace(old.by, by));
     checkDemands(wanted.package, version, (await ledger.demandsOn(record)).filter(isNew));
     return {
       ...record,
@@ -73,7 +77,10 @@ async function claim({ ledger }: Task<ReleaseResult>, by: PackageRecord['place']
     for (const version of versions) if (version) checkDemands(name, version, own);
     const others = record.neededBy.filter((demand) => !isSamePlace(demand.by, by));
     const keyOf = (demand: (typeof own)[number]): string => releaseKey(demand.by);
-    return { ...record, neededBy: [...others, ...own].sort((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b))) };
+    return {
+      ...record,
+      neededBy: [...others, ...own].sort((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b))),
+    };
   });
 }
 
@@ -98,7 +105,10 @@ async function deploy(task: Task<ReleaseResult>, resolved: Resolved): Promise<vo
   const finish = (left: Pick<PackageRecord, 'releases' | 'needs'>): Promise<unknown> =>
     ledger.update(wanted.place, (found) => {
       if (found?.manager && !wanted.manager) return found;
-      const [releases, needs] = [[...left.releases, ...wanted.releases], [...left.needs, ...wanted.needs]];
+      const [releases, needs] = [
+        [...left.releases, ...wanted.releases],
+        [...left.needs, ...wanted.needs],
+      ];
       return { ...wanted, releases, needs, neededBy: found?.neededBy ?? [], removing: found?.removing };
     });
   await finish(leftovers);
@@ -122,7 +132,10 @@ export function planInstall(task: Task<ReleasePlan>, resolved: Resolved): Promis
     const outcomes = await planGraph(task.session, nodes, { ...task.options, awaitsDependencies });
     settle(task, withWarnings(outcomes, resolved));
     if (previous) await planLeftovers(task, leftoversOf(previous, wanted), instance.request);
-    return awaitsDependencies || outcomes.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none');
+    return (
+      awaitsDependencies ||
+      outcomes.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none')
+    );
   };
   return oncePerRun(task.references, `plan ${releaseKey(wanted.place)}`, plan);
 }

@@ -119,7 +119,9 @@ export class Ledger extends Stored<PackageRecord> {
     if (!theirs) return;
     const isSame = objectKey(theirs) === objectKey(ours);
     const refuse = (hint: string): DavitError =>
-      new DavitError('managed-elsewhere', `the package ${record.package} is managed by ${describeRef(theirs)}`, { hint });
+      new DavitError('managed-elsewhere', `the package ${record.package} is managed by ${describeRef(theirs)}`, {
+        hint,
+      });
     const once = 'It is installed once per cluster.';
     if (theirs.via === 'command') {
       if (isSame || takesOver) return;
@@ -130,6 +132,8 @@ export class Ledger extends Stored<PackageRecord> {
       if (!isKindNotServed(error)) throw error;
     });
     if (!resource || (isSame && valueAt(resource, 'spec', 'suspend') === true)) return;
-    throw refuse(isSame ? 'A controller would undo this change. Change that resource instead, or suspend it first.' : once);
+    throw refuse(
+      isSame ? 'A controller would undo this change. Change that resource instead, or suspend it first.' : once,
+    );
   }
 }

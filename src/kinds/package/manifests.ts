@@ -30,7 +30,9 @@ export function readManifest(content: Buffer, file: string): JsonObject[] {
 function definedGroups({ files, templates, subcharts }: Chart): string[] {
   const own = [...files, ...templates]
     .filter(({ data }) => data.includes('CustomResourceDefinition'))
-    .flatMap(({ data }) => [...data.toString().matchAll(/^ {1,4}group: *["']?([a-z0-9.-]+)/gm)].map((match) => match[1] ?? ''));
+    .flatMap(({ data }) =>
+      [...data.toString().matchAll(/^ {1,4}group: *["']?([a-z0-9.-]+)/gm)].map((match) => match[1] ?? ''),
+    );
   return [...own, ...subcharts.flatMap(definedGroups)];
 }
 
@@ -73,7 +75,10 @@ function restartingWith(objects: JsonObject[], configuration: JsonObject[]): Jso
 function finalObjects(instance: Instance, { namespace, objects }: Manifest, patches: readonly Patch[]): JsonObject[] {
   const configuration: JsonObject[] = [];
   const patched = objects.map((object) => {
-    const result = applyPatches(object, patches.filter(({ target }) => isNamedBy(target.resource, object, namespace)));
+    const result = applyPatches(
+      object,
+      patches.filter(({ target }) => isNamedBy(target.resource, object, namespace)),
+    );
     if (result !== object && (object.kind === 'ConfigMap' || object.kind === 'Secret')) configuration.push(result);
     return result;
   });

@@ -28,7 +28,10 @@ function patchesOf(origin: string, targets: readonly Target[], given: Json, isSe
       reason = isSecret ? 'it fails' : messageOf(error);
     }
     if (value !== undefined) return { origin, target, value, isSecret };
-    throw new DavitError('invalid-package', `${origin}: the valueTemplate for ${target.patch.path} is faulty: ${reason}`);
+    throw new DavitError(
+      'invalid-package',
+      `${origin}: the valueTemplate for ${target.patch.path} is faulty: ${reason}`,
+    );
   });
 }
 
@@ -51,7 +54,10 @@ function asGlasskubeObject({ name, namespace, definition }: Instance, settings: 
 async function readSource({ request, namespace }: Instance, { apiGroup, kind, name }: ObjectReference) {
   const { read, onUnreadable, onData } = request.references;
   const ref = { apiVersion: apiGroup || 'v1', kind, namespace, name };
-  if (!read) return void onUnreadable?.(`what comes from ${describeRef(ref)} is left out, since there is no cluster to read it from`);
+  if (!read) {
+    onUnreadable?.(`what comes from ${describeRef(ref)} is left out, since there is no cluster to read it from`);
+    return undefined;
+  }
   const object = await read(ref);
   if (kind === 'Secret' || kind === 'ConfigMap') onData?.({ ref, key: undefined, object });
   if (!object) throw referenceNotFound(describeRef(ref));
@@ -67,7 +73,9 @@ export async function collectPatches(instance: Instance): Promise<Patch[]> {
   );
   for (const { source, targets } of transformations) {
     const origin = `the transformation ${source.path} of ${name}`;
-    const object = source.resource ? await readSource(instance, source.resource) : asGlasskubeObject(instance, settings);
+    const object = source.resource
+      ? await readSource(instance, source.resource)
+      : asGlasskubeObject(instance, settings);
     if (!object) continue;
     const [value, ...more] = queryPath(object, source.path);
     if (value === undefined) throw referenceNotFound(`the value for ${origin}`);

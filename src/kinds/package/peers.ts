@@ -5,7 +5,12 @@ import type { PackageRequest } from './instance.ts';
 function requestOf(resource: PackageResource, references: References): PackageRequest {
   const { apiVersion, kind, metadata, spec } = resource;
   const { name } = metadata;
-  return { name, spec, references, manager: { apiVersion, kind, namespace: references.namespace, name, via: 'command' } };
+  return {
+    name,
+    spec,
+    references,
+    manager: { apiVersion, kind, namespace: references.namespace, name, via: 'command' },
+  };
 }
 
 /** The packages that are declared in the same run. */
@@ -18,11 +23,7 @@ export function peerRequests({ peers = [] }: References): PackageRequest[] {
 const workOfRuns = new WeakMap<object, Map<string, Promise<unknown>>>();
 
 /** Work that several packages of one run may need. The list of peers is what tells one run from another. */
-export function oncePerRun<T>(
-  { peers = [] }: References,
-  key: string,
-  work: () => Promise<T>,
-): Promise<T> {
+export function oncePerRun<T>({ peers = [] }: References, key: string, work: () => Promise<T>): Promise<T> {
   const done = workOfRuns.get(peers) ?? new Map<string, Promise<unknown>>();
   workOfRuns.set(peers, done);
   if (!done.has(key)) done.set(key, work());

@@ -5,8 +5,12 @@ import type { Instance } from './instance.ts';
 
 /** The maps at a dotted path, through any lists on the way. */
 function mapsAlong(root: Json | undefined, path: string): JsonObject[] {
-  const children = (maps: JsonObject[], key: string): JsonObject[] => maps.flatMap((map) => [map[key]].flat().filter(isObject));
-  return path.split('.').filter(Boolean).reduce(children, isObject(root) ? [root] : []);
+  const children = (maps: JsonObject[], key: string): JsonObject[] =>
+    maps.flatMap((map) => [map[key]].flat().filter(isObject));
+  return path
+    .split('.')
+    .filter(Boolean)
+    .reduce(children, isObject(root) ? [root] : []);
 }
 
 const inContainers = (...paths: string[]): string[] =>
@@ -71,12 +75,19 @@ const labelPlaces: Record<string, string[]> = {
 
 /** The map at a dotted path, made if it is absent. */
 export function mapMadeAt(root: JsonObject, path: string): JsonObject {
-  return path.split('.').reduce((map: JsonObject, key): JsonObject => (isObject(map[key]) ? map[key] : (map[key] = {})), root);
+  return path
+    .split('.')
+    .reduce((map: JsonObject, key): JsonObject => (isObject(map[key]) ? map[key] : (map[key] = {})), root);
 }
 
 function addLabels(object: JsonObject, labels: JsonObject): void {
-  const places = ['metadata.labels', ...((valueAt(labelPlaces, textAt(object, 'kind') ?? '') as string[] | undefined) ?? [])];
-  const maps = places.flatMap((path) => (path.endsWith('?') ? mapsAlong(object, path.slice(0, -1)) : mapMadeAt(object, path)));
+  const places = [
+    'metadata.labels',
+    ...((valueAt(labelPlaces, textAt(object, 'kind') ?? '') as string[] | undefined) ?? []),
+  ];
+  const maps = places.flatMap((path): JsonObject[] =>
+    path.endsWith('?') ? mapsAlong(object, path.slice(0, -1)) : [mapMadeAt(object, path)],
+  );
   const claims = mapsAt(object, 'spec', 'volumeClaimTemplates').map((claim) => mapMadeAt(claim, 'metadata.labels'));
   for (const map of [...maps, ...claims]) Object.assign(map, labels);
 }
@@ -88,11 +99,15 @@ function addLabels(object: JsonObject, labels: JsonObject): void {
 export function instanceObjects(objects: readonly JsonObject[], instance: Instance): JsonObject[] {
   const { name: prefix, namespace, definition, manifests } = instance;
   const own = new Set([
-    ...manifests.flatMap((manifest) => manifest.objects).map((object) => `${textAt(object, 'kind')}/${textAt(object, 'metadata', 'name')}`),
+    ...manifests
+      .flatMap((manifest) => manifest.objects)
+      .map((object) => `${textAt(object, 'kind')}/${textAt(object, 'metadata', 'name')}`),
     ...definition.transitiveResources.map(({ kind, name }) => `${kind}/${name}`),
   ]);
   const renamed = (kind: string | undefined, name: Json | undefined): string | undefined =>
-    typeof name === 'string' && own.has(`${kind}/${name}`) && !keepsName.has(kind ?? '') ? `${prefix}-${name}` : undefined;
+    typeof name === 'string' && own.has(`${kind}/${name}`) && !keepsName.has(kind ?? '')
+      ? `${prefix}-${name}`
+      : undefined;
   const rename = (holder: JsonObject, field: string, kind: string | undefined): void => {
     const name = renamed(kind, holder[field]);
     if (name) holder[field] = name;
@@ -112,11 +127,16 @@ export function instanceObjects(objects: readonly JsonObject[], instance: Instan
     rename(mapMadeAt(object, 'metadata'), 'name', kind);
     renameAll(podSpecOf(asKube(object)), podReferences);
     renameAll(object, valueAt(otherReferences, kind) as Record<string, string[]> | undefined);
-    for (const holder of typedReferences.flatMap((path) => mapsAlong(object, path))) rename(holder, 'name', textAt(holder, 'kind'));
+    for (const holder of typedReferences.flatMap((path) => mapsAlong(object, path)))
+      rename(holder, 'name', textAt(holder, 'kind'));
     for (const rule of mapsAt(object, 'rules')) {
-      const kinds = [rule.resources].flat().map((plural) => textAt(kindsOfRules, typeof plural === 'string' ? plural : ''));
+      const kinds = [rule.resources]
+        .flat()
+        .map((plural) => textAt(kindsOfRules, typeof plural === 'string' ? plural : ''));
       if (Array.isArray(rule.resourceNames))
-        rule.resourceNames = rule.resourceNames.map((name) => kinds.map((one) => renamed(one, name)).find(Boolean) ?? name);
+        rule.resourceNames = rule.resourceNames.map(
+          (name) => kinds.map((one) => renamed(one, name)).find(Boolean) ?? name,
+        );
     }
     addLabels(object, { 'packages.glasskube.dev/package': definition.name, 'packages.glasskube.dev/instance': prefix });
     return object;

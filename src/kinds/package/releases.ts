@@ -37,7 +37,10 @@ export function requestNode(
 
 /** Each after the one before it. */
 export function chained(nodes: readonly ReleaseNode[]): ReleaseNode[] {
-  return nodes.map((node, index) => ({ ...node, dependsOn: nodes.slice(Math.max(0, index - 1), index).map(({ id }) => id) }));
+  return nodes.map((node, index) => ({
+    ...node,
+    dependsOn: nodes.slice(Math.max(0, index - 1), index).map(({ id }) => id),
+  }));
 }
 
 function chartNode(instance: Instance, index: number, patches: () => Promise<Patch[]>): ReleaseNode {
@@ -45,7 +48,11 @@ function chartNode(instance: Instance, index: number, patches: () => Promise<Pat
   const listed = definition.charts[index] as PackageChart;
   const { values, valuesFrom } = request.spec;
   const own = instance.name === request.name ? { values, valuesFrom } : {};
-  const node = requestNode(request, { name: chartReleaseName(instance, listed), namespace }, { ...own, chart: charts[index] });
+  const node = requestNode(
+    request,
+    { name: chartReleaseName(instance, listed), namespace },
+    { ...own, chart: charts[index] },
+  );
   const resolve = async (): Promise<DesiredRelease> => {
     const [desired, all] = await Promise.all([node.resolve(), patches()]);
     const mine = all.filter(({ target }) => target.chartName === listed.name);
@@ -56,7 +63,12 @@ function chartNode(instance: Instance, index: number, patches: () => Promise<Pat
   return { ...node, resolve };
 }
 
-function manifestNode(instance: Instance, manifest: Manifest, suffix: string, patches: () => Promise<Patch[]>): ReleaseNode {
+function manifestNode(
+  instance: Instance,
+  manifest: Manifest,
+  suffix: string,
+  patches: () => Promise<Patch[]>,
+): ReleaseNode {
   const { spec } = instance.request;
   const nameOf = (ending: string): string => fluxReleaseName(`${instance.name}-${ending}`);
   const release = { name: nameOf(suffix), namespace: manifest.namespace };
@@ -64,7 +76,11 @@ function manifestNode(instance: Instance, manifest: Manifest, suffix: string, pa
   return {
     ...node,
     options: { ...node.options, siblings: ['manifests', 'resources'].map(nameOf) },
-    resolve: async () => ({ ...release, ...manifestRelease(instance, manifest, await patches()), createNamespace: true }),
+    resolve: async () => ({
+      ...release,
+      ...manifestRelease(instance, manifest, await patches()),
+      createNamespace: true,
+    }),
   };
 }
 

@@ -51,7 +51,12 @@ export async function uninstallReleases(
 }
 
 /** `record` is marked as being removed. Renewing the mark keeps new dependants waiting until it is gone. */
-async function dismantle(task: Task<ReleaseResult>, record: PackageRecord, request: PackageRequest, options: GraphOptions) {
+async function dismantle(
+  task: Task<ReleaseResult>,
+  record: PackageRecord,
+  request: PackageRequest,
+  options: GraphOptions,
+) {
   const { ledger } = task;
   const { place } = record;
   const mark = (removing: string | undefined) =>
@@ -89,7 +94,10 @@ export async function dropNeeds(task: Task<ReleaseResult>, { place, needs }: Pac
 }
 
 /** The packages of this run that need this one, however indirectly, go first. */
-async function declaredDependants(task: Task<unknown>, record: PackageRecord): Promise<[PackageRecord, PackageRequest][]> {
+async function declaredDependants(
+  task: Task<unknown>,
+  record: PackageRecord,
+): Promise<[PackageRecord, PackageRequest][]> {
   const peers = peerRequests(task.references);
   const found: [PackageRecord, PackageRequest][] = [];
   for (const { by } of peers.length > 1 ? await task.ledger.demandsOn(record) : []) {
@@ -129,7 +137,12 @@ async function lastingDemands(task: Task<unknown>, record: PackageRecord, leavin
   return demands.filter(({ by }) => ![...gone, ...(leaving ? [leaving] : [])].some((place) => isSamePlace(place, by)));
 }
 
-function planDismantling(task: Task<ReleasePlan>, record: PackageRecord, request: PackageRequest, options: GraphOptions) {
+function planDismantling(
+  task: Task<ReleasePlan>,
+  record: PackageRecord,
+  request: PackageRequest,
+  options: GraphOptions,
+) {
   const work = async (): Promise<void> => {
     (await plannedGone(task)).push(record.place);
     await planLeftovers(task, record, request, options);
@@ -153,7 +166,11 @@ export async function planLeftovers(
 }
 
 /** What `remove` would do. */
-export async function planRemove(task: Task<ReleasePlan>, record: PackageRecord, request: PackageRequest): Promise<void> {
+export async function planRemove(
+  task: Task<ReleasePlan>,
+  record: PackageRecord,
+  request: PackageRequest,
+): Promise<void> {
   for (const dependant of await declaredDependants(task, record)) await planRemove(task, ...dependant);
   if (request.manager) await task.ledger.checkManager(record, request.manager);
   const demands = await lastingDemands(task, record);

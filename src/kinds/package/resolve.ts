@@ -52,12 +52,16 @@ const mostPasses = 20;
 
 function refuseCycle(name: string, trail: readonly string[]): void {
   if (trail.includes(name))
-    throw new DavitError('package-cycle', `packages need each other: ${[...trail.slice(trail.indexOf(name)), name].join(' -> ')}`);
+    throw new DavitError(
+      'package-cycle',
+      `packages need each other: ${[...trail.slice(trail.indexOf(name)), name].join(' -> ')}`,
+    );
 }
 
 function checkScope({ name, scope }: Definition, wanted: Definition['scope'], of: string | undefined): void {
   if (scope === wanted) return;
-  const role = wanted === 'Cluster' ? 'a dependency, which must be cluster-wide' : 'a component, which must be namespaced';
+  const role =
+    wanted === 'Cluster' ? 'a dependency, which must be cluster-wide' : 'a component, which must be namespaced';
   throw new DavitError('invalid-package', `${of} has ${name} as ${role}`);
 }
 
@@ -78,7 +82,8 @@ class Resolver {
 
   learn(name: string, demands: readonly Demand[]): void {
     const known = this.demands.get(name) ?? [];
-    const isNew = ({ by, range }: Demand): boolean => !known.some((old) => isSamePlace(old.by, by) && old.range === range);
+    const isNew = ({ by, range }: Demand): boolean =>
+      !known.some((old) => isSamePlace(old.by, by) && old.range === range);
     this.demands.set(name, [...known, ...demands.filter(isNew)]);
   }
 
@@ -87,7 +92,8 @@ class Resolver {
       this.#shared = new Map();
       const resolved = await this.#package(request, []);
       try {
-        for (const [name, one] of this.#shared) if (one) checkDemands(name, one.wanted.version, this.demands.get(name) ?? []);
+        for (const [name, one] of this.#shared)
+          if (one) checkDemands(name, one.wanted.version, this.demands.get(name) ?? []);
         return resolved;
       } catch (error) {
         if (!(error instanceof DavitError && error.code === 'version-conflict')) throw error;
@@ -113,7 +119,10 @@ class Resolver {
     return this.#ledger?.read(sharedPlace(name)).catch((cause: unknown) => {
       if (!hasStatus(cause, 403)) throw cause;
       const message = `${name} is a cluster-wide package, which takes rights on the Secrets of the namespace ${sharedNamespace}`;
-      throw new DavitError('forbidden-package', message, { cause, hint: 'Ask an administrator to install what needs it.' });
+      throw new DavitError('forbidden-package', message, {
+        cause,
+        hint: 'Ask an administrator to install what needs it.',
+      });
     });
   }
 
@@ -122,9 +131,13 @@ class Resolver {
     if (!manager) return record;
     const own = record?.manager ? record : await this.#ledger?.ofResource({ namespace: references.namespace, name });
     if (own && (own.package !== entry || !isSamePlace(own.place, place)))
-      throw new DavitError('package-changed', `${references.namespace}/${name} is installed as the package ${own.package}`, {
-        hint: 'Remove it first, or give this one another name.',
-      });
+      throw new DavitError(
+        'package-changed',
+        `${references.namespace}/${name} is installed as the package ${own.package}`,
+        {
+          hint: 'Remove it first, or give this one another name.',
+        },
+      );
     await this.#ledger?.checkManager(record, manager, spec.takeOwnership);
     return record;
   }
@@ -136,7 +149,9 @@ class Resolver {
     const entry = spec.package ?? request.name;
     const { scope, latestVersion } = findEntry(catalog, entry);
     // An index need not say that a package is namespaced.
-    const isShared = scope === 'Cluster' && (await catalog.definition(entry, latestVersion || (await catalog.versions(entry)).latest)).scope === scope;
+    const isShared =
+      scope === 'Cluster' &&
+      (await catalog.definition(entry, latestVersion || (await catalog.versions(entry)).latest)).scope === scope;
     const place = isShared ? sharedPlace(entry) : { namespace: references.namespace, name: request.name };
     const previous = await this.#previous(request, entry, place);
     const version = await chooseVersion(catalog, {
@@ -149,14 +164,17 @@ class Resolver {
     });
     const definition = await catalog.definition(entry, version);
     if (trail.length > 0) checkScope(definition, 'Cluster', trail.at(-1));
-    const namespace = spec.targetNamespace ?? (isShared ? definition.defaultNamespace : undefined) ?? references.namespace;
+    const namespace =
+      spec.targetNamespace ?? (isShared ? definition.defaultNamespace : undefined) ?? references.namespace;
     const family = { request, opened, kept: previous?.version === version && !isUpdate ? previous.pins : {}, pins: {} };
     const given = (): Promise<Settings> => givenSettings(spec, { references, ledger: this.#ledger });
     const instance = await this.#instance(family, { name: request.name, namespace, definition }, given, [entry]);
     const nodes = instanceNodes(instance);
     checkReleases(nodes);
     const needs = await this.#needs(instance, family, place, [...trail, entry]);
-    const valuesFrom = spec.valuesFrom.map((from) => (from.file ? { ...from, file: references.locate(from.file) } : from));
+    const valuesFrom = spec.valuesFrom.map((from) =>
+      from.file ? { ...from, file: references.locate(from.file) } : from,
+    );
     const wanted = {
       place,
       name: request.name,
@@ -204,7 +222,10 @@ class Resolver {
       checkScope(part, 'Namespaced', definition.name);
       const values = async (): Promise<Settings> =>
         new Map(Object.entries(component.values).map(([key, { value }]) => [key, { text: value }]));
-      return this.#instance({ ...family, opened: from }, { name: own, namespace, definition: part }, values, [...trail, part.name]);
+      return this.#instance({ ...family, opened: from }, { name: own, namespace, definition: part }, values, [
+        ...trail,
+        part.name,
+      ]);
     };
     const [charts, manifests, components] = await Promise.all([
       mapLimited(definition.charts, 4, (chart) => catalog.chart(definition, chart)),
@@ -220,7 +241,10 @@ class Resolver {
     const all = withComponents(instance).flatMap(({ definition }) => definition.dependencies);
     const needs = [...new Set(all.map(({ name }) => name))].map((name): Need => {
       const ranges = [...new Set(all.filter((one) => one.name === name).map(({ version = '' }) => version))];
-      this.learn(name, ranges.map((range) => ({ by, range })));
+      this.learn(
+        name,
+        ranges.map((range) => ({ by, range })),
+      );
       return { name, ranges, resolved: undefined };
     });
     for (const need of needs) {

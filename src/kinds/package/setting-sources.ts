@@ -41,9 +41,13 @@ async function fromPackage(name: string, key: string, reader: Reader, trail: str
     return typeof text === 'string' ? { text } : undefined;
   }
   if (source.package === undefined && holder?.namespace !== reader.references.namespace)
-    throw new DavitError('invalid-settings', `the setting ${key} of ${name} is kept in the namespace ${holder?.namespace}`, {
-      hint: "A package reads only the Secrets and ConfigMaps of its resource's namespace.",
-    });
+    throw new DavitError(
+      'invalid-settings',
+      `the setting ${key} of ${name} is kept in the namespace ${holder?.namespace}`,
+      {
+        hint: "A package reads only the Secrets and ConfigMaps of its resource's namespace.",
+      },
+    );
   return readSetting(source, reader, [...trail, step]);
 }
 
@@ -52,7 +56,9 @@ async function readSetting(source: SettingSource, reader: Reader, trail: string[
   const { secret, configMap, key } = source;
   const kind = secret ? 'Secret' : 'ConfigMap';
   const name = source.package ?? secret ?? configMap ?? '';
-  const what = source.package ? `the setting ${key} of package ${name}` : `the key ${key} of ${kind} ${references.namespace}/${name}`;
+  const what = source.package
+    ? `the setting ${key} of package ${name}`
+    : `the key ${key} of ${kind} ${references.namespace}/${name}`;
   let setting: Setting | undefined;
   if (source.package) setting = await fromPackage(name, key, reader, trail);
   else {
@@ -72,6 +78,13 @@ async function readSetting(source: SettingSource, reader: Reader, trail: string[
 /** What a spec sets, with its references followed. */
 export async function givenSettings({ settings, settingsFrom }: PackageSpec, reader: Reader): Promise<Settings> {
   const sources = settingsFrom.filter(({ name }) => !Object.hasOwn(settings, name));
-  const read = await mapLimited(sources, 8, async (source) => [source.name, await readSetting(source, reader, [])] as const);
-  return new Map([...read, ...Object.entries(settings).map(([name, value]) => [name, { text: String(value) }] as const)]);
+  const read = await mapLimited(
+    sources,
+    8,
+    async (source) => [source.name, await readSetting(source, reader, [])] as const,
+  );
+  return new Map([
+    ...read,
+    ...Object.entries(settings).map(([name, value]) => [name, { text: String(value) }] as const),
+  ]);
 }

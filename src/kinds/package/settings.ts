@@ -33,14 +33,21 @@ export function settingFault({ type, options, constraints }: SettingDefinition, 
     case 'boolean':
       return trueWords.test(text) || falseWords.test(text) ? undefined : 'must be true or false';
     case 'options':
-      return options.includes(text) ? undefined : `must be ${listWords(options.map((option) => JSON.stringify(option)), 'or')}`;
+      return options.includes(text)
+        ? undefined
+        : `must be ${listWords(
+            options.map((option) => JSON.stringify(option)),
+            'or',
+          )}`;
     case 'number':
       if (!/^[-+]?\d+$/.test(text) || !Number.isSafeInteger(Number(text))) return 'must be a whole number';
       if (Number(text) < min) return `must be at least ${min}`;
       return Number(text) > max ? `must be at most ${max}` : patternFault(text, pattern);
     case 'text':
       if (Buffer.byteLength(text) < minLength) return `must be at least ${minLength} bytes long`;
-      return Buffer.byteLength(text) > maxLength ? `must be at most ${maxLength} bytes long` : patternFault(text, pattern);
+      return Buffer.byteLength(text) > maxLength
+        ? `must be at most ${maxLength} bytes long`
+        : patternFault(text, pattern);
   }
 }
 

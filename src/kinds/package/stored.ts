@@ -18,7 +18,12 @@ const mostAttempts = 50;
 
 export function storedRef(what: string, { namespace, name }: Place): ObjectRef {
   const full = `davit.${what}.${name}`;
-  return { apiVersion: 'v1', kind: 'Secret', namespace, name: full.length > 253 ? `davit.${what}.${sha256(name)}` : full };
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    namespace,
+    name: full.length > 253 ? `davit.${what}.${sha256(name)}` : full,
+  };
 }
 
 export function decodeStored<T>(secret: KubeObject): T {

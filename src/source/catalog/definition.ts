@@ -10,7 +10,10 @@ const scalar = anyOf<string | number | boolean>(
   (value) => ['string', 'number', 'boolean'].includes(typeof value),
   'text',
 ).transform(String);
-const prose = z.string().nullish().transform((value) => value ?? '');
+const prose = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
 const port = z.int().min(1).max(65_535);
 const listOf = <Item extends z.ZodType>(item: Item) => z.array(item).default([]);
 
@@ -86,7 +89,10 @@ const definitionFile = z.object({
       serviceName: text,
       port,
       localPort: port.optional(),
-      scheme: z.string().regex(/^[a-z][a-z0-9+.-]*$/, 'must be a URL scheme, such as https').default('http'),
+      scheme: z
+        .string()
+        .regex(/^[a-z][a-z0-9+.-]*$/, 'must be a URL scheme, such as https')
+        .default('http'),
     }),
   ),
 });

@@ -20,7 +20,7 @@ import { newestFirst } from './versions.ts';
 export interface CatalogHost {
   store: ChartStore;
   remotes(): Promise<Remotes>;
-  localPath(path: string): string;
+  localPath: (path: string) => string;
 }
 
 const schemes = ['https', 'http'];
@@ -78,7 +78,10 @@ function remoteFiles(host: CatalogHost, address: string, load: Load): CatalogFil
 export function findEntry({ entries, label }: Pick<Catalog, 'entries' | 'label'>, name: string): CatalogEntry {
   const entry = entries.find((candidate) => candidate.name === name);
   if (entry) return entry;
-  const likely = suggest(name, entries.map((candidate) => candidate.name));
+  const likely = suggest(
+    name,
+    entries.map((candidate) => candidate.name),
+  );
   throw new DavitError('package-not-found', `there is no package ${JSON.stringify(name)} in ${label}`, {
     hint: likely ? `Did you mean ${likely}?` : '`davit search` lists what it has.',
   });

@@ -22,7 +22,10 @@ export function isInRange(version: string, range: string): boolean {
   try {
     return parsed !== undefined && parseConstraint(range)(parsed);
   } catch (cause) {
-    throw new DavitError('invalid-version', `${JSON.stringify(range)} is not a version or a range: ${messageOf(cause)}`);
+    throw new DavitError(
+      'invalid-version',
+      `${JSON.stringify(range)} is not a version or a range: ${messageOf(cause)}`,
+    );
   }
 }
 
