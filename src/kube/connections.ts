@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
-import { type ClientHttp2Session, connect } from 'node:http2';
+import { type ClientHttp2Session, type ClientHttp2Stream, connect } from 'node:http2';
 import type { Readable } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import {
@@ -56,12 +56,26 @@ function endWhenDead(connection: Connection, checkMs: number): void {
   session.on('close', () => clearInterval(timer));
 }
 
+/**
+ * Node runs promise callbacks while its HTTP/2 library is still reading a frame. A stream that is reset from there is
+ * freed under the library's feet, which corrupts the heap, so a reset waits for the next turn of the event loop.
+ */
+function deferResets(stream: ClientHttp2Stream, session: ClientHttp2Session): void {
+  const destroy = stream.destroy.bind(stream);
+  stream.destroy = (error) => {
+    if (stream.closed || session.destroyed) return destroy(error);
+    setImmediate(destroy, error);
+    return stream;
+  };
+}
+
 function startStream(connection: Connection, request: RouteRequest): Promise<Incoming> {
   return new Promise((resolve, reject) => {
     const { session } = connection;
     const { method, path, headers, body, signal } = request;
     signal?.throwIfAborted();
     const stream = session.request({ ':method': method, ':path': path, ...headers }, { endStream: body === undefined });
+    deferResets(stream, session);
     if (connection.streams++ === 0) session.ref();
     let isAnswered = false;
     stream.on('response', (headers) => {
@@ -109,6 +123,7 @@ export class Connections {
   async send(request: RouteRequest): Promise<Incoming> {
     if (request.headers.upgrade) return (this.upgrades ??= createRoute(this.origin, this.options)).send(request);
     while (!this.pool) {
+      this.closing.signal.throwIfAborted();
       for (const connection of this.open) {
         const { session, streams, maxStreams } = connection;
         if (streams < maxStreams && !session.closed && !session.destroyed) return startStream(connection, request);
@@ -125,7 +140,8 @@ export class Connections {
     this.closing.abort();
     this.pool?.close();
     this.upgrades?.close();
-    for (const connection of this.open) end(connection);
+    // Ending a connection resets its streams: see `deferResets`.
+    for (const connection of this.open) setImmediate(end, connection);
   }
 
   private async openOne(): Promise<void> {
