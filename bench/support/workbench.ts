@@ -3,6 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { builtCommand } from '../../scripts/conformance/corpus.ts';
 import { cacheDirectory } from '../../src/base/directories.ts';
+import type { Json } from '../../src/base/json.ts';
+import { writeYaml } from '../../src/go/yaml/write.ts';
 import { connect } from '../../src/kube/connect.ts';
 import type { Kube } from '../../src/kube/types.ts';
 import { startSandbox, stopSandbox } from '../../src/sandbox/sandbox.ts';
@@ -18,7 +20,7 @@ export interface Workbench {
   /** These give stdout, and throw on a failure. */
   davit(args: string[]): Promise<string>;
   tool(name: ToolName, args: string[]): Promise<string>;
-  /** Writes JSON documents, which are YAML too, and gives the file's path. */
+  /** Writes YAML documents, and gives the file's path. */
   write(name: string, documents: readonly object[]): string;
   /** The path of a new `helm create` chart. */
   starterChart(): Promise<string>;
@@ -52,7 +54,7 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
       davit: (args) => succeed(startDavit(args).result),
       tool,
       write(name, documents) {
-        writeFileSync(join(folder, name), documents.map((document) => JSON.stringify(document)).join('\n---\n'));
+        writeFileSync(join(folder, name), documents.map((document) => writeYaml(document as Json)).join('---\n'));
         return join(folder, name);
       },
       async starterChart() {
