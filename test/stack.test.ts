@@ -72,6 +72,18 @@ describe.concurrent('going forward', () => {
     expect(proxy.writes()).toEqual([]);
   });
 
+  it('dates each revision from its turn, not from the check up front', async () => {
+    const stack = await TestStack.create();
+    let dbLandedAt = Number.NaN;
+    const onProgress = ({ release, phase }) => {
+      if (release.name === 'db' && phase === 'succeeded') dbLandedAt = Date.now();
+    };
+    await stack.apply(chain('one'), { onProgress });
+    const { info } = JSON.parse(await succeed(helm(['status', 'web', '-n', stack.namespace, '-o', 'json'])));
+    expect(Date.parse(info.last_deployed)).toBeGreaterThanOrEqual(dbLandedAt);
+    expect(info.first_deployed).toBe(info.last_deployed);
+  });
+
   it('leaves for later what only its dependencies make possible', async () => {
     const stack = await TestStack.create();
     const group = `${uniqueName('g')}.example.com`;

@@ -180,6 +180,10 @@ export class Rollout {
       standing.inPlay.splice(-1, 1, head);
     }
     const progress = this.adopted.size > 0 ? { adopted: [...this.adopted] } : undefined;
+    // A Stack prepares its members long before their turn.
+    const now = new Date().toISOString();
+    if (record.info.first_deployed === record.info.last_deployed) record.info.first_deployed = now;
+    record.info.last_deployed = now;
     const lock = await Lock.create(records, { record, labels, state: { ...state, progress }, storageNamespace });
     if (!head && performance.now() - standing.readAt < freshForMs) return lock;
     // The number may be free because a later run trimmed it away, and an uninstall locks the old record instead.
