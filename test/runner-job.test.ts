@@ -8,6 +8,7 @@ import { connect } from '../src/kube/connect.ts';
 import { refOf } from '../src/kube/refs.ts';
 import { createChartStore } from '../src/source/store.ts';
 import { parseResource } from '../src/spec/resources.ts';
+import { catalogFiles } from './support/catalogs.ts';
 import { davit, eventually, kube, startDavit, succeed, uniqueName, writeFolder } from './support/cluster.ts';
 import { demoChart, installCrds, startController, Tenant } from './support/controller.ts';
 import { chartFiles, claim, configMap, job as jobObject, hook, openProxy } from './support/releases.ts';
@@ -84,6 +85,31 @@ const textOf = async (tenant, name = 'web') => (await tenant.get('ConfigMap', na
 const newTenant = () => Tenant.create(shard);
 
 describe.concurrent('runner: job', () => {
+  it("installs and removes a Package's manifests, whose text stays as it is", async () => {
+    const tenant = await newTenant();
+    const resource = { apiGroup: 'v1', kind: 'ConfigMap', name: 'web' };
+    const valueDefinitions = {
+      text: { type: 'text', targets: [{ resource, patch: { op: 'add', path: '/data/text' } }] },
+    };
+    const path = writeFolder(catalogFiles({ web: { 'v1.0.0': { scope: 'Namespaced', valueDefinitions } } }));
+    const text = 'a "b"\n---\n{{ c }} <no value> \\< 🚢\u0085\u007f\n';
+    const spec = { catalog: { path }, settings: { text }, runner: 'job', job: { annotations: staysUp } };
+    const options = { kind: 'Package' };
+    const imageless = await perform(applyDeclared, tenant, spec, { ...options, jobImage: undefined });
+    expect(imageless).toMatchObject({
+      releases: [],
+      resources: [{ error: { message: expect.stringContaining('image') } }],
+    });
+    expect(await applied(tenant, spec, options)).toMatchObject({
+      name: 'web-manifests',
+      result: { action: 'install' },
+    });
+    expect(await textOf(tenant, 'web-web')).toBe(text);
+    expect(await apply(tenant, spec, options)).toMatchObject({ result: { action: 'none' } });
+    const [removed] = await Promise.all([only(perform(removeDeclared, tenant, spec, options)), runPod(tenant)]);
+    expect([removed.result.action, await textOf(tenant, 'web-web')]).toEqual(['uninstall', undefined]);
+  });
+
   it('installs, repairs and uninstalls in Jobs, and starts none without a change', async () => {
     const tenant = await newTenant();
     await tenant.put('Secret', 'db', { stringData: { password } });

@@ -2426,6 +2426,56 @@ spec:
               interval:
                 description: How often the controller looks at the catalogue.
                 type: string
+              job:
+                description: 'With `runner: job`, where and how the Job runs.'
+                properties:
+                  affinity:
+                    description: The pod's affinity.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: The pod's annotations, such as one that keeps a sidecar
+                      out.
+                    type: object
+                  image:
+                    description: 'Davit''s image. Default: `DAVIT_IMAGE`, which the
+                      controller sets to its own.'
+                    minLength: 1
+                    type: string
+                  imagePullSecrets:
+                    description: The Secrets for pulling the pod's images.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the node must have.
+                    type: object
+                  resources:
+                    description: The requests and limits of each container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retries:
+                    description: How many more pods are started after one that fails.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  tolerations:
+                    description: The pod's tolerations.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  ttl:
+                    description: How long a finished Job stays, with the logs of its
+                      pods.
+                    type: string
+                type: object
               package:
                 description: 'The entry of the catalogue. Default: `metadata.name`.'
                 maxLength: 253
@@ -2487,6 +2537,13 @@ spec:
               rollbackOnFailure:
                 description: Go back to the last good revision when an upgrade fails.
                 type: boolean
+              runner:
+                description: 'What deploys its releases: Davit''s own process, or
+                  Davit in a Kubernetes Job for each.'
+                enum:
+                - inline
+                - job
+                type: string
               serviceAccountName:
                 description: The service account in the resource's namespace whose
                   rights the release is deployed with.

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { DavitError } from '../base/error.ts';
 import type { JsonObject } from '../base/json.ts';
+import { mapLimited } from '../base/limit.ts';
 import {
   checkReleases,
   defaultConcurrency,
@@ -111,6 +112,19 @@ export function expandDeclared(declared: readonly Declared[], context: DeclaredC
   return sortGraph(nodes);
 }
 
+function withImplied(
+  session: Session,
+  nodes: readonly ResourceNode[],
+  signal: AbortSignal | undefined,
+): Promise<ResourceNode[]> {
+  return mapLimited(nodes, 8, async (node) => {
+    const implied = await node.expansion.impliedDependencies?.(session, signal);
+    if (!implied) return node;
+    const ids = nodes.flatMap(({ id, references }) => (implied.includes(references) ? id : []));
+    return { ...node, dependsOn: [...node.dependsOn, ...ids] };
+  });
+}
+
 /** Carries a failed resource's report through the runner, which skips its dependants. */
 class Unsuccessful<T> extends Error {
   readonly report: Report<T>;
@@ -189,7 +203,7 @@ function once<T extends { action: string }>(
         namespace: kube.namespace,
         read: session.read,
       });
-      const nodes = reverse ? all : await withSwitches(session, all, options);
+      const nodes = reverse ? all : await withSwitches(session, await withImplied(session, all, signal), options);
       // A cluster that cannot be reached, or a chart that cannot be fetched, stops the run before its first write.
       await Promise.all([
         kube.discover({ signal }),

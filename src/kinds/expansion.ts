@@ -13,6 +13,7 @@ import {
 import type { ReleasePlan } from '../release/plan.ts';
 import type { Session } from '../release/session.ts';
 import type { ReleaseResult } from '../release/types.ts';
+import type { References } from './references.ts';
 
 /** What became of one resource. It has succeeded if no release failed and there is no `failure`. */
 export interface Report<T> {
@@ -46,6 +47,8 @@ export interface Expansion {
   offlineNodes?(): Promise<ReleaseNode[]>;
   /** For a kind with a switch: whether `apply` leaves it without releases, so that it needs nothing and serves nothing. */
   isOff?(session: Session, signal: AbortSignal): Promise<boolean>;
+  /** The resources of the same run that must go first though `dependsOn` does not name them, each by its references. */
+  impliedDependencies?(session: Session, signal: AbortSignal | undefined): Promise<References[]>;
   apply: Operation<ReleaseResult>;
   remove: Operation<ReleaseResult>;
   plan: Operation<ReleasePlan>;

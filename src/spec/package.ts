@@ -13,6 +13,7 @@ import {
   text,
 } from './fields.ts';
 import { releaseFields } from './release.ts';
+import { runnerFields, runnerRule } from './runner.ts';
 
 const catalogReference = z
   .strictObject(
@@ -45,47 +46,58 @@ const settingValue = anyOf<string | number | boolean>(
 );
 
 /** The fields of Release that apply to each release of a package. */
-export const rolloutFields = z.object(releaseFields).pick({
-  timeout: true,
-  wait: true,
-  drift: true,
-  rollbackOnFailure: true,
-  historyLimit: true,
-  deleteData: true,
-  takeOwnership: true,
-  recreate: true,
-  readiness: true,
-}).shape;
+export const rolloutFields = {
+  ...z.object(releaseFields).pick({
+    timeout: true,
+    wait: true,
+    drift: true,
+    rollbackOnFailure: true,
+    historyLimit: true,
+    deleteData: true,
+    takeOwnership: true,
+    recreate: true,
+    readiness: true,
+  }).shape,
+  runner: z
+    .enum(['inline', 'job'])
+    .default('inline')
+    .describe("What deploys its releases: Davit's own process, or Davit in a Kubernetes Job for each."),
+  job: runnerFields.job,
+};
 
-export const packageSpec = z.strictObject({
-  catalog: catalogReference
-    .optional()
-    .describe("Where the package comes from. Set `name`, `url` or `path`. Default: the namespace's default Catalog."),
-  package: objectName.optional().describe('The entry of the catalogue. Default: `metadata.name`.'),
-  version: text
-    .optional()
-    .describe("A version or a range. An installed version stays while it fits. Default: the catalogue's latest."),
-  autoUpdate: flag(false).describe('Move to the newest version that fits `version` and every dependant.'),
-  interval: duration.default('5m').describe('How often the controller looks at the catalogue.'),
-  settings: z.record(z.string(), settingValue).default({}).describe("The package's settings, by name."),
-  settingsFrom: z
-    .array(settingSource)
-    .default([])
-    .describe('Settings kept elsewhere. Each sets one of `configMap`, `secret` and `package`. `settings` wins.'),
-  valuesFrom: releaseFields.valuesFrom,
-  values: releaseFields.values.describe("Helm values for the package's own charts, laid over what the settings give."),
-  targetNamespace: namespaceName
-    .optional()
-    .describe("Where it is installed. Default: a cluster-wide package's own choice, else the resource's namespace."),
-  releaseName: releaseName
-    .optional()
-    .describe("The name of its chart's release. Default: `<name>-<package>`, or `<name>` from a Helm repository."),
-  adoptManifests: flag(false).describe('Adopt the objects of its plain manifests if they exist already.'),
-  dependsOn: releaseFields.dependsOn,
-  serviceAccountName: releaseFields.serviceAccountName,
-  suspend: flag(false).describe('Leave the package as it is, whatever else changes.'),
-  ...rolloutFields,
-});
+export const packageSpec = z
+  .strictObject({
+    catalog: catalogReference
+      .optional()
+      .describe("Where the package comes from. Set `name`, `url` or `path`. Default: the namespace's default Catalog."),
+    package: objectName.optional().describe('The entry of the catalogue. Default: `metadata.name`.'),
+    version: text
+      .optional()
+      .describe("A version or a range. An installed version stays while it fits. Default: the catalogue's latest."),
+    autoUpdate: flag(false).describe('Move to the newest version that fits `version` and every dependant.'),
+    interval: duration.default('5m').describe('How often the controller looks at the catalogue.'),
+    settings: z.record(z.string(), settingValue).default({}).describe("The package's settings, by name."),
+    settingsFrom: z
+      .array(settingSource)
+      .default([])
+      .describe('Settings kept elsewhere. Each sets one of `configMap`, `secret` and `package`. `settings` wins.'),
+    valuesFrom: releaseFields.valuesFrom,
+    values: releaseFields.values.describe(
+      "Helm values for the package's own charts, laid over what the settings give.",
+    ),
+    targetNamespace: namespaceName
+      .optional()
+      .describe("Where it is installed. Default: a cluster-wide package's own choice, else the resource's namespace."),
+    releaseName: releaseName
+      .optional()
+      .describe("The name of its chart's release. Default: `<name>-<package>`, or `<name>` from a Helm repository."),
+    adoptManifests: flag(false).describe('Adopt the objects of its plain manifests if they exist already.'),
+    dependsOn: releaseFields.dependsOn,
+    serviceAccountName: releaseFields.serviceAccountName,
+    suspend: flag(false).describe('Leave the package as it is, whatever else changes.'),
+    ...rolloutFields,
+  })
+  .check(runnerRule);
 
 export const packageResource = z
   .strictObject({ ...resourceFields('Package'), spec: packageSpec.describe('The package that should be installed.') })

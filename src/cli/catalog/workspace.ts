@@ -35,6 +35,7 @@ export async function inWorkspace<T>(
     locate: (path: string) => resolve(path),
     readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
     read: session.read,
+    jobImage: env.DAVIT_IMAGE,
     signal,
   };
   try {

@@ -1,15 +1,15 @@
 import type { JsonObject } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
-import type { ReleaseNode } from '../../graph/converge.ts';
+import { prefetchAll, type ReleaseNode } from '../../graph/converge.ts';
 import { releaseKey } from '../../release/types.ts';
 import type { Expansion, Operation } from '../expansion.ts';
 import { install, planInstall } from './install.ts';
 import type { PackageRequest } from './instance.ts';
 import { Ledger, type PackageRecord, sharedPlace } from './ledger.ts';
-import { oncePerRun } from './peers.ts';
+import { oncePerRun, peerRequests } from './peers.ts';
 import { strayTargets } from './releases.ts';
 import { ownNodes, planRemove, remove } from './remove.ts';
-import { inOrder, type Resolved, resolvePackage, withComponents } from './resolve.ts';
+import { demandsOf, inOrder, type Resolved, resolvePackage, withComponents } from './resolve.ts';
 import { runTask, type Task } from './task.ts';
 
 function statusOf({ wanted }: Resolved): JsonObject {
@@ -22,7 +22,7 @@ async function checked(request: PackageRequest, { ledger, options }: Task<unknow
   if (options.awaitsDependencies) return resolved;
   await mapLimited(inOrder(resolved), 4, async ({ instance, nodes }) => {
     const instances = withComponents(instance);
-    await Promise.all(instances.map((one) => one.settings()));
+    await Promise.all([...instances.map((one) => one.settings()), prefetchAll(nodes)]);
     // What a transformation reads may not exist yet.
     const isSelfContained = instances.every(({ definition }) =>
       definition.transformations.every(({ source }) => !source.resource),
@@ -75,6 +75,15 @@ export function expandPackage(request: PackageRequest): Expansion {
         (await oncePerRun(references, `render ${releaseKey(wanted.place)}`, async () => request)) === request;
       const firsts = await Promise.all(all.map(isFirst));
       return all.flatMap(({ nodes }, index) => (firsts[index] ? nodes : []));
+    },
+    async impliedDependencies(session, signal) {
+      // Any other dependency is installed by whichever package gets to it first.
+      const waiting = peerRequests(references).filter(
+        (peer) => peer.references !== references && peer.spec.dependsOn.length > 0,
+      );
+      if (spec.suspend || waiting.length === 0) return [];
+      const demands = await demandsOf(request, new Ledger(session, signal));
+      return waiting.flatMap((peer) => (demands.has(peer.spec.package ?? peer.name) ? peer.references : []));
     },
     async recordedNodes(session, signal) {
       const record = await recordOf(request, new Ledger(session, signal));

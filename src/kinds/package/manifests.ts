@@ -3,17 +3,17 @@ import { isObject, type Json, type JsonObject, mapsAt, stringifyJson, textAt } f
 import { chartFromFiles } from '../../chart/load.ts';
 import { readDocument } from '../../chart/manifest.ts';
 import { arrangeDocuments } from '../../chart/sort.ts';
-import type { Chart, Rendered } from '../../chart/types.ts';
+import type { Chart, ChartFile, Rendered } from '../../chart/types.ts';
 import { readYamlDocuments } from '../../go/yaml/read.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
 import { groupOf } from '../../kube/refs.ts';
 import type { DesiredRelease } from '../../release/types.ts';
 import type { ObjectReference } from '../../source/catalog/definition.ts';
 import { sha256 } from '../../source/digest.ts';
-import { apiGroup } from '../../spec/fields.ts';
 import type { Instance, Manifest } from './instance.ts';
 import { applyPatches, type Patch } from './patches.ts';
-import { copyOf, instanceObjects, mapMadeAt } from './prefix.ts';
+import { instanceObjects } from './prefix.ts';
+import { restartingWith } from './restart.ts';
 
 export function readManifest(content: Buffer, file: string): JsonObject[] {
   const objectsOf = (document: Json): JsonObject[] => {
@@ -31,7 +31,9 @@ function definedGroups({ files, templates, subcharts }: Chart): string[] {
   const own = [...files, ...templates]
     .filter(({ data }) => data.includes('CustomResourceDefinition'))
     .flatMap(({ data }) =>
-      [...data.toString().matchAll(/^ {1,4}group: *["']?([a-z0-9.-]+)/gm)].map((match) => match[1] ?? ''),
+      [...data.toString().matchAll(/(?:^ {1,4}|[{,] ?)"?group"?: *["']?([a-z0-9.-]+)/gm)].map(
+        (match) => match[1] ?? '',
+      ),
     );
   return [...own, ...subcharts.flatMap(definedGroups)];
 }
@@ -60,51 +62,65 @@ export function isNamedBy(reference: ObjectReference | undefined, object: JsonOb
   );
 }
 
-/** Pods do not notice that a setting has changed in a ConfigMap or Secret, unless their template changes too. */
-function restartingWith(objects: JsonObject[], configuration: JsonObject[]): JsonObject[] {
-  if (configuration.length === 0) return objects;
-  const digest = sha256(stringifyJson(configuration));
-  return objects.map((object) => {
-    if (!/^(Deployment|StatefulSet|DaemonSet)$/.test(textAt(object, 'kind') ?? '')) return object;
-    const copy = copyOf(object) as JsonObject;
-    mapMadeAt(copy, 'spec.template.metadata.annotations')[`${apiGroup}/settings`] = digest;
-    return copy;
-  });
-}
-
-function finalObjects(instance: Instance, { namespace, objects }: Manifest, patches: readonly Patch[]): JsonObject[] {
-  const configuration: JsonObject[] = [];
-  const patched = objects.map((object) => {
-    const result = applyPatches(
+function finalObjects(
+  instance: Instance,
+  { namespace, objects }: Manifest,
+  patches: readonly Patch[],
+): Promise<JsonObject[]> {
+  const patched = objects.map((object) =>
+    applyPatches(
       object,
       patches.filter(({ target }) => isNamedBy(target.resource, object, namespace)),
-    );
-    if (result !== object && (object.kind === 'ConfigMap' || object.kind === 'Secret')) configuration.push(result);
-    return result;
-  });
-  const all = restartingWith(patched, configuration);
-  return instance.definition.scope === 'Cluster' ? all : instanceObjects(all, instance);
+    ),
+  );
+  const all = instance.definition.scope === 'Cluster' ? patched : instanceObjects(patched, instance);
+  const configuration = all.filter(
+    ({ kind }, index) => patched[index] !== objects[index] && (kind === 'ConfigMap' || kind === 'Secret'),
+  );
+  return restartingWith(all, configuration, namespace, instance.request);
 }
 
-/** A chart without templates, whose render is replaced by the objects. Their text never meets the template engine. */
-export function manifestRelease(
+/** A Job gets only data, so its chart prints the objects from a file. Helm drops `<no value>` from what is printed. */
+function printedFiles(objects: readonly JsonObject[]): ChartFile[] {
+  const escaped = (sign: string): string => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  // The rest is what JSON leaves as it is, and YAML refuses or takes for a line break.
+  const texts = objects.map((object) =>
+    stringifyJson(object).replace(/[<\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped),
+  );
+  return [
+    { name: 'objects', data: Buffer.from(texts.join('\n---\n')) },
+    { name: 'templates/manifests', data: Buffer.from('{{ .Files.Get "objects" }}') },
+  ];
+}
+
+function replacingRender(chartName: string, objects: readonly JsonObject[]): DesiredRelease['transform'] {
+  const texts = objects.map((object) => writeYaml(object).slice(0, -1));
+  const apply = (rendered: Rendered): Rendered => ({
+    ...rendered,
+    ...arrangeDocuments(texts.map((text) => readDocument(`${chartName}/manifests`, text))),
+  });
+  return { id: sha256(texts.join('\n---\n')), apply };
+}
+
+/** A chart whose render is the objects. Their text is never read as a template. */
+export async function manifestRelease(
   instance: Instance,
   manifest: Manifest,
   patches: readonly Patch[],
-): Pick<DesiredRelease, 'chart' | 'values' | 'secretPaths' | 'transform'> {
+): Promise<Pick<DesiredRelease, 'chart' | 'values' | 'secretPaths' | 'transform'>> {
   const { name, version } = instance.definition;
-  const texts = finalObjects(instance, manifest, patches).map((object) => writeYaml(object).slice(0, -1));
+  const objects = await finalObjects(instance, manifest, patches);
+  const isInJob = instance.request.spec.runner === 'job';
   const metadata = { apiVersion: 'v2', name, version: version.replace(/^v/, ''), appVersion: version };
-  const apply = (rendered: Rendered): Rendered => ({
-    ...rendered,
-    ...arrangeDocuments(texts.map((text) => readDocument(`${name}/manifests`, text))),
-  });
   // No template reads these. They tell the release what to mask.
   const secrets = patches.filter(({ isSecret, target }) => isSecret && target.resource).map(({ value }) => value);
   return {
-    chart: chartFromFiles([{ name: 'Chart.yaml', data: Buffer.from(writeYaml(metadata)) }]),
+    chart: chartFromFiles([
+      { name: 'Chart.yaml', data: Buffer.from(writeYaml(metadata)) },
+      ...(isInJob ? printedFiles(objects) : []),
+    ]),
     values: secrets.length > 0 ? { secrets } : {},
     secretPaths: [['secrets']],
-    transform: { id: sha256(texts.join('\n---\n')), apply },
+    transform: isInJob ? undefined : replacingRender(name, objects),
   };
 }

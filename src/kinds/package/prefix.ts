@@ -58,12 +58,19 @@ const kindsOfRules: Record<string, string> = { configmaps: 'ConfigMap', secrets:
 const keepsName = new Set(['CustomResourceDefinition', 'APIService']);
 
 const workload = ['spec.selector.matchLabels', 'spec.template.metadata.labels'];
+const placement = [
+  ...['podAffinity', 'podAntiAffinity'].flatMap((rule) => [
+    `affinity.${rule}.preferredDuringSchedulingIgnoredDuringExecution.podAffinityTerm`,
+    `affinity.${rule}.requiredDuringSchedulingIgnoredDuringExecution`,
+  ]),
+  'topologySpreadConstraints',
+].map((term) => `spec.template.spec.${term}.labelSelector.matchLabels?`);
 /** Where each kind selects pods, or labels what it makes. A path that ends in `?` is left alone if it is absent. */
 const labelPlaces: Record<string, string[]> = {
-  Deployment: workload,
+  Deployment: [...workload, ...placement],
   ReplicaSet: workload,
   DaemonSet: workload,
-  StatefulSet: workload,
+  StatefulSet: [...workload, ...placement],
   Job: ['spec.template.metadata.labels'],
   CronJob: ['spec.jobTemplate.metadata.labels', 'spec.jobTemplate.spec.template.metadata.labels'],
   Service: ['spec.selector?'],

@@ -25,7 +25,13 @@ export function requestNode(
   release: ReleaseRef,
   { chart, ...more }: Partial<Omit<ReleaseFields, 'chart'>> & { chart?: Chart } = {},
 ): ReleaseNode {
-  const given = { ...z.object(rolloutFields).parse(spec), ...more, targetNamespace: release.namespace };
+  const { serviceAccountName } = spec;
+  const given = {
+    ...z.object(rolloutFields).parse(spec),
+    ...more,
+    serviceAccountName,
+    targetNamespace: release.namespace,
+  };
   const fields = z.object(releaseFields).parse({ ...given, chart: { path: '.' } });
   const nobody: Manager = { apiVersion, kind: 'Package', namespace: references.namespace, name, via: 'command' };
   const place = { id: releaseKey(release), dependsOn: [], name: release.name, manager: manager ?? nobody };
@@ -78,7 +84,7 @@ function manifestNode(
     options: { ...node.options, siblings: ['manifests', 'resources'].map(nameOf) },
     resolve: async () => ({
       ...release,
-      ...manifestRelease(instance, manifest, await patches()),
+      ...(await manifestRelease(instance, manifest, await patches())),
       createNamespace: true,
     }),
   };

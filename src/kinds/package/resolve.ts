@@ -167,7 +167,13 @@ class Resolver {
     const namespace =
       spec.targetNamespace ?? (isShared ? definition.defaultNamespace : undefined) ?? references.namespace;
     const family = { request, opened, kept: previous?.version === version && !isUpdate ? previous.pins : {}, pins: {} };
-    const given = (): Promise<Settings> => givenSettings(spec, { references, ledger: this.#ledger });
+    const given = (): Promise<Settings> =>
+      givenSettings(spec, {
+        references,
+        ledger: this.#ledger,
+        recordFor: async (peer) => (await resolvePackage(peer, this.#ledger)).wanted,
+        dependency: (name) => this.#shared.get(name)?.wanted,
+      });
     const instance = await this.#instance(family, { name: request.name, namespace, definition }, given, [entry]);
     const nodes = instanceNodes(instance);
     checkReleases(nodes);
@@ -290,16 +296,20 @@ class Resolver {
   }
 }
 
+/** What a package asks of others, however indirectly, as far as that can be found out now. */
+export async function demandsOf(request: PackageRequest, ledger: Ledger | undefined): Promise<Demands> {
+  const resolver = new Resolver(ledger);
+  // Each reports its own failure when its turn comes.
+  await resolver.resolve(request).catch(() => {});
+  return resolver.demands;
+}
+
 /** The packages of one run choose a shared dependency together, so the first cannot take one that the next refuses. */
 function demandsOfPeers(references: References, ledger: Ledger | undefined): Promise<Demands[]> {
   const peers = peerRequests(references);
-  const alone = async (peer: PackageRequest): Promise<Demands> => {
-    const resolver = new Resolver(ledger);
-    // Each reports its own failure when its turn comes.
-    await resolver.resolve(peer).catch(() => {});
-    return resolver.demands;
-  };
-  return oncePerRun(references, 'demands', () => mapLimited(peers.length > 1 ? peers : [], 8, alone));
+  return oncePerRun(references, 'demands', () =>
+    mapLimited(peers.length > 1 ? peers : [], 8, (peer) => demandsOf(peer, ledger)),
+  );
 }
 
 /** Without a ledger there is no cluster, and nothing counts as installed. */

@@ -3,29 +3,37 @@ import { valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import type { PackageSpec, SettingSource } from '../../spec/package.ts';
 import { type References, readData, referenceNotFound } from '../references.ts';
-import type { Ledger, PackageRecord } from './ledger.ts';
+import type { PackageRequest } from './instance.ts';
+import { type Ledger, type PackageRecord, sharedNamespace } from './ledger.ts';
+import { peerRequests } from './peers.ts';
 import type { Setting, Settings } from './settings.ts';
 import { storedRef } from './stored.ts';
 
 interface Reader {
   references: References;
   ledger: Ledger | undefined;
+  /** The record that a package of this run will have. */
+  recordFor(request: PackageRequest): Promise<PackageRecord>;
+  /** The same for a dependency that is about to be installed. */
+  dependency(name: string): PackageRecord | undefined;
 }
 
-type Holder = Pick<PackageRecord, 'namespace' | 'spec' | 'defaults'>;
-
-/** The spec of this run counts over the recorded one. */
-async function findPackage(name: string, { references, ledger }: Reader): Promise<Holder | undefined> {
-  const { namespace, peers = [], read, onData } = references;
+/** What this run makes of a package counts over its record, and one of this namespace over a cluster-wide one. */
+async function findPackage(name: string, reader: Reader): Promise<PackageRecord | undefined> {
+  const { references, ledger } = reader;
+  const { namespace, read, onData } = references;
   const record = await ledger?.named({ namespace, name });
   if (record && onData) {
     const ref = storedRef('package', record.place);
     onData({ ref, key: undefined, object: await read?.(ref) });
   }
-  for (const { resource, references: theirs } of peers)
-    if (resource.kind === 'Package' && resource.metadata.name === name && theirs.namespace === namespace)
-      return { namespace, spec: resource.spec, defaults: record?.defaults ?? {} };
-  return record;
+  const peers = peerRequests(references);
+  const own = peers.find((peer) => peer.name === name && peer.references.namespace === namespace);
+  if (own) return reader.recordFor(own);
+  if (record?.manager?.namespace === namespace) return record;
+  const other = peers.find((peer) => (peer.spec.package ?? peer.name) === name);
+  const declared = other && (await reader.recordFor(other));
+  return declared?.place.namespace === sharedNamespace ? declared : (record ?? reader.dependency(name));
 }
 
 async function fromPackage(name: string, key: string, reader: Reader, trail: string[]): Promise<Setting | undefined> {
