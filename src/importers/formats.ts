@@ -1,4 +1,5 @@
 import { type Json, textAt } from '../base/json.ts';
+import { suggest } from '../base/suggest.ts';
 import { foreignGroupOf } from '../spec/resources.ts';
 import type { Importer } from './foreign-object.ts';
 
@@ -33,16 +34,24 @@ export const formats: readonly Format[] = [
   },
   {
     groups: ['packages.glasskube.dev'],
-    // Other tools have kinds called Package too, so that name alone claims nothing.
-    kinds: ['ClusterPackage', 'PackageRepository'],
-    sources: ['Package', 'PackageInfo'],
+    kinds: ['ClusterPackage', 'PackageRepository', 'Package'],
+    sources: ['PackageInfo'],
     load: async () => (await import('./glasskube.ts')).importGlasskube,
   },
 ];
 
-/** A release under a misspelt group counts too, so that it is refused rather than passed over. */
+/** A slip of the fingers, a part left out, or a name without the dot that every custom resource's group has. */
+function isMisspelt(group: string, known: readonly string[]): boolean {
+  const isPartOf = (whole: string): boolean => group.split('.').every((part) => whole.split('.').includes(part));
+  return !group.includes('.') || suggest(group, known) !== undefined || known.some(isPartOf);
+}
+
+/** A release under a misspelt group counts too, so that it is refused. Another tool's kind of that name does not. */
 export function formatOf(document: Json): Format | undefined {
   const group = foreignGroupOf(document);
   if (group === undefined) return undefined;
-  return formats.find(({ groups, kinds }) => groups.includes(group) || kinds.includes(textAt(document, 'kind') ?? ''));
+  const kind = textAt(document, 'kind') ?? '';
+  return formats.find(
+    ({ groups, kinds }) => groups.includes(group) || (kinds.includes(kind) && isMisspelt(group, groups)),
+  );
 }

@@ -154,3 +154,30 @@ test('any values read back exactly, from YAML and from JSON', async () => {
   });
   await fc.assert(property, seeded(150));
 });
+
+const beside = (apiVersion, kind) =>
+  importText(documents(helmRelease(), repository, { apiVersion, kind, metadata: { name: 'other' }, spec: {} }));
+
+test.each([
+  ['k3s.cattle.io/v1', 'Addon'],
+  ['eks.aws.upbound.io/v1beta1', 'Addon'],
+  ['pkg.crossplane.io/v1', 'Package'],
+  ['packaging.carvel.dev/v1alpha1', 'PackageRepository'],
+  ['apps.open-cluster-management.io/v1', 'HelmRelease'],
+])("passes over another tool's %s %s", async (apiVersion, kind) => {
+  expect(await beside(apiVersion, kind)).toMatchObject({
+    written: [{ kind: 'Release' }],
+    warnings: [expect.stringContaining(`leaves ${kind} other for you`)],
+    faults: [],
+  });
+});
+
+test.each([
+  ['extension.kubeblocks.io/v1alpha1', 'Addon'],
+  ['kubeblocks.io/v1alpha1', 'Addon'],
+  ['package.glasskube.dev/v1alpha1', 'Package'],
+  ['helm.toolkit.fluxdc.io/v2', 'HelmRelease'],
+  ['helm.toolkit.fluxcd.io', 'HelmRelease'],
+])('refuses the misspelt %s %s', async (apiVersion, kind) => {
+  expect((await beside(apiVersion, kind)).faults.join()).toContain('apiVersion must be');
+});
