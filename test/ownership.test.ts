@@ -3,7 +3,7 @@ import { refOf } from '../src/kube/refs.ts';
 import { uninstallRelease } from '../src/release/uninstall.ts';
 import { kube } from './support/cluster.ts';
 import { changesOf, patchAs, uidsOf } from './support/live-objects.ts';
-import { claim, configMap, newRelease, openProxy, openSession, TestRelease } from './support/releases.ts';
+import { claim, configMap, hook, job, newRelease, openProxy, openSession, TestRelease } from './support/releases.ts';
 
 const shared = configMap('shared', { a: '1' });
 const neighbourOf = ({ namespace, session }) => new TestRelease({ name: 'other', namespace }, session);
@@ -40,6 +40,18 @@ describe.concurrent('ownership', () => {
     await release.deploy([both], { takeOwnership: true });
     await release.deploy([configMap('made', { a: '1' })]);
     expect((await release.live(both)).data).toEqual({ a: '1', theirs: '3' });
+  });
+
+  it('spares what a failed upgrade adopted when it rolls back', async () => {
+    const release = await newRelease();
+    await release.deploy([configMap('own')]);
+    const { metadata } = await createIn(release, shared);
+    const failing = hook(job('check', { script: { 'exit-code': '1' } }), 'post-upgrade');
+    const chart = [configMap('own'), shared, configMap('new'), failing];
+    await expect(release.deploy(chart, { takeOwnership: true, rollbackOnFailure: true })).rejects.toThrow(
+      'rolled back',
+    );
+    expect(await uidsOf(release, [shared, configMap('new')])).toEqual([metadata.uid, 'gone']);
   });
 
   it('spares an object that someone makes anew between the last look and the delete', async () => {

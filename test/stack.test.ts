@@ -219,6 +219,22 @@ describe.concurrent('undoing', () => {
     expect(await stack.get('ConfigMap', 'api')).toBeDefined();
   });
 
+  it('spares what an upgrade adopted, however often it is undone, and prunes what it made', async () => {
+    const stack = await TestStack.create();
+    await stack.apply([member('db', 'one')]);
+    const { metadata } = await kube.create({
+      ...configMap('theirs'),
+      metadata: { name: 'theirs', namespace: stack.namespace },
+    });
+    const values = { ...broken, extra: [configMap('theirs'), configMap('new')] };
+    for (const takeOwnership of [true, false]) {
+      const { steps } = await stack.apply([member('db', 'two', { values, takeOwnership })]);
+      expect(steps).toEqual(['db failed', 'db rolled back']);
+      expect((await stack.get('ConfigMap', 'theirs'))?.metadata.uid).toBe(metadata.uid);
+      expect(await stack.get('ConfigMap', 'new')).toBeUndefined();
+    }
+  });
+
   it('stops a member that is waiting, but lets a running hook end', async () => {
     const stack = await TestStack.create();
     const seen = new Set();

@@ -230,14 +230,14 @@ async function undo(run: Run, { request, adopted }: Rollout, options: DeployOpti
   const { good } = request.standing;
   // Like Helm's --atomic, it goes on after an interrupt.
   const signal = run.signal.aborted ? undefined : options.signal;
-  const settings = { ...options, signal, description: undefined, onlyAfter: request.record.version };
+  const settings = { ...options, signal, description: undefined, onlyAfter: request.record.version, spare: adopted };
   if (request.action === 'upgrade' && good && options.rollbackOnFailure) {
     run.progress('rolling-back', `to revision ${good.version}`);
     await rollbackRelease(run.session, run.release, { ...settings, revision: good.version });
     return `The release was rolled back to revision ${good.version}.`;
   }
   if (request.action !== 'install' || !options.uninstallOnFailure) return undefined;
-  await uninstallRelease(run.session, run.release, { ...settings, deleteData: false, spare: adopted });
+  await uninstallRelease(run.session, run.release, { ...settings, deleteData: false });
   return 'The release was uninstalled.';
 }
 

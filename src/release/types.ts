@@ -58,6 +58,8 @@ export interface RunOptions {
   readiness?: readonly ReadinessRule[];
   skipHooks?: boolean;
   deleteData?: boolean;
+  /** The keys of objects to leave in place, though the release no longer has them. */
+  spare?: ReadonlySet<string>;
   /** After a failed upgrade or rollback, delete the objects that it added. Those that hold data stay. */
   cleanupOnFail?: boolean;
   takeOwnership?: boolean;

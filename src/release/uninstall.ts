@@ -28,8 +28,6 @@ export interface UninstallOptions extends RunOptions {
   keepHistory?: boolean;
   ignoreNotFound?: boolean;
   propagation?: DeleteOptions['propagation'];
-  /** The keys of objects to leave in place. */
-  spare?: ReadonlySet<string>;
   /** Refuse unless this is the newest revision. */
   onlyAfter?: number;
 }
@@ -70,10 +68,7 @@ export async function prepareUninstall(
     throw new DavitError('release-not-found', `the release named "${head.name}" is already deleted`);
   const record = uninstallingRecord(head);
   const previous = standing.inPlay.flatMap((revision) => storedTargets(run, discovery, revision.record.manifest));
-  const planAgain = async (): Promise<Removal[]> =>
-    (await planRemovals(run, { discovery, previous, staying: [] })).map((removal) =>
-      options.spare?.has(removal.target.key) ? { ...removal, keep: 'it was there before' } : removal,
-    );
+  const planAgain = (): Promise<Removal[]> => planRemovals(run, { discovery, previous, staying: [] });
   const hooksOf = (event: 'pre-delete' | 'post-delete'): PlannedHook[] =>
     isOver ? [] : planHooks(record, event, { run, discovery, isStored: true });
   const hooks = { before: hooksOf('pre-delete'), after: hooksOf('post-delete') };

@@ -21,8 +21,9 @@ export function baselineOf(entry: Entry, prepared: Prepared, inherited: Baseline
   const baseline = inherited ?? { revision: good?.version ?? 0, newest, wasInstalled: isInstalled };
   const taken = [...prepared.work.steps.values()].flatMap(({ target, live }) => {
     if (target.role !== 'object' || !live || baseline.taken?.[target.key] !== undefined) return [];
-    // With no release yet, an object that has its marks was kept from an earlier one, or has outlived its record.
-    if (belongsTo(live, entry)) return inherited || isInstalled ? [] : [[target.key, '']];
+    // An object that has the release's marks but is in none of its manifests was spared once, or has outlived its record.
+    const isStray = !(inherited || isInstalled) || (prepared instanceof Rollout && prepared.adopted.has(target.key));
+    if (belongsTo(live, entry)) return isStray ? [[target.key, '']] : [];
     const owner = releaseOf(live);
     return [[target.key, owner ? releaseKey(owner) : '']];
   });

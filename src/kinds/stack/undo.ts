@@ -40,24 +40,25 @@ export function undoStep(before: Baseline | undefined, revisions: readonly Revis
   return standsAt(revisions, revision) ? 'none' : 'rollback';
 }
 
-/** An undo deletes no data, and takes nothing from a release outside the Stack. */
-export function undoOptions(run: StackRun, entry: Entry): DeployOptions {
+/** An undo deletes no data and nothing that the rollout adopted, and takes nothing from a release outside the Stack. */
+export function undoOptions(run: StackRun, entry: OpenEntry): DeployOptions {
+  const { taken = {} } = entry.before ?? {};
+  const open = byKey(run.journal.open);
+  const spare = new Set(Object.keys(taken).filter((key) => open.get(taken[key] ?? '')?.before?.wasInstalled !== false));
   const siblings = knownEntries(run.journal).flatMap(({ name, namespace }) =>
     namespace === entry.namespace ? name : [],
   );
-  return { ...run.optionsFor(entry), deleteData: false, takeOwnership: false, siblings };
+  return { ...run.optionsFor(entry), deleteData: false, takeOwnership: false, siblings, spare };
 }
 
 function takeStep(run: StackRun, entry: OpenEntry, step: UndoStep): Promise<ReleaseResult> {
-  const { revision, newest = 0, taken = {} } = entry.before as Baseline;
+  const { revision, newest = 0 } = entry.before as Baseline;
   const options = undoOptions(run, entry);
   if (step === 'impossible')
     throw new DavitError('no-good-revision', 'it had no good revision to go back to, so it is left as it is');
   if (step !== 'uninstall') return runRollback(run.session, entry, { ...options, revision });
-  const open = byKey(run.journal.open);
-  const spare = new Set(Object.keys(taken).filter((key) => open.get(taken[key] ?? '')?.before?.wasInstalled !== false));
   const keepHistory = newest > 0 || neededRevisions(run.journal, entry).length > 0;
-  return runUninstall(run.session, entry, { ...options, spare, keepHistory, ignoreNotFound: true });
+  return runUninstall(run.session, entry, { ...options, keepHistory, ignoreNotFound: true });
 }
 
 /** The releases that lost an object to another one, and have no rollback of their own to get it back. */

@@ -99,6 +99,7 @@ export async function planRemovals(run: Run, request: RemovalRequest): Promise<R
     const owner = releaseOf(live);
     if (!belongsTo(live, run.release))
       return owner ? `it belongs to the release ${releaseKey(owner)}` : 'someone else made it';
+    if (run.options.spare?.has(key)) return 'it was there before';
     if ([object, live].some(hasKeepPolicy)) return 'its resource policy is keep';
     if (kindOf(live) === '/Namespace' && live.metadata.name === run.release.namespace && staying.length > 0) {
       return 'the release is in it';
