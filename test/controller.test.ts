@@ -1,5 +1,7 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { catalogFiles } from './support/catalogs.ts';
+import { under } from './support/chart-builder.ts';
 import { davit, eventually, helm, kube, kubectl, newNamespace, succeed, writeFolder } from './support/cluster.ts';
 import { demoChart, grant, notReady, shareController, Tenant } from './support/controller.ts';
 
@@ -13,12 +15,30 @@ const claim = {
 };
 const root = writeFolder({
   ...demoChart,
+  ...under('catalog', catalogFiles({ tool: { 'v1.0.0': { scope: 'Namespaced' } } })),
   'fork/Chart.yaml': 'apiVersion: v2\nname: fork\nversion: 0.1.0\n',
   'fork/values.yaml': demoChart['demo/values.yaml'],
   'fork/templates/all.yaml': demoChart['demo/templates/all.yaml'],
 });
 const { shard, controller } = await shareController(root);
 const newTenant = () => Tenant.create(shard);
+
+it.concurrent.for([
+  ['Addon', { chart, enabled: true }],
+  ['Catalog', { path: 'catalog' }],
+  ['Package', { catalog: { path: 'catalog' } }],
+])('leaves no record of a deleted %s whose spec is invalid', async ([kind, spec]) => {
+  const tenant = await newTenant();
+  const records = async () => (await kube.list(tenant.ref('Secret', ''))).items;
+  await tenant.put(kind, 'tool', { spec });
+  await tenant.until('tool', { status: 'True' }, 'Ready', kind);
+  expect(await records()).not.toEqual([]);
+  await tenant.edit(kind, 'tool', { spec: { interval: 'soon' } });
+  await tenant.until('tool', { reason: 'InvalidResource' }, 'Ready', kind);
+  await kube.delete(tenant.ref(kind, 'tool'));
+  await tenant.gone(kind, 'tool');
+  expect(await records()).toEqual([]);
+});
 
 describe.concurrent('a Release', () => {
   it('is installed, upgraded and uninstalled, as kubectl and Helm see it', async () => {
@@ -200,6 +220,21 @@ describe.concurrent('a Release', () => {
     await tenant.edit('Release', 'web', { spec: { suspend: false, timeout: 'soon' } });
     await tenant.gone('Release', 'web');
     expect(await tenant.get('ConfigMap', 'web')).toBeUndefined();
+  });
+
+  it('is uninstalled as it was deployed, whatever an invalid edit says of its records, runner and data', async () => {
+    const [tenant, store] = await Promise.all([newTenant(), newTenant()]);
+    await grant(store.namespace, 'admin', 'default', tenant.namespace);
+    await tenant.release('web', { chart, storageNamespace: store.namespace, values: { extra: [claim] }, wait: false });
+    await tenant.shows('web', 'one');
+    await eventually(async () => expect((await tenant.get('Release', 'web')).status.releases).toHaveLength(1));
+    expect(await store.history('web')).toEqual(['1 deployed']);
+    await tenant.edit('Release', 'web', { spec: { runner: 'flux', storageNamespace: null, deleteData: true } });
+    await tenant.until('web', { reason: 'InvalidResource' }, 'Stalled');
+    await kube.delete(tenant.ref('Release', 'web'));
+    await tenant.gone('Release', 'web');
+    expect([await tenant.text('web'), await store.history('web')]).toEqual([undefined, []]);
+    expect((await tenant.get('PersistentVolumeClaim', 'data')).metadata.deletionTimestamp).toBeUndefined();
   });
 
   it("adopts Helm's release, undoes a later helm upgrade, and never uninstalls one that it did not manage", async () => {

@@ -306,7 +306,8 @@ it("under the controller, keeps the HelmRelease with its tenant's rights, and fo
   await Promise.all([grant(tenant.namespace, 'cluster-admin'), repository.publish('demo', '1.0.0')]);
   const controller = startController(['--shard', shard, '--no-leader-elect']);
   onTestFinished(() => controller.stop());
-  await tenant.release('web', { chart: { ...chart, repository: repository.url }, runner: 'flux', values: { a: 1 } });
+  const spec = { chart: { ...chart, repository: repository.url }, runner: 'flux', values: { a: 1 } };
+  await tenant.release('web', spec);
   const release = await succeedAs(tenant, 1);
   expect(release.spec.serviceAccountName).toBe('default');
   expect((await tenant.ready('web')).status.releases).toMatchObject([{ revision: 1, chart: 'demo' }]);
@@ -318,7 +319,25 @@ it("under the controller, keeps the HelmRelease with its tenant's rights, and fo
   await setStatus(mended, [['Ready', 'False', 'ArtifactFailed', 'gone']]);
   await tenant.until('web', { status: 'False', message: expect.stringContaining('ArtifactFailed') });
 
-  await kube.delete(tenant.ref('Release', 'web'));
-  await tenant.gone('Release', 'web');
-  for (const kind of ['HelmRelease', 'HelmRepository', 'Secret']) expect(await listed(tenant, kind)).toEqual([]);
+  const remove = async (invalid) => {
+    if (invalid) {
+      await tenant.edit('Release', 'web', { spec: invalid });
+      await tenant.until('web', { reason: 'InvalidResource' });
+    }
+    await kube.delete(tenant.ref('Release', 'web'));
+    await tenant.gone('Release', 'web');
+    for (const kind of ['HelmRelease', 'HelmRepository', 'Secret']) expect(await listed(tenant, kind)).toEqual([]);
+  };
+  await remove();
+
+  // Only the status knows the runner.
+  await tenant.release('web', spec);
+  await succeedAs(tenant, 1);
+  await tenant.ready('web');
+  await remove({ runner: 'inline', timeout: 'soon' });
+
+  // Only the spec does, since Flux never answered.
+  await tenant.release('web', spec);
+  await unanswered(tenant);
+  await remove({ timeout: 'soon' });
 });

@@ -95,6 +95,37 @@ describe.concurrent('a Stack under the controller', () => {
     expect(await stack.texts()).toEqual({});
   });
 
+  it('is deleted by its journal, in order, once its spec is invalid', async () => {
+    const { tenant, stack, put, until, remove } = await newStack();
+    const members = [...pair('one'), demo('paused', 'one')];
+    await put(members);
+    await until({ status: 'True' });
+    await tenant.edit('ConfigMap', 'web', { metadata: { finalizers: ['example.com/hold'] } });
+    await put([demo('db', 'one', { timeout: 'soon' }), demo('paused', 'one', { suspend: true })]);
+    await until({ reason: 'InvalidResource' });
+    const removing = remove();
+    await until({ reason: 'Deleting', message: expect.stringContaining('example.com/hold') });
+    expect((await stack.texts()).db).toBe('one');
+    await tenant.edit('ConfigMap', 'web', { metadata: { finalizers: null } });
+    await removing;
+    expect(await stack.texts()).toEqual({ paused: 'one' });
+    expect((await kube.list(tenant.ref('Secret', ''))).items).toMatchObject([
+      { metadata: { labels: { name: 'paused' } } },
+    ]);
+  });
+
+  it('is deleted by its status when its spec is invalid and its journal is gone', async () => {
+    const { tenant, stack, put, until, remove } = await newStack();
+    await put(pair('one'));
+    await until({ status: 'True' });
+    await put([demo('db', 'one', { timeout: 'soon' })]);
+    await until({ reason: 'InvalidResource' });
+    const [journal] = (await kube.list({ ...tenant.ref('Secret', ''), labelSelector: 'davit.dev/stack' })).items;
+    await kube.delete(tenant.ref('Secret', journal.metadata.name));
+    await remove();
+    expect([await stack.texts(), await stack.heads()]).toEqual([{}, {}]);
+  });
+
   it('leaves a running release alone when it is deleted without ever having landed', async () => {
     const { tenant, stack, put, until, remove } = await newStack();
     await succeed(helm(['install', 'db', `${root}/demo`, '-n', tenant.namespace, '--set', 'text=helm']));

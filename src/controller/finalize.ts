@@ -47,14 +47,18 @@ async function ownershipOf(
 }
 
 /** A release that the spec no longer describes, so that it can only be removed. */
-function strayNode({ subject }: Pass, known: ReleaseStatus): RemovalNode {
-  const { revision: _revision, chart: _chart, version: _version, objects: _objects, ...release } = known;
+function strayNode(pass: Pass, known: ReleaseStatus): RemovalNode {
+  const { subject, object } = pass;
+  const { revision: _revision, chart: _chart, version: _version, objects: _objects, runner, ...release } = known;
   const id = releaseKey(release);
   const manager = { ...subject.ref, namespace: subject.ref.namespace ?? '', via: 'controller' as const };
-  return { id, dependsOn: [], release, options: { manager, wait: true }, isSuspended: false };
+  // Flux would install it again, unless its HelmRelease is what is deleted.
+  const remains = runner === 'flux' ? subject.kind.declareRemains?.(object, known) : undefined;
+  const options = remains?.expand(referencesOf(pass)).nodes[0]?.options ?? { manager, wait: true };
+  return { id, dependsOn: [], release, options, isSuspended: false };
 }
 
-/** For a resource whose spec is invalid, or names releases that are not its own. */
+/** For a resource whose spec lacks releases that it has, or names some that are not its own. */
 function removeOnly(nodes: readonly RemovalNode[]): Operation<ReleaseResult> {
   const ids = new Set(nodes.map(({ id }) => id));
   const chosen = nodes.map((node) => ({ ...node, dependsOn: node.dependsOn.filter((id) => ids.has(id)) }));
@@ -67,7 +71,7 @@ async function uninstall(
   declaration: Declaration | undefined,
   isTerminating: boolean,
 ): Promise<{ failure?: Failure; recorded: Set<string> }> {
-  const { subject } = pass;
+  const { subject, session, signal } = pass;
   const recorded = new Set<string>();
   try {
     const expansion = declaration?.expand({ ...referencesOf(pass), isNamespaceTerminating: isTerminating });
@@ -86,8 +90,14 @@ async function uninstall(
     const isLeftToKind = expansion?.recordedNodes
       ? ownerships.length === 0 || ownerships.some((ownership) => ownership !== 'unseen')
       : strays.length === 0 && ownerships.every((ownership) => ownership === 'ours' || ownership === 'none');
+    // With neither a spec nor that record to go by, only the status still knows them.
+    const isForgotten =
+      declared.length === 0 &&
+      !declaration?.isSuspended &&
+      ownerships.includes('ours') &&
+      (await expansion?.recordedNodes?.(session, signal))?.length === 0;
     const operation =
-      expansion && isLeftToKind
+      expansion && isLeftToKind && !isForgotten
         ? expansion.remove
         : removeOnly(nodes.filter((_, index) => ownerships[index] === 'ours'));
     return { failure: failureIn(await operate(pass, operation, 'Deleting')), recorded };

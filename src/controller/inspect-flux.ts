@@ -23,7 +23,14 @@ export async function inspectHandover(run: Run, runner: FluxRunner): Promise<Ins
   // Flux's message is left out: without the values at hand, it could not be masked.
   const { state, reason } = verdictOf(helmRelease);
   return {
-    status: { ...run.release, revision, chart: chart?.name ?? '', version: chart?.version ?? '', objects: [] },
+    status: {
+      ...run.release,
+      revision,
+      chart: chart?.name ?? '',
+      version: chart?.version ?? '',
+      runner: 'flux',
+      objects: [],
+    },
     sightings: [helmRelease, ...parts].map((object) => ({
       ref: refOf(object),
       metadata: object.metadata,

@@ -80,9 +80,10 @@ export async function inspectRelease(
     const found = [...work.steps.values()].map((step) => ({ step, live: written.get(step.target.key) ?? step.live }));
     const { name: chart, version } = revision.record.chart.metadata;
     const objects = found.map(({ step }) => formatInventoryEntry(step.target.ref));
+    const runner = options.runner?.kind;
     const inspection: Inspection = {
       // A name that was cut out of the manifest would keep all of it in memory.
-      status: structuredClone({ ...release, revision: revision.version, chart, version, objects }),
+      status: structuredClone({ ...release, revision: revision.version, chart, version, runner, objects }),
       sightings: [
         { ref: recordRef(revision), metadata: { resourceVersion: revision.resourceVersion } },
         ...found.map(({ step, live }) => ({ ref: step.target.ref, metadata: live?.metadata })),

@@ -9,7 +9,8 @@ import { resourceKinds } from '../spec/kinds.ts';
 import { parseResource, type Resource } from '../spec/resources.ts';
 import { textAt, valueAt } from '../base/json.ts';
 import { addonResyncMs, addonTraits } from './addon.ts';
-import type { Status } from './status.ts';
+import { standIn } from './remains.ts';
+import type { ReleaseStatus, Status } from './status.ts';
 
 export const finalizer = `${apiGroup}/uninstall`;
 
@@ -37,6 +38,8 @@ export interface ManagedKind {
   versionOf?(object: KubeObject): string;
   /** Throws for an object that is invalid. */
   declare(object: KubeObject): Declaration;
+  /** For deleting an object whose spec is invalid, or no longer has the release `deployed`. */
+  declareRemains?(object: KubeObject, deployed: ReleaseStatus | undefined): Declaration | undefined;
   /** The user that an object's releases are deployed as, even if it is invalid. Undefined is the controller itself. */
   userOf(object: KubeObject): string | undefined;
   /** Replaces `readStatus`, for a kind whose status others may have written. */
@@ -50,17 +53,17 @@ function resyncMsOf({ kind, spec }: Resource): number | undefined {
   return kind === 'Catalog' || kind === 'Package' ? parseDuration(spec.interval) : undefined;
 }
 
+function declarationFor(resource: Resource, { metadata }: KubeObject): Declaration {
+  return {
+    isSuspended: valueAt(resource.spec, 'suspend') === true,
+    dependsOn: dependenciesOf(resource, metadata.namespace ?? ''),
+    resyncMs: resyncMsOf(resource),
+    expand: (references) => expand(resource, references, 'controller'),
+  };
+}
+
 /** Davit's own kinds. Only a resource in `ownNamespace` that names no account gets the controller's rights. */
 export function davitKinds(ownNamespace: string): ManagedKind[] {
-  const declare = (object: KubeObject): Declaration => {
-    const resource = parseResource(object);
-    return {
-      isSuspended: valueAt(resource.spec, 'suspend') === true,
-      dependsOn: dependenciesOf(resource, object.metadata.namespace ?? ''),
-      resyncMs: resyncMsOf(resource),
-      expand: (references) => expand(resource, references, 'controller'),
-    };
-  };
   const userOf = (object: KubeObject): string | undefined => {
     const { namespace } = object.metadata;
     const account = textAt(object, 'spec', 'serviceAccountName');
@@ -72,7 +75,11 @@ export function davitKinds(ownNamespace: string): ManagedKind[] {
     selection: { apiVersion, kind },
     finalizers: [finalizer],
     isDependency: true,
-    declare,
+    declare: (object) => declarationFor(parseResource(object), object),
+    declareRemains(object, deployed) {
+      const resource = standIn(object, deployed);
+      return resource && declarationFor(resource, object);
+    },
     userOf,
     ...(kind === 'Addon' && addonTraits),
   }));

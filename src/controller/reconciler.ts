@@ -42,7 +42,8 @@ async function reconcile(pass: Pass): Promise<void> {
   const { subject, object } = pass;
   const declared = declarationOf(subject.kind, object);
   const declaration = 'expand' in declared ? declared : undefined;
-  if (object.metadata.deletionTimestamp) return finalize(pass, declaration);
+  if (object.metadata.deletionTimestamp)
+    return finalize(pass, declaration ?? subject.kind.declareRemains?.(object, subject.status.releases.at(-1)));
   if (declaration && !declaration.isSuspended) return converge(pass, declaration);
   subject.rest();
   subject.status.lastHandledReconcileAt = subject.request;

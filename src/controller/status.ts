@@ -1,5 +1,6 @@
 import { isObject, type JsonObject, mapsAt, valueAt } from '../base/json.ts';
 import type { Failure } from '../graph/converge.ts';
+import type { Runner } from '../graph/runners/types.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ReleaseRef } from '../release/types.ts';
 import { namespaceName, releaseName } from '../spec/fields.ts';
@@ -17,6 +18,8 @@ export interface ReleaseStatus extends ReleaseRef {
   revision: number;
   chart: string;
   version: string;
+  /** Absent for `inline`. */
+  runner?: Runner['kind'];
   /** Each as `apiVersion kind namespace name`. They outlast a record that is lost. */
   objects: string[];
 }

@@ -55,14 +55,14 @@ export function notReady(reason: string, message = ''): object {
   return { status: 'False', reason, message: expect.stringContaining(message) };
 }
 
-export function grant(namespace: string, role = 'admin', account = 'default'): Promise<KubeObject> {
+export function grant(namespace: string, role = 'admin', account = 'default', home = namespace): Promise<KubeObject> {
   const apiGroup = 'rbac.authorization.k8s.io';
   return kube.create({
     apiVersion: `${apiGroup}/v1`,
     kind: 'RoleBinding',
     metadata: { name: uniqueName('grant'), namespace },
     roleRef: { apiGroup, kind: 'ClusterRole', name: role },
-    subjects: [{ kind: 'ServiceAccount', name: account, namespace }],
+    subjects: [{ kind: 'ServiceAccount', name: account, namespace: home }],
   });
 }
 
@@ -88,6 +88,8 @@ export class Tenant {
       Release: apiVersion,
       Stack: apiVersion,
       Addon: apiVersion,
+      Catalog: apiVersion,
+      Package: apiVersion,
       Deployment: 'apps/v1',
       Job: 'batch/v1',
     };
