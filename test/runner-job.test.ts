@@ -287,6 +287,23 @@ describe.concurrent('runner: job', () => {
     expect(await tenant.history('db')).toEqual(['1 superseded', '2 superseded', '3 deployed']);
   });
 
+  it("uninstalls a Stack's new member in a Job, and spares what it adopted", async () => {
+    const tenant = await newTenant();
+    await tenant.put('ConfigMap', 'theirs', {});
+    const db = { name: 'db', ...inJob({ takeOwnership: true, values: { extra: [configMap('theirs')] } }) };
+    const app = {
+      name: 'app',
+      dependsOn: ['db'],
+      chart,
+      values: { hooks: { 'pre-install': script({ 'exit-code': '1' }) } },
+    };
+    const running = perform(applyDeclared, tenant, { releases: [db, app] }, { kind: 'Stack' });
+    expect([(await runPod(tenant)).code, (await runPod(tenant)).code]).toEqual([0, 0]);
+    expect((await running).resources).toMatchObject([{ status: 'failed', details: { phase: 'RolledBack' } }]);
+    expect([await textOf(tenant, 'db'), await tenant.history('db')]).toEqual([undefined, []]);
+    expect(await tenant.get('ConfigMap', 'theirs')).toBeDefined();
+  });
+
   it('ends the Job of a member that is dropped after its run was stopped', async () => {
     const tenant = await newTenant();
     const stop = new AbortController();

@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { chartArchive } from '../support/chart-servers.ts';
-import { davit, eventually, helm, startDavit, succeed, writeFolder } from '../support/cluster.ts';
+import { davit, eventually, helm, kube, kubectl, startDavit, succeed, writeFolder } from '../support/cluster.ts';
+import { startController } from '../support/controller.ts';
 import { busyboxImage, imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
+import { member, TestStack } from '../support/stacks.ts';
 
 const password = 'hunter2-Zq81x';
 const chartsImage = 'localhost/charts:1';
@@ -41,7 +43,7 @@ beforeAll(async () => {
 afterAll(() => node?.stop());
 
 /** A namespace whose account `deployer` is its administrator, and a file that declares a release there. */
-async function declare(namespace, spec, labels) {
+async function declare(namespace, spec, { labels, kind = 'Release' } = {}) {
   const metadata = { name: 'deployer', namespace };
   const apiGroup = 'rbac.authorization.k8s.io';
   await node.kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } });
@@ -55,7 +57,7 @@ async function declare(namespace, spec, labels) {
   });
   const release = {
     apiVersion: 'davit.dev/v1alpha1',
-    kind: 'Release',
+    kind,
     metadata: { name: 'web', namespace },
     spec: { chart, runner: 'job', serviceAccountName: 'deployer', timeout: '3m', ...spec },
   };
@@ -70,10 +72,55 @@ async function listed(namespace, kind) {
 const textIn = async (namespace) =>
   (await node.kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'web' }))?.data.text;
 
+// It needs no node, but its wait for the image overlaps with theirs.
+describe.concurrent('runner: job in the sandbox', () => {
+  test("undoes a Stack whose member's Job cannot pull its image, and says so", async () => {
+    const stack = await TestStack.create();
+    const job = { image: 'davit:absent', annotations: { 'sandbox.davit.dev/pull-error': 'true' } };
+    const { error, releases, details } = await stack.apply([
+      member('db', 'one'),
+      member('web', 'one', { dependsOn: ['db'], runner: 'job', job }),
+    ]);
+    expect(error.message).toMatch(/member web failed: .*cannot pull its image davit:absent/);
+    expect(releases[1].error.message).toContain('Failed to pull image "davit:absent": not found');
+    expect([details.phase, await stack.heads()]).toEqual(['RolledBack', {}]);
+    expect((await kube.list({ apiVersion: 'batch/v1', kind: 'Job', namespace: stack.namespace })).items).toEqual([]);
+  });
+});
+
 describe.concurrent('runner: job on a real node', () => {
+  test('lets the controller enable and disable an Addon whose chart is in an image', async ({ onTestFinished }) => {
+    const spec = { chart: { image: chartsImage, path: '/archives/demo-1.0.0.tgz' }, enabled: true, set: ['text=on'] };
+    const file = await declare('addon', spec, { kind: 'Addon' });
+    const rendered = await davit(['render', ...file], options);
+    expect(rendered.stderr).toContain(`addon/web: the chart is inside the image ${chartsImage}, which only a Job`);
+    expect(rendered.code).toBe(1);
+
+    await succeed(davit(['bootstrap', '--crds-only'], options));
+    const controller = startController(['--no-leader-elect'], options);
+    onTestFinished(() => controller.stop());
+    await succeed(kubectl(['apply', ...file], options));
+    const ref = { apiVersion: 'davit.dev/v1alpha1', kind: 'Addon', namespace: 'addon', name: 'web' };
+    const reach = (phase, reason) =>
+      eventually(async () => {
+        const { status } = await node.kube.get(ref);
+        expect([status.phase, status.conditions[0].reason], JSON.stringify(status)).toEqual([phase, reason]);
+      }, 180_000);
+    await reach('Enabled', 'Deployed');
+    expect(await textIn('addon')).toBe('on');
+    const [installer] = await listed('addon', 'Job');
+    expect(installer.status.succeeded).toBe(1);
+
+    await node.kube.patch(ref, 'merge', { spec: { enabled: false } });
+    await reach('Disabled', 'Disabled');
+    expect(await textIn('addon')).toBeUndefined();
+    const [remover] = await listed('addon', 'Job');
+    expect(remover.metadata.uid).not.toBe(installer.metadata.uid);
+  });
+
   test('installs and uninstalls a chart out of an image, under the restricted Pod Security Standard', async () => {
     const spec = { chart: { image: chartsImage, path: '/archives/demo-1.0.0.tgz' }, values: { text: 'packed' } };
-    const file = await declare('packed', spec, { 'pod-security.kubernetes.io/enforce': 'restricted' });
+    const file = await declare('packed', spec, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
     await succeed(davit(['apply', ...file], options));
     expect(await textIn('packed')).toBe('packed');
     expect(await succeed(helm(['list', '-n', 'packed'], options))).toMatch(/web\s.*deployed\s+demo-1.0.0/);

@@ -78,7 +78,13 @@ export async function fetchChart(chart: ChartReference, references: References, 
   if (chart.image !== undefined) {
     checkImage(chart.image, references);
     if (references.read) return chartInImage(chart);
-    throw new DavitError('needs-cluster', `the chart in the image ${chart.image} can be read only by its Job`);
+    throw new DavitError(
+      'needs-cluster',
+      `the chart is inside the image ${chart.image}, which only a Job in the cluster can read`,
+      {
+        hint: 'To render it, copy the chart out of the image and give chart.path alone.',
+      },
+    );
   }
   const [credentials, keyring] = await Promise.all([credentialsOf(chart, references), keyringOf(chart, references)]);
   const options = { credentials, keyring, plainHttp: chart.plainHttp, passCredentials: chart.passCredentials };
