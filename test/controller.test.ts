@@ -3,7 +3,16 @@ import { describe, expect, it } from 'vitest';
 import { catalogFiles } from './support/catalogs.ts';
 import { under } from './support/chart-builder.ts';
 import { davit, eventually, helm, kube, kubectl, newNamespace, succeed, writeFolder } from './support/cluster.ts';
-import { demoChart, grant, notReady, shareController, Tenant } from './support/controller.ts';
+import {
+  demoChart,
+  grant,
+  notReady,
+  shareController,
+  startController,
+  Tenant,
+  tenantAlone,
+} from './support/controller.ts';
+import { openProxy } from './support/releases.ts';
 
 const chart = { path: 'demo' };
 const neverReady = { 'sandbox.davit.dev/never-ready': 'true' };
@@ -208,6 +217,23 @@ describe.concurrent('a Release', () => {
     await tenant.gone('Release', 'db');
     expect(await tenant.get('Deployment', 'db')).toBeUndefined();
     expect(await tenant.get('Secret', 'db')).toBeDefined();
+  });
+
+  it('is uninstalled from its status when its record goes just as the uninstall begins', async ({ onTestFinished }) => {
+    const { tenant, flags } = await tenantAlone(root);
+    let lookups = 0;
+    const proxy = await openProxy(async ({ method, path }) => {
+      if (method !== 'GET' || !path.endsWith('/secrets')) return;
+      const isDeleting = (await tenant.get('Release', 'web'))?.metadata.deletionTimestamp;
+      if (isDeleting && ++lookups === 2) await kube.delete(tenant.ref('Secret', 'sh.helm.release.v1.web.v1'));
+    });
+    const own = startController([...flags, '--no-leader-elect'], { kubeconfig: proxy.kubeconfig });
+    onTestFinished(() => own.stop());
+    await tenant.release('web', { chart });
+    await tenant.ready('web');
+    await kube.delete(tenant.ref('Release', 'web'));
+    await tenant.gone('Release', 'web');
+    expect(await tenant.text('web')).toBeUndefined();
   });
 
   it('holds its deletion while suspended, and is uninstalled even with an invalid spec', async () => {

@@ -96,11 +96,16 @@ async function uninstall(
       !declaration?.isSuspended &&
       ownerships.includes('ours') &&
       (await expansion?.recordedNodes?.(session, signal))?.length === 0;
-    const operation =
-      expansion && isLeftToKind && !isForgotten
-        ? expansion.remove
-        : removeOnly(nodes.filter((_, index) => ownerships[index] === 'ours'));
-    return { failure: failureIn(await operate(pass, operation, 'Deleting')), recorded };
+    const own = nodes.filter((_, index) => ownerships[index] === 'ours');
+    const operation = expansion && isLeftToKind && !isForgotten ? expansion.remove : removeOnly(own);
+    const report = await operate(pass, operation, 'Deleting');
+    const uninstalled = report.releases
+      .filter((outcome) => outcome.status === 'succeeded' && outcome.result.action === 'uninstall')
+      .map(releaseKey);
+    // A namespace that is being deleted may take a record between the first look and the uninstall.
+    for (const { release } of own.filter(({ release }) => !uninstalled.includes(releaseKey(release))))
+      if ((await ownershipOf(pass, release)) === 'none') recorded.delete(releaseKey(release));
+    return { failure: failureIn(report), recorded };
   } catch (error) {
     return { failure: failureOf(error), recorded };
   }
