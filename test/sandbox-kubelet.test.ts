@@ -67,7 +67,8 @@ describe.concurrent('workloads', () => {
     await succeed(helm(['create', chart]));
     await succeed(helm(['install', 'starter', chart, '-n', namespace, '--wait', '--set', 'service.type=LoadBalancer']));
     expect(await succeed(helm(['test', 'starter', '-n', namespace, '--logs']))).toContain('standing in for busybox');
-    await succeed(helm(['uninstall', 'starter', '-n', namespace, '--wait', '--cascade', 'foreground']));
+    // Helm 4.2.0's watcher now and then stops early and reports an object that is still terminating. This one polls.
+    await succeed(helm(['uninstall', 'starter', '-n', namespace, '--wait=legacy', '--cascade', 'foreground']));
   });
 
   test('a DaemonSet gets one ready pod', async () => {
