@@ -121,3 +121,12 @@ describe.concurrent('the stored format', () => {
     await expect(release.deploy(templates)).rejects.toMatchObject({ code: 'newer-format' });
   });
 });
+
+test('reads a history beside those of names that no release can have', async () => {
+  const release = await newRelease();
+  await release.deploy([configMap('settings')]);
+  const { records } = release.session;
+  const names = [release.name, 'x'.repeat(64), 'a),b'];
+  const histories = await Promise.all(names.map((name) => records.history({ name, namespace: release.namespace })));
+  expect(histories.map(({ revisions }) => revisions.length)).toEqual([1, 0, 0]);
+});

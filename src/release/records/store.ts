@@ -21,6 +21,7 @@ import {
 
 /** Keeps a label selector well within the length of a URL. */
 const namesPerList = 100;
+const labelValue = /^[a-z\d]([-a-z\d.]{0,61}[a-z\d])?$/;
 
 export interface History {
   /** Oldest first. */
@@ -65,7 +66,8 @@ export class RecordStore {
     this.#kube = kube;
     this.#history = createBatcher(async (releases) => {
       const histories = new Map(releases.map(({ name }): [string, History] => [name, { revisions: [], overflow: [] }]));
-      const names = [...histories.keys()];
+      // A name that no label can hold has no records, and in the selector it would fail the list for all the others.
+      const names = [...histories.keys()].filter((name) => labelValue.test(name));
       const namespace = releases[0]?.namespace;
       while (names.length > 0) {
         const labelSelector = `owner in (helm,davit),name in (${names.splice(0, namesPerList).join(',')})`;
