@@ -49,13 +49,6 @@ export function outlookOf(failure: FailureStatus, resource?: string, body = ''):
   }
 }
 
-/** The wait that a Retry-After header asks for, in seconds or as a date. */
-export function retryAfterMs(header: string | undefined, now: number): number | undefined {
-  if (!header) return undefined;
-  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
-  return Number.isNaN(wait) ? undefined : Math.max(wait, 0);
-}
-
 /** Doubles from 50 ms to 5 s. The jitter keeps requests that failed together from returning together. */
 export function backoffMs(failures: number): number {
   return Math.min(50 * 2 ** failures, 5000) * (0.5 + Math.random() / 2);

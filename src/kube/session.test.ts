@@ -12,7 +12,7 @@ import {
   startStubApi,
 } from '../../test/support/stub-api.ts';
 import { describeError } from '../base/error.ts';
-import { retryAfterMs } from './retry.ts';
+import { retryAfterMs } from '../base/retry-after.ts';
 
 describe('retries', () => {
   const quota = { reason: 'Conflict', details: { kind: 'resourcequotas', name: 'q' } };

@@ -3,12 +3,13 @@ import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
 import { createLimiter } from '../base/limit.ts';
 import { isLoopback } from '../base/proxy-choice.ts';
+import { retryAfterMs } from '../base/retry-after.ts';
 import { version } from '../base/version.ts';
 import { Connections, type Incoming } from './connections.ts';
 import { type Credential, type Credentials, createCredentials } from './credentials.ts';
 import { ApiError, failureOf, isLasting, unreachable } from './errors.ts';
 import { notKubernetes, parseJson, readBody } from './replies.ts';
-import { backoffMs, outlookOf, retryAfterMs } from './retry.ts';
+import { backoffMs, outlookOf } from './retry.ts';
 import type { ClusterSettings, Endpoint } from './settings.ts';
 import { pause, unlessAborted } from './waiting.ts';
 

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { DavitError, messageOf } from '../base/error.ts';
+import { retryAfterMs } from '../base/retry-after.ts';
 import { version } from '../base/version.ts';
 import { type Access, accessTo, authorizationHeader } from './access.ts';
 import type { Connections } from './connections.ts';
@@ -99,11 +100,6 @@ export function bodyOf(reply: HttpReply): Buffer {
   return reply.body;
 }
 
-function retryAfterMs({ 'retry-after': after }: IncomingHttpHeaders): number {
-  if (!after) return 0;
-  return /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now() || 0;
-}
-
 export function createHttpClient(connections: Connections): HttpClient {
   function sendOnce(url: URL, request: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
     const { access, form } = request;
@@ -136,7 +132,7 @@ export function createHttpClient(connections: Connections): HttpClient {
       let delayMs = retryDelaysMs[attempt] ?? Number.POSITIVE_INFINITY;
       try {
         const reply = await sendOnce(url, request, signal);
-        delayMs = Math.max(delayMs, retryAfterMs(reply.headers));
+        delayMs = Math.max(delayMs, retryAfterMs(reply.headers['retry-after'], Date.now()) ?? 0);
         if (!passingStatuses.includes(reply.status) || delayMs > maxRetryAfterMs) return reply;
       } catch (thrown) {
         signal.throwIfAborted();
