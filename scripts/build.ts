@@ -3,7 +3,17 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { type BuildOptions, build } from 'esbuild';
 
 /** Large, rarely needed or LGPL: these stay out of the bundle and load on demand. */
-const loadedOnDemand = ['node-forge', 'openpgp', 'bcryptjs'];
+const loadedOnDemand = [
+  'node-forge',
+  'openpgp',
+  'bcryptjs',
+  'pg',
+  'mysql2',
+  'mongodb',
+  '@redis/client',
+  '@nats-io/*',
+  'aws4fetch',
+];
 
 const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' };
 
