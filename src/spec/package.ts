@@ -40,7 +40,7 @@ const settingSource = z
   .check(rule((fields, complain) => void exactlyOne(fields, ['configMap', 'secret', 'package'], complain)));
 
 // YAML has already turned 1.10 into 1.1, so a fraction cannot be taken for the text that was meant.
-const settingValue = anyOf<string | number | boolean>(
+export const settingValue = anyOf<string | number | boolean>(
   (value) => typeof value === 'string' || typeof value === 'boolean' || Number.isSafeInteger(value),
   'text, a whole number, true or false; put anything else in quotes',
 );
