@@ -3,8 +3,9 @@ WORKDIR /opt/davit
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/build.ts scripts/
+COPY scripts/build.ts scripts/build-web.ts scripts/
 COPY src src
+COPY web web
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 COPY deploy deploy
 RUN chmod -R a+rX .

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { chmodSync, readFileSync } from 'node:fs';
 import { type BuildOptions, build } from 'esbuild';
+import { buildWeb } from './build-web.ts';
 
 /** Large, rarely needed or LGPL: these stay out of the bundle and load on demand. */
 const loadedOnDemand = [
@@ -68,3 +69,5 @@ await build({
   format: 'esm',
   packages: 'external',
 });
+
+await buildWeb();
