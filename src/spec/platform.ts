@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { envSource, userName } from './app.ts';
 import { flag, objectName, resourceFields, text } from './fields.ts';
 import { settingValue } from './package.ts';
+import { accessFields } from './platform-access.ts';
 import { releaseFields } from './release.ts';
 
 const nodePath = z
@@ -32,6 +33,7 @@ const platformSpec = z.strictObject({
   externalRoot: nodePath.optional().describe('The folder on the node where external disks are mounted.'),
   ...variables('OLARES_SYSTEM_CDN_SERVICE'),
   users: z.record(userName, user).default({}).describe('What is particular to an owner, by name.'),
+  ...accessFields,
   trustedApps: z
     .array(objectName)
     .default([])
