@@ -137,6 +137,8 @@ export interface WatchOptions {
   /** The whole current set: at the start unless `from` is given, and again whenever the watch had expired. */
   onList(items: KubeObject[]): void;
   onEvent(event: WatchEvent): void;
+  /** Told why a try at listing or watching failed, though another will follow, and `undefined` when one works. */
+  onConnection?(failure: unknown): void;
 }
 
 export interface LogOptions extends CallOptions {

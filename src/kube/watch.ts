@@ -35,18 +35,23 @@ function mayPass(error: unknown): boolean {
 }
 
 /** Everything that happens to a selection, without end. It throws only what trying again cannot mend. */
-async function* follow(session: Session, source: WatchSource, { from, signal }: WatchOptions): AsyncGenerator<Step> {
+async function* follow(session: Session, source: WatchSource, options: WatchOptions): AsyncGenerator<Step> {
+  const { from, signal } = options;
   let position = from;
   for (let failures = 0; ; ) {
     const startedAt = performance.now();
     let hasAdvanced = false;
+    let isOpen = false;
     try {
       if (!position) {
         const { items, resourceVersion } = await source.list();
         position = resourceVersion;
         yield { type: 'listed', items };
       }
-      for await (const lines of readLines(await source.open(position))) {
+      const stream = await source.open(position);
+      isOpen = true;
+      options.onConnection?.(undefined);
+      for await (const lines of readLines(stream)) {
         for (const line of lines) {
           const { type, object } = session.parse<{ type: string; object: KubeObject }>(line, source.action);
           if (type === 'ERROR') throw new ApiError(source.action, object as unknown as FailureStatus);
@@ -60,6 +65,7 @@ async function* follow(session: Session, source: WatchSource, { from, signal }: 
     } catch (error) {
       if (signal.aborted || !session.wasReached || !mayPass(error)) throw error;
       if (needsList(error)) position = undefined;
+      else if (!isOpen) options.onConnection?.(error);
     }
     // A server that ends each watch at once, even without an error, must not be asked in a tight loop.
     if (hasAdvanced || performance.now() - startedAt > session.timing.watchSeconds * 500) failures = 0;

@@ -31,12 +31,12 @@ export interface ReleaseSummary extends Revision {
   problem?: string;
 }
 
-function recordsIn(namespace: string | undefined, selector?: string): Selection {
+export function recordsIn(namespace: string | undefined, selector?: string): Selection {
   return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `owner=helm${selector ? `,${selector}` : ''}` };
 }
 
 /** A record that a newer Davit wrote is listed like any other. */
-function listedRevision(secret: KubeObject): Revision | undefined {
+export function listedRevision(secret: KubeObject): Revision | undefined {
   try {
     return revisionOf(secret);
   } catch {

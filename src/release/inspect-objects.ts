@@ -1,13 +1,14 @@
-import { textAt } from '../base/json.ts';
+import { textAt, valueAt } from '../base/json.ts';
 import { mapLimited } from '../base/limit.ts';
 import { hasStatus, isKindNotServed } from '../kube/errors.ts';
 import { groupOf } from '../kube/refs.ts';
 import type { CallOptions, Kube, KubeObject, ObjectRef } from '../kube/types.ts';
+import { createLiveReader, type LiveReader } from './cluster/live-reader.ts';
 import { manifestObjects } from './inspect-secrets.ts';
 import { podsSelectedBy } from './readiness/evidence.ts';
 import type { ReleaseRecord } from './records/record.ts';
 
-const objectsInFlight = 16;
+const workloadsInFlight = 16;
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job'];
 
 export interface LiveObject {
@@ -17,16 +18,31 @@ export interface LiveObject {
   pods: KubeObject[];
 }
 
-async function readObject(kube: Kube, ref: ObjectRef, options: CallOptions): Promise<LiveObject> {
+async function readObject(read: LiveReader, ref: ObjectRef): Promise<LiveObject['object']> {
   try {
-    const object = await kube.get(ref, options);
-    const pods = object && workloadKinds.includes(ref.kind) ? await podsSelectedBy(kube, object) : [];
-    return { ref, object: object ?? 'missing', pods };
+    return (await read(ref)) ?? 'missing';
   } catch (error) {
-    if (isKindNotServed(error)) return { ref, object: 'missing', pods: [] };
-    if (hasStatus(error, 403)) return { ref, object: 'forbidden', pods: [] };
+    if (isKindNotServed(error)) return 'missing';
+    if (hasStatus(error, 403)) return 'forbidden';
     throw error;
   }
+}
+
+/** Finds the pods of many workloads with one list for each namespace. */
+function podFinder(kube: Kube, options: CallOptions): (workload: KubeObject) => Promise<KubeObject[]> {
+  const lists = new Map<string | undefined, Promise<KubeObject[]>>();
+  const list = (namespace: string | undefined): Promise<KubeObject[]> =>
+    kube.list({ apiVersion: 'v1', kind: 'Pod', namespace }, options).then(
+      ({ items }) => items,
+      () => [],
+    );
+  return async ({ metadata: { namespace }, spec }) => {
+    const labels = Object.entries(valueAt(spec, 'selector', 'matchLabels') ?? {});
+    if (labels.length === 0) return [];
+    if (!lists.has(namespace)) lists.set(namespace, list(namespace));
+    const pods = (await lists.get(namespace)) ?? [];
+    return pods.filter(({ metadata }) => labels.every(([key, value]) => metadata.labels?.[key] === value));
+  };
 }
 
 /** The objects of a revision's manifest as the cluster has them now, each workload with its pods. */
@@ -48,5 +64,16 @@ export async function readLiveObjects(
     const namespace = textAt(object, 'metadata', 'namespace') ?? record.namespace;
     return [{ apiVersion: served?.apiVersion ?? apiVersion, kind, name, ...(served?.namespaced && { namespace }) }];
   });
-  return mapLimited(refs, objectsInFlight, (ref) => readObject(kube, ref, options));
+  const read = createLiveReader(kube, options.signal ?? new AbortController().signal);
+  const objects = await Promise.all(refs.map(async (ref) => ({ ref, object: await readObject(read, ref) })));
+  const isWorkload = ({ kind }: ObjectRef): boolean => workloadKinds.includes(kind);
+  const podsOf =
+    refs.filter(isWorkload).length > workloadsInFlight
+      ? podFinder(kube, options)
+      : podsSelectedBy.bind(undefined, kube);
+  return mapLimited(objects, workloadsInFlight, async ({ ref, object }) => ({
+    ref,
+    object,
+    pods: typeof object !== 'string' && isWorkload(ref) ? await podsOf(object) : [],
+  }));
 }

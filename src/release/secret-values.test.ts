@@ -123,3 +123,11 @@ describe('a failed render', () => {
     expect(messageFor('kind: SecretStore')).toBe('opensesame is no good in cluster mode');
   });
 });
+
+test.each([1, 200])('finds a value inside longer base64, among %i values', (count) => {
+  const secrets = new SecretValues([]);
+  for (let index = 0; index < count; index++) secrets.addValues({ password: `tide-${index}-table` });
+  for (const user of ['a', 'ab', 'abc'])
+    expect(secrets.mask(`Basic ${btoa(`${user}:tide-0-table`)} or tide-0-table`)).toBe('Basic *** or ***');
+  expect(secrets.mask(btoa('nothing that is secret'))).toBe(btoa('nothing that is secret'));
+});

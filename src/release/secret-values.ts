@@ -14,8 +14,16 @@ const secretKey =
 const referenceKey = /^existing|existingsecret|(name|ref|file|path|passwordkey|mode|type)$/i;
 const plainWords = new Set(['true', 'false', 'null', 'none']);
 
+/** With more forms than this, it is quicker to walk the text once than to search it for each. */
+const mostToSearch = 32;
+const base64Run = /[A-Za-z0-9+/]{12,}={0,2}/g;
+
+export function isSecretKey(key: string): boolean {
+  return secretKey.test(key) && !referenceKey.test(key);
+}
+
 /** Not a host, a path or a word, which a Secret often shares with other objects. */
-const looksLikeCredential = (text: string): boolean =>
+export const looksLikeCredential = (text: string): boolean =>
   text.length >= shortestPart && /\d/.test(text) && /[a-z]/i.test(text) && !/^[\w-]+([./:]+[\w-]+)+$|\s/.test(text);
 
 function replaceText(text: string, form: string, substitute: string): string {
@@ -23,6 +31,36 @@ function replaceText(text: string, form: string, substitute: string): string {
   if (form.length >= shortestPart) return text.replaceAll(form, () => substitute);
   const word = new RegExp(`(?<!(?<!\\\\)[A-Za-z0-9])${form.replace(/[^\w\s]/g, '\\$&')}(?![A-Za-z0-9])`, 'g');
   return text.replace(word, () => substitute);
+}
+
+/** Gives those of the forms that a text may hold, in their order. */
+function finderOf(forms: readonly string[]): (text: string) => readonly string[] {
+  if (forms.length <= mostToSearch) return () => forms;
+  const byStart = new Map<string, number[]>();
+  forms.forEach((form, index) => {
+    const start = form.slice(0, shortest);
+    if (!byStart.get(start)?.push(index)) byStart.set(start, [index]);
+  });
+  return (text) => {
+    const found = new Set<number>();
+    for (let at = 0; at + shortest <= text.length; at++)
+      for (const index of byStart.get(text.slice(at, at + shortest)) ?? [])
+        if (text.startsWith(forms[index] as string, at)) found.add(index);
+    return [...found].sort((a, b) => a - b).map((index) => forms[index] as string);
+  };
+}
+
+function maskerOf(forms: readonly string[]): (text: string) => string {
+  if (forms.length === 0) return (text) => text;
+  const find = finderOf(forms);
+  const maskForms = (text: string): string =>
+    find(text).reduce((masked, form) => replaceText(masked, form, maskText), text);
+  // As in the base64 of `user:password`, where the password's own base64 does not appear.
+  const maskEncoded = (run: string): string => {
+    const decoded = Buffer.from(run, 'base64').toString();
+    return maskForms(decoded) === decoded ? run : maskText;
+  };
+  return (text) => maskForms(text.replace(base64Run, maskEncoded));
 }
 
 function reworded(error: unknown, reword: (text: string) => string): DavitError {
@@ -53,7 +91,7 @@ export class SecretValues {
   readonly #names: Set<string>;
   readonly #objects: unknown[] = [];
   readonly #values: { values: JsonObject; secretPaths: readonly string[][] }[] = [];
-  #forms: string[] | undefined;
+  #masker: ((text: string) => string) | undefined;
 
   /** A Secret often repeats the release's name, as a user or a database. That does not make the name secret. */
   constructor(names: readonly string[]) {
@@ -62,17 +100,25 @@ export class SecretValues {
 
   addValues(values: JsonObject | undefined, secretPaths: readonly string[][] = []): void {
     this.#values.push({ values: values ?? {}, secretPaths });
-    this.#forms = undefined;
+    this.#masker = undefined;
   }
 
   addObject(object: unknown): void {
     this.#objects.push(object);
-    if (isSecretObject(object)) this.#forms = undefined;
+    if (isSecretObject(object)) this.#masker = undefined;
+  }
+
+  /** One that knows as much, and can learn more without this one doing so. */
+  copy(): SecretValues {
+    const copy = new SecretValues([...this.#names]);
+    for (const object of this.#objects) copy.#objects.push(object);
+    copy.#values.push(...this.#values);
+    return copy;
   }
 
   mask(text: string): string {
-    this.#forms ??= this.#gather();
-    return this.#forms.reduce((masked, form) => replaceText(masked, form, maskText), text);
+    this.#masker ??= maskerOf(this.#gather());
+    return this.#masker(text);
   }
 
   /** The error with its secret values masked, and without a cause that might hold them. */
@@ -115,7 +161,7 @@ export class SecretValues {
     for (const { values, secretPaths } of this.#values) {
       for (const path of secretPaths) for (const [, text] of leaves(valueAt(values, ...path))) texts.add(text);
       for (const [key, text] of leaves(values)) {
-        if ((secretKey.test(key) && !referenceKey.test(key)) || endsInSecret(text)) texts.add(text);
+        if (isSecretKey(key) || endsInSecret(text)) texts.add(text);
       }
     }
     const names = [...this.#names, ...this.#objects.map((object) => valueAt(object, 'metadata', 'name'))];

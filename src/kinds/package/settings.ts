@@ -51,6 +51,11 @@ export function settingFault({ type, options, constraints }: SettingDefinition, 
   }
 }
 
+/** A definition cannot mark a setting as secret, so its name has to tell. */
+export function isSecretSetting(name: string): boolean {
+  return /passw|secret|token|key$/i.test(name);
+}
+
 /** Templates put booleans and numbers into JSON, which has one spelling for each. */
 function canonical({ type }: SettingDefinition, text: string): string {
   if (type === 'boolean') return String(trueWords.test(text));

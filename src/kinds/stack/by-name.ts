@@ -6,10 +6,12 @@ import { planRollback, planUninstall, type ReleasePlan } from '../../release/pla
 import type { Session } from '../../release/session.ts';
 import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { apiVersion } from '../../spec/fields.ts';
-import type { ExpansionOptions } from '../expansion.ts';
+import type { ExpansionOptions, Report } from '../expansion.ts';
 import { byKey, type Entry, entryOf, type Journal, lastGood, merge, type OpenEntry } from './journal.ts';
 import { headOf, readJournal } from './journal-store.ts';
-import { removeDropped } from './remove.ts';
+import type { Stack } from './members.ts';
+import { planStackRemoval } from './plan.ts';
+import { removeDropped, removeStack } from './remove.ts';
 import { type StackReport, StackRun } from './run.ts';
 import { type StackStatus, statusOf } from './status.ts';
 import { describeSetbacks, undo, undoOptions, undoStep } from './undo.ts';
@@ -85,7 +87,18 @@ async function planSteps(run: StackRun): Promise<ReleasePlan[]> {
   return plans.flat().reverse();
 }
 
-export interface StackRollbackOptions extends ExpansionOptions {
+export interface GuardedOptions extends ExpansionOptions {
+  /** Refuse unless the Stack still stands here, as it did when the work was planned. */
+  onlyAt?: Pick<Journal, 'rollout' | 'phase'>;
+}
+
+function checkStanding({ hasJournal, journal, manager }: StackRun, { onlyAt }: GuardedOptions): void {
+  if (!hasJournal) throw notFound(manager);
+  if (!onlyAt || (onlyAt.rollout === journal.rollout && onlyAt.phase === journal.phase)) return;
+  throw new DavitError('superseded', `another run has since changed the Stack ${releaseKey(manager)}`);
+}
+
+export interface StackRollbackOptions extends GuardedOptions {
   /** Default: the last good one before the latest. */
   rollout?: number;
 }
@@ -94,9 +107,9 @@ function managerOf({ name, namespace }: ReleaseRef): Manager {
   return { apiVersion, kind: 'Stack', name, namespace, via: 'command' };
 }
 
-function prepare(run: StackRun, { rollout }: StackRollbackOptions): Promise<ReleasePlan[]> {
-  if (!run.hasJournal) throw notFound(run.manager);
-  aim(run.journal, rollout, run.manager);
+function prepare(run: StackRun, options: StackRollbackOptions): Promise<ReleasePlan[]> {
+  checkStanding(run, options);
+  aim(run.journal, options.rollout, run.manager);
   run.entries = run.journal.open ?? [];
   return planSteps(run);
 }
@@ -130,5 +143,34 @@ export function rollbackStack(
     const [first] = setbacks;
     if (first) return run.end('Failed', `Could not undo ${describeSetbacks(setbacks)}.`, first.failure);
     return run.end('RolledBack', `The Stack was taken back to ${where}.`);
+  });
+}
+
+/** With no members, a removal goes by the journal, and spares what was there before the Stack. */
+function undeclared(stack: ReleaseRef): Stack {
+  const spec = { releases: [], dependsOn: [], rollbackOnFailure: true, suspend: false };
+  const resource = {
+    apiVersion,
+    kind: 'Stack',
+    metadata: { name: stack.name },
+    spec,
+  } as const satisfies Stack['resource'];
+  return { resource, manager: managerOf(stack), members: [] };
+}
+
+/** What `uninstallStack` would do. It makes no write. */
+export function planStackUninstall(
+  session: Session,
+  stack: ReleaseRef,
+  options: ExpansionOptions,
+): Promise<Report<ReleasePlan>> {
+  return planStackRemoval(session, undeclared(stack), options);
+}
+
+/** Uninstalls every release of a Stack, dependants first. */
+export function uninstallStack(session: Session, stack: ReleaseRef, options: GuardedOptions): Promise<StackReport> {
+  return StackRun.perform(session, managerOf(stack), options, (run) => {
+    checkStanding(run, options);
+    return removeStack(run, undeclared(stack));
   });
 }

@@ -12,6 +12,7 @@ import type { Session } from '../../release/session.ts';
 import { type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { emptyJournal, type Journal, knownEntries } from './journal.ts';
 
+export const stackLabel = 'davit.dev/stack';
 const journalFormat = 1;
 const largestJournal = 32 * 2 ** 20;
 const writeAttempts = 5;
@@ -28,15 +29,15 @@ export async function headOf(session: Session, release: ReleaseRef): Promise<Rev
   return (await session.records.history(release)).revisions.at(-1);
 }
 
-function journalRef({ name, namespace }: ReleaseRef): ObjectRef {
+export function journalRef({ name, namespace }: ReleaseRef): ObjectRef {
   return secretRef(namespace, `dev.davit.stack.${name}`);
 }
 
-function holderOf(secret: KubeObject | undefined): string | undefined {
+export function holderOf(secret: KubeObject | undefined): string | undefined {
   return secret?.metadata.annotations?.[lockAnnotation]?.split(' ')[0];
 }
 
-function decode(secret: KubeObject): Journal {
+export function decodeJournal(secret: KubeObject): Journal {
   const { name, namespace } = secret.metadata;
   let stored: Journal & { format: number };
   try {
@@ -58,7 +59,7 @@ function decode(secret: KubeObject): Journal {
 export async function readJournal(session: Session, stack: ReleaseRef, signal?: AbortSignal): Promise<StoredJournal> {
   const secret = await session.kube.get(journalRef(stack), { signal });
   if (!secret) return { journal: emptyJournal() };
-  return { journal: decode(secret), resourceVersion: secret.metadata.resourceVersion, holder: holderOf(secret) };
+  return { journal: decodeJournal(secret), resourceVersion: secret.metadata.resourceVersion, holder: holderOf(secret) };
 }
 
 /** A run that was killed holds its members' locks too. Watching them meanwhile saves waiting for each one in turn. */
@@ -206,7 +207,7 @@ export class JournalWriter {
       return kube.patch(journalRef(this.#stack), 'merge', patch, { signal });
     }
     const annotations = lock === null ? undefined : { [lockAnnotation]: lock };
-    const metadata = { name, namespace, labels: { 'davit.dev/stack': this.#stack.name }, annotations };
+    const metadata = { name, namespace, labels: { [stackLabel]: this.#stack.name }, annotations };
     return kube.create({ ...type, type: 'davit.dev/stack.v1', metadata, data: { journal } }, { signal });
   }
 }

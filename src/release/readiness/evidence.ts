@@ -43,7 +43,11 @@ async function logOf(kube: Kube, pod: KubeObject, container: string, signal: Abo
 }
 
 /** A log may quote a Secret that the pod reads but the release does not hold. */
-async function learnSecretsOf({ kube, secrets }: Run, pod: KubeObject, signal: AbortSignal): Promise<void> {
+async function learnSecretsOf(
+  { kube, secrets }: Pick<Run, 'kube' | 'secrets'>,
+  pod: KubeObject,
+  signal: AbortSignal,
+): Promise<void> {
   await mapLimited([...new Set(secretsOf(pod))], 4, async (key) => {
     const ref = secretRef(pod.metadata.namespace ?? '', key.slice(key.lastIndexOf('/') + 1));
     secrets.addObject(await orNothing(kube.get(ref, { signal })));
@@ -54,24 +58,36 @@ function section(title: string, lines: string[]): string[] {
   return lines.length === 0 ? [] : [`  ${title}:`, ...lines.map((line) => `    ${line}`)];
 }
 
-/** Lines that tell what went wrong with an object: its warning events, and for a pod its last log lines. */
-export async function evidenceOf(run: Run, object: KubeObject, container?: string): Promise<string[]> {
+/** An object's warning events, and for a pod its last log lines. They are unmasked, and `run` learns what to mask. */
+export async function readEvidence(
+  run: Pick<Run, 'kube' | 'secrets'>,
+  object: KubeObject,
+  container?: string,
+): Promise<{ events: string[]; log: string[] }> {
   const signal = AbortSignal.timeout(patienceMs);
   const [events, log] = await Promise.all([
     eventsOf(run.kube, object, signal),
     container ? logOf(run.kube, object, container, signal) : [],
     container && learnSecretsOf(run, object, signal),
   ]);
+  return { events, log };
+}
+
+/** Lines that tell what went wrong with an object. */
+export async function evidenceOf(run: Run, object: KubeObject, container?: string): Promise<string[]> {
+  const { events, log } = await readEvidence(run, object, container);
   return [...section('events', events), ...section('last log lines', log)];
 }
 
-/** Why the worst of these pods is not ready, or has failed, with the evidence. */
-export async function explainPods(run: Run, pods: readonly KubeObject[]): Promise<string[]> {
+/** The worst of these pods, and why it is not ready or has failed. */
+export function worstPod(
+  pods: readonly KubeObject[],
+): { pod: KubeObject; container?: string; reason: string } | undefined {
   const unwell = pods.filter((pod) => !isPodReady(pod) && valueAt(pod, 'status', 'phase') !== 'Succeeded');
   const pod = unwell
     .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
     .at(-1);
-  if (!pod) return [];
+  if (!pod) return undefined;
   const status = containerStatusesOf(pod).find(
     (status) => !status.ready && valueAt(status, 'state', 'terminated', 'exitCode') !== 0,
   );
@@ -85,10 +101,15 @@ export async function explainPods(run: Run, pods: readonly KubeObject[]): Promis
         lastExitOf(status) ?? (waiting ? undefined : 'not ready'),
       ]
     : [textAt(unmet, 'reason') ?? textAt(pod, 'status', 'phase'), textAt(unmet, 'message')];
-  return [
-    `  pod ${pod.metadata.name}: ${details.filter(Boolean).join(': ')}`,
-    ...(await evidenceOf(run, pod, textAt(status, 'name'))),
-  ];
+  return { pod, container: textAt(status, 'name'), reason: details.filter(Boolean).join(': ') };
+}
+
+/** What is wrong with the worst of these pods, with the evidence. */
+export async function explainPods(run: Run, pods: readonly KubeObject[]): Promise<string[]> {
+  const worst = worstPod(pods);
+  if (!worst) return [];
+  const { pod, container, reason } = worst;
+  return [`  pod ${pod.metadata.name}: ${reason}`, ...(await evidenceOf(run, pod, container))];
 }
 
 export async function podsSelectedBy(kube: Kube, workload: KubeObject): Promise<KubeObject[]> {
