@@ -3,6 +3,7 @@ import { mapLimited } from '../base/limit.ts';
 import { failureOf, type RemovalNode } from '../graph/converge.ts';
 import { type Expansion, failureIn } from '../kinds/expansion.ts';
 import { describeRef } from '../kube/refs.ts';
+import type { Session } from '../release/session.ts';
 import { releaseKey } from '../release/types.ts';
 import { findBlocker } from './dependencies.ts';
 import { chartFreshMs } from './inputs.ts';
@@ -78,7 +79,7 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
   subject.problem = isOff
     ? { reason: 'Disabled', message: textAt(report.status, 'message') ?? '', outlook: 'idle' }
-    : undefined;
+    : report.idle && { ...report.idle, outlook: 'idle' };
   subject.deployAt = performance.now() + (declaration.resyncMs ?? Number.POSITIVE_INFINITY);
   if (!isOff) return;
   subject.failures = 0;
@@ -92,7 +93,10 @@ async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: P
   const { context, subject, session, signal } = pass;
   const { status, fights } = subject;
   const nodes = (await nodesOf(pass, declaration.expand(referencesOf(pass)))).filter(({ isSuspended }) => !isSuspended);
-  const found = await mapLimited(nodes, 8, (node) => inspectRelease(session, node, { fights, signal }));
+  const found = await mapLimited(nodes, 8, (node) => {
+    const inspect = (own: Session): Promise<Inspection | undefined> => inspectRelease(own, node, { fights, signal });
+    return node.user === undefined ? inspect(session) : context.tenants.as(node.user, inspect);
+  });
   signal.throwIfAborted();
   const inspections = found.filter((inspection): inspection is Inspection => inspection !== undefined);
   const followed = inspections.filter(({ ailments }) => !declaration.ignoresChanges || ailments.length > 0);

@@ -66,6 +66,7 @@ export function referencesOf({ context, subject, session, signal }: Pass): Refer
     allowedSources: context.settings.allowedSources,
     jobImage: context.settings.jobImage,
     ownAccount: subject.user === undefined ? context.settings.ownAccount : undefined,
+    actAs: (user, work) => context.tenants.as(user, work),
     signal,
     onData: (read) => signal.aborted || subject.inputs.addData(read),
     onChart: (read) => signal.aborted || subject.inputs.addChart(read),

@@ -53,6 +53,8 @@ const stallingCodes = new Set([
   'dependency-cycle',
   'unknown-dependency',
   'rolled-back',
+  'cancelled',
+  'unschedulable',
 ]);
 
 export function problemOf({ code, message, hint }: Failure): Problem {

@@ -24,6 +24,8 @@ export interface RemovalNode extends GraphNode {
   release: ReleaseRef;
   options: RunnerOptions;
   isSuspended: boolean;
+  /** The user that a controller works on the release as, if not the resource's own. */
+  user?: string;
 }
 
 export interface ReleaseNode extends RemovalNode {

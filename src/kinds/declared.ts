@@ -116,9 +116,10 @@ function withImplied(
   session: Session,
   nodes: readonly ResourceNode[],
   signal: AbortSignal | undefined,
+  question: 'impliedDependencies' | 'impliedAtRemoval',
 ): Promise<ResourceNode[]> {
   return mapLimited(nodes, 8, async (node) => {
-    const implied = await node.expansion.impliedDependencies?.(session, signal);
+    const implied = await node.expansion[question]?.(session, signal);
     if (!implied) return node;
     const ids = nodes.flatMap(({ id, references }) => (implied.includes(references) ? id : []));
     return { ...node, dependsOn: [...node.dependsOn, ...ids] };
@@ -203,7 +204,8 @@ function once<T extends { action: string }>(
         namespace: kube.namespace,
         read: session.read,
       });
-      const nodes = reverse ? all : await withSwitches(session, await withImplied(session, all, signal), options);
+      const ordered = await withImplied(session, all, signal, reverse ? 'impliedAtRemoval' : 'impliedDependencies');
+      const nodes = reverse ? ordered : await withSwitches(session, ordered, options);
       // A cluster that cannot be reached, or a chart that cannot be fetched, stops the run before its first write.
       await Promise.all([
         kube.discover({ signal }),

@@ -22,6 +22,8 @@ export interface Report<T> {
   failure?: Failure;
   /** The fields of `status` that are particular to the kind. */
   status?: JsonObject;
+  /** Why it serves nothing, though it is as asked. */
+  idle?: { reason: string; message: string };
 }
 
 export interface ExpansionOptions extends GraphOptions {
@@ -49,6 +51,8 @@ export interface Expansion {
   isOff?(session: Session, signal: AbortSignal): Promise<boolean>;
   /** The resources of the same run that must go first though `dependsOn` does not name them, each by its references. */
   impliedDependencies?(session: Session, signal: AbortSignal | undefined): Promise<References[]>;
+  /** As `impliedDependencies`, for a removal: those that must go after it. */
+  impliedAtRemoval?(session: Session, signal: AbortSignal | undefined): Promise<References[]>;
   apply: Operation<ReleaseResult>;
   remove: Operation<ReleaseResult>;
   plan: Operation<ReleasePlan>;

@@ -2,6 +2,7 @@ import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { LiveReader } from '../release/cluster/live-reader.ts';
+import type { Session } from '../release/session.ts';
 import type { ChartSource, ChartStore, LoadOptions } from '../source/types.ts';
 import type { Resource } from '../spec/resources.ts';
 
@@ -35,6 +36,8 @@ export interface Supervision {
   isNamespaceTerminating?: boolean;
   /** The controller's service account, for a resource that has the controller's rights. */
   ownAccount?: string;
+  /** Works as another account of the resource's namespace. */
+  actAs?: <T>(user: string, work: (session: Session) => Promise<T>) => Promise<T>;
   /** For a chart in an image, which does not pass through `charts`. */
   allowedSources?: readonly string[];
 }

@@ -30,6 +30,8 @@ export interface DesiredRelease extends ReleaseRef {
   postRender?: PostRender;
   /** Reshapes the render after post-rendering. `id` joins the digest, so it must change whenever the effect does. */
   transform?: { id: Json; apply: (rendered: Rendered) => Rendered };
+  /** Throws for a `lookup` that the chart may not make. `namespace` is absent for one across the cluster. */
+  checkLookup?: (scope: { kind: string; namespace?: string }) => void;
   createNamespace?: boolean;
   skipCrds?: boolean;
   skipSchemaValidation?: boolean;

@@ -93,7 +93,7 @@ function printedFiles(objects: readonly JsonObject[]): ChartFile[] {
   ];
 }
 
-function replacingRender(chartName: string, objects: readonly JsonObject[]): DesiredRelease['transform'] {
+export function replacingRender(chartName: string, objects: readonly JsonObject[]): DesiredRelease['transform'] {
   const texts = objects.map((object) => writeYaml(object).slice(0, -1));
   const apply = (rendered: Rendered): Rendered => ({
     ...rendered,

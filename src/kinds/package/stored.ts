@@ -2,10 +2,11 @@ import { DavitError } from '../../base/error.ts';
 import { stringifyJson, textAt, valueAt } from '../../base/json.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, refOf } from '../../kube/refs.ts';
-import type { Kube, KubeObject, ObjectRef } from '../../kube/types.ts';
+import type { Kube, KubeObject, ObjectRef, Selection } from '../../kube/types.ts';
 import { sha256 } from '../../source/digest.ts';
 import { parseJson } from '../../source/json-reply.ts';
 import { apiGroup } from '../../spec/fields.ts';
+import type { SecretContent } from '../locked-secret.ts';
 
 export interface Place {
   namespace: string;
@@ -24,6 +25,16 @@ export function storedRef(what: string, { namespace, name }: Place): ObjectRef {
     namespace,
     name: full.length > 253 ? `davit.${what}.${sha256(name)}` : full,
   };
+}
+
+export function encodeStored(what: string, content: unknown): SecretContent {
+  const record = Buffer.from(stringifyJson({ format, content })).toString('base64');
+  return { type: `${apiGroup}/${what}`, labels: { [label]: what }, data: { record } };
+}
+
+/** Without a namespace, those of the whole cluster. */
+export function storedSelection(what: string, namespace: string | undefined): Selection {
+  return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `${label}=${what}` };
 }
 
 export function decodeStored<T>(secret: KubeObject): T {
@@ -55,7 +66,7 @@ export class Stored<T> {
   }
 
   async list(namespace: string): Promise<T[]> {
-    const selection = { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `${label}=${this.#what}` };
+    const selection = storedSelection(this.#what, namespace);
     return (await this.#kube.list(selection, this.#call)).items.map((secret) => decodeStored<T>(secret));
   }
 
@@ -87,13 +98,8 @@ export class Stored<T> {
     const resourceVersion = secret?.metadata.resourceVersion;
     if (content === undefined) return this.#kube.delete(ref, { ...this.#call, resourceVersion });
     const { apiVersion, kind, name, namespace } = ref;
-    const object = {
-      apiVersion,
-      kind,
-      metadata: { name, namespace, resourceVersion, labels: { [label]: this.#what } },
-      type: `${apiGroup}/${this.#what}`,
-      data: { record: Buffer.from(stringifyJson({ format, content })).toString('base64') },
-    };
+    const { labels, type, data } = encodeStored(this.#what, content);
+    const object = { apiVersion, kind, metadata: { name, namespace, resourceVersion, labels }, type, data };
     return secret ? this.#kube.replace(object, this.#call) : this.#kube.create(object, this.#call);
   }
 

@@ -12,7 +12,7 @@ import { contend, readStanding, type Standing } from '../../release/rollout/stan
 import type { Run } from '../../release/run.ts';
 import type { Session } from '../../release/session.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
-import { headOf } from './journal-store.ts';
+import { headOf } from '../locked-secret.ts';
 import type { Member } from './members.ts';
 import { digestOfRender, divide, type Part, renderLabel, subchartOf, subchartReleaseName } from './split.ts';
 

@@ -4,6 +4,7 @@ import type { ReleasePlan } from '../../release/plan.ts';
 import type { Session } from '../../release/session.ts';
 import { releaseKey } from '../../release/types.ts';
 import type { ExpansionOptions, Report } from '../expansion.ts';
+import { headOf } from '../locked-secret.ts';
 import {
   borrowedEntries,
   type DroppedEntry,
@@ -13,7 +14,7 @@ import {
   merge,
   without,
 } from './journal.ts';
-import { headOf, readJournal } from './journal-store.ts';
+import { readJournal } from './journal-store.ts';
 import { entryFor, type Member, nodesFor, type Stack } from './members.ts';
 import { partsOf } from './one-render.ts';
 import { doomedEntries, hasMovedOn } from './remove.ts';

@@ -7,6 +7,7 @@ import { checkManager, contend, readStanding } from '../../release/rollout/stand
 import type { Session } from '../../release/session.ts';
 import { type Manager, releaseKey } from '../../release/types.ts';
 import { type UninstallOptions, uninstallRelease } from '../../release/uninstall.ts';
+import { headOf } from '../locked-secret.ts';
 import { dismissExecutors } from './gates.ts';
 import {
   borrowedEntries,
@@ -21,7 +22,6 @@ import {
   neededRevisions,
   without,
 } from './journal.ts';
-import { headOf } from './journal-store.ts';
 import { entryFor, type Member, type Stack } from './members.ts';
 import type { StackReport, StackRun } from './run.ts';
 import { subchartReleaseName } from './split.ts';

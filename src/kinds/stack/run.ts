@@ -16,8 +16,9 @@ import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { Session } from '../../release/session.ts';
 import { type Manager, type ReleaseResult, releaseKey } from '../../release/types.ts';
 import type { ExpansionOptions, Report } from '../expansion.ts';
+import { type LockedSecret, SecretRace } from '../locked-secret.ts';
 import { type Entry, type Journal, merge, neededRevisions } from './journal.ts';
-import { JournalRace, JournalWriter, readJournal, readQuietJournal, type StoredJournal } from './journal-store.ts';
+import { journalWriter, readJournal, readQuietJournal, type StoredJournal } from './journal-store.ts';
 import {
   asStatus,
   type GateStatus,
@@ -64,7 +65,7 @@ export class StackRun {
   readonly gates = new Map<string, GateStatus[]>();
   /** The releases that the status shows. */
   entries: readonly Entry[] = [];
-  readonly #writer: JournalWriter;
+  readonly #writer: LockedSecret;
   readonly #signal: AbortSignal;
   readonly #states = new Map<string, ReleaseState>();
   readonly #outcomes = new Map<string, Outcome<ReleaseResult>>();
@@ -76,7 +77,7 @@ export class StackRun {
     this.options = options;
     this.journal = stored.journal;
     this.hasJournal = stored.resourceVersion !== undefined;
-    this.#writer = new JournalWriter(session, manager, stored, () => this.#snapshot());
+    this.#writer = journalWriter(session, manager, stored, () => this.#snapshot());
     this.#signal = AbortSignal.any([this.#writer.signal, ...(options.signal ? [options.signal] : [])]);
   }
 
@@ -93,7 +94,7 @@ export class StackRun {
         return await work(run);
       } catch (error) {
         const cause: unknown = run.signal.aborted ? run.signal.reason : error;
-        if (!(cause instanceof JournalRace) || attempt === attempts) return await run.#giveUp(cause);
+        if (!(cause instanceof SecretRace) || attempt === attempts) return await run.#giveUp(cause);
       } finally {
         clearTimeout(run.#statusTimer);
         run.#writer.abandon();

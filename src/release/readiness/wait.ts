@@ -93,9 +93,9 @@ class Wait {
   #beats = 0;
   #pods: PodViews | undefined;
 
-  constructor(run: Run, objects: readonly KubeObject[], goal: WaitGoal) {
+  constructor(run: Run, objects: readonly KubeObject[], goal: WaitGoal, remedy: Remedy | undefined) {
     this.#run = run;
-    this.#remedy = goal === 'ready' ? remedyOf(run) : undefined;
+    this.#remedy = goal === 'ready' ? remedy : undefined;
     this.#judge = {
       ready: (object: KubeObject) => judge(object, run.options),
       hook: completionOf,
@@ -284,8 +284,13 @@ class Wait {
 }
 
 /** Waits until objects that were just read or written are ready, and fails early if they will not be. */
-export async function awaitReady(run: Run, objects: readonly KubeObject[], goal: WaitGoal): Promise<void> {
-  const wait = new Wait(run, objects, goal);
+export async function awaitReady(
+  run: Run,
+  objects: readonly KubeObject[],
+  goal: WaitGoal,
+  remedy = remedyOf(run),
+): Promise<void> {
+  const wait = new Wait(run, objects, goal, remedy);
   if (wait.isOver) return;
   await run.withTimeout(
     (signal) => wait.until(signal),

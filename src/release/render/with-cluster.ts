@@ -146,6 +146,7 @@ export class ClusterRender {
     }
     if (!resource || (resource.namespaced && name && !namespace)) return undefined;
     const scope = { apiVersion, kind, namespace: (resource.namespaced && namespace) || undefined };
+    this.#desired.checkLookup?.(scope);
     try {
       if (name) {
         const object = await session.read({ ...scope, name });
