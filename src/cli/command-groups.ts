@@ -54,4 +54,12 @@ export const commandGroups: CommandGroup[] = [
       { name: 'sandbox', summary: 'Start or stop a local control plane' },
     ],
   },
+  {
+    heading: 'The command itself:',
+    commands: [
+      { name: 'completion', summary: 'Print the completion script for bash, zsh or fish' },
+      { name: 'complete', summary: 'Answer a completion script', hidden: true },
+      { name: 'version', summary: 'Print the version' },
+    ],
+  },
 ];

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Environment } from '../base/directories.ts';
 import { parseDuration } from '../base/duration.ts';
 import { messageOf } from '../base/error.ts';
@@ -9,6 +9,7 @@ import { createChartStore } from '../source/store.ts';
 import { type DeclaredResource, duplicateFaults, ResourceError } from '../spec/resources.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags, offlineNamespace } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
+import { addFormatFlag } from './output/format.ts';
 import { reportFailures } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
 import { download } from './read-input.ts';
@@ -32,9 +33,8 @@ export function addProviderFlag(command: Command): Command {
 }
 
 export function addFileFlags(command: Command): Command {
-  return addProviderFlag(command)
+  return addFormatFlag(addProviderFlag(command))
     .requiredOption('-f, --filename <path>', 'a file of resources, a folder of them, or - for standard input', collect)
-    .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'))
     .option('--allow-remote-schemas', "fetch the URLs that a chart's values.schema.json refers to");
 }
 

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
 import { awaitVerdict, findResource, type Request, sendRequest } from '../controller/requests.ts';
@@ -6,9 +6,10 @@ import { describeRef, refOf } from '../kube/refs.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
 import { parseTimeout } from './declared-flags.ts';
+import { addExamples } from './helm/flags.ts';
+import { addFormatFlag, type FormatFlags, print } from './output/format.ts';
 
-interface Flags extends ClusterFlags {
-  output: 'text' | 'json';
+interface Flags extends ClusterFlags, FormatFlags {
   wait?: boolean;
   timeout?: number;
 }
@@ -17,14 +18,11 @@ const doneWords: Record<Request, string> = { suspend: 'suspended', resume: 'resu
 
 /** `suspend`, `resume` and `reconcile`: each changes resources in the cluster, and can wait for the controller's answer. */
 export function defineRequest(command: Command, invocation: Invocation, request: Request): void {
-  command
+  addExamples(command, `${request} web -n shop`, `${request} stack/shop -n shop --wait`)
     .argument('<resource...>', 'a name, or kind/name such as release/web')
     .option('--wait', 'wait until the controller has acted, and fail if that fails')
-    .option('--timeout <duration>', 'how long to wait (default: 5m)', parseTimeout)
-    .addOption(
-      new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'),
-    );
-  addClusterFlags(command).action(async (words: string[], flags: Flags) => {
+    .option('--timeout <duration>', 'how long to wait (default: 5m)', parseTimeout);
+  addClusterFlags(addFormatFlag(command)).action(async (words: string[], flags: Flags) => {
     const { env, signal } = invocation;
     const kube = await connectFromFlags(flags, env);
     try {
@@ -41,7 +39,7 @@ export function defineRequest(command: Command, invocation: Invocation, request:
           (result) =>
             `${describeRef(result)}: ${result.ready?.status === 'True' ? result.ready.message : doneWords[request]}\n`,
         );
-      process.stdout.write(flags.output === 'json' ? `${JSON.stringify(results, undefined, 2)}\n` : lines.join(''));
+      print(flags, results, () => lines.join(''));
       const failures = failed.map((result) => `${describeRef(result)} is not ready: ${result.ready?.message}`);
       if (failures.length > 0) throw new DavitError('not-ready', failures.join('\n'));
     } finally {

@@ -1,6 +1,7 @@
 import { formatDuration } from '../base/duration.ts';
 import { DavitError } from '../base/error.ts';
 import { valueAt } from '../base/json.ts';
+import { suggest } from '../base/suggest.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { describeRef, refOf } from '../kube/refs.ts';
 import type { Kube, KubeObject, ObjectRef } from '../kube/types.ts';
@@ -21,7 +22,14 @@ export async function findResource(kube: Kube, word: string, signal: AbortSignal
     (kinds.length > 0 ? kinds : resourceKinds).map(({ kind }) => kind),
     'or',
   );
-  if (kinds.length === 0) throw new DavitError('usage', `the kind in ${word} must be ${kindNames}`);
+  if (kinds.length === 0) {
+    const meant = suggest(
+      kindWord ?? '',
+      resourceKinds.map(({ kind }) => kind.toLowerCase()),
+    );
+    const hint = meant && `Did you mean ${meant}/${name}?`;
+    throw new DavitError('usage', `the kind in ${word} must be ${kindNames}`, { hint });
+  }
   const discovery = await kube.discover({ signal });
   const served = kinds.filter(({ kind }) => discovery.find(apiVersion, kind));
   const { namespace } = kube;

@@ -1,27 +1,19 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Command, Option } from 'commander';
-import { stringifyJson } from '../../base/json.ts';
+import type { Command } from 'commander';
 import type { Catalog } from '../../source/catalog/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { printable } from '../output/style.ts';
+import { addFormatFlag, type FormatFlags } from '../output/format.ts';
 
-export interface CatalogFlags extends ClusterFlags {
+export interface CatalogFlags extends ClusterFlags, FormatFlags {
   catalog?: string;
-  output: 'text' | 'json';
-}
-
-export function addOutputFlag(command: Command): Command {
-  return command.addOption(
-    new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'),
-  );
 }
 
 export function addCatalogFlags(command: Command): Command {
   command.option('--catalog <catalog>', "a URL, a folder, or the name of a Catalog (default: the namespace's)");
-  return addClusterFlags(addOutputFlag(command));
+  return addClusterFlags(addFormatFlag(command));
 }
 
 /** A bare word is a Catalog's name, unless it is a folder with an index in it. */
@@ -43,8 +35,4 @@ export async function openCatalogs(
   if (!source) return (await import('./workspace.ts')).openNamedCatalogs(flags, invocation);
   const catalog = await createChartStore({ env: invocation.env }).catalog(source);
   return [{ name: catalog.label, catalog }];
-}
-
-export function print({ output }: Pick<CatalogFlags, 'output'>, data: unknown, text: () => string): void {
-  process.stdout.write(output === 'json' ? `${stringifyJson(data, 2)}\n` : printable(text()));
 }

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import { stringifyJson } from '../../base/json.ts';
 import type { Chart } from '../../chart/types.ts';
@@ -20,6 +20,7 @@ import { addExamples } from '../helm/flags.ts';
 import { inheritValues } from '../helm/reuse-values.ts';
 import { addTimeoutFlag, operate, type RunFlags } from '../helm/run-flags.ts';
 import { formatOutcomes } from '../output/outcomes.ts';
+import { addFormatFlag } from '../output/format.ts';
 import { addValueFlags, readValueFlags, type ValueFlags } from '../value-flags.ts';
 
 interface Flags extends RunFlags, ValueFlags {
@@ -90,11 +91,8 @@ export function define(command: Command, invocation: Invocation): void {
     .description('Install or upgrade the controller and its CRDs, and wait until it is ready.')
     .option('--image <name>', "the image built from Davit's Dockerfile, with its tag or digest")
     .option('--crds-only', 'install the CRDs alone, for a controller that runs outside the cluster')
-    .option('--reset-values', 'forget the values that earlier runs gave')
-    .addOption(
-      new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'),
-    );
-  addClusterFlags(addValueFlags(addTimeoutFlag(command)));
+    .option('--reset-values', 'forget the values that earlier runs gave');
+  addClusterFlags(addValueFlags(addTimeoutFlag(addFormatFlag(command))));
   const namespace = command.options.find(({ long }) => long === '--namespace');
   if (namespace) namespace.description = `the controller's namespace (default: ${homeNamespace})`;
   addExamples(command, 'bootstrap --image example.com/davit:0.1.0 --set replicas=2', 'bootstrap --crds-only');

@@ -13,6 +13,7 @@ import { parseAddress } from '../address-flag.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { addProviderFlag, parseCount, parseTimeout } from '../declared-flags.ts';
+import { addExamples } from '../helm/flags.ts';
 import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../operator-flags.ts';
 import { collect } from '../value-flags.ts';
 
@@ -139,6 +140,7 @@ export function define(command: Command, invocation: Invocation): void {
     )
     .option('--shutdown-grace <duration>', 'how long running rollouts get after SIGTERM (default: 10s)', parseTimeout)
     .option('--listen <address>', 'serve /healthz, /readyz and /metrics here, as in :8080', parseAddress);
+  addExamples(command, 'controller --namespace shop --listen :8080', 'controller --watches watches.yaml');
   addClusterFlags(addOperatorFlags(command)).action((flags: Flags) => run(flags, invocation));
   const namespaceOption = command.options.find(({ long }) => long === '--namespace');
   if (namespaceOption) namespaceOption.description = 'reconcile the resources of this namespace only (default: all)';

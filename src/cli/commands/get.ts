@@ -6,10 +6,10 @@ import { computedValues } from '../../release/inspect-values.ts';
 import type { LoadedRevision } from '../../release/records/record.ts';
 import { recordRef } from '../../release/records/secret.ts';
 import type { Invocation } from '../command.ts';
-import { withCluster } from '../helm/connection.ts';
+import { withRelease } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag, addRevisionFlag, type HelmFlags } from '../helm/flags.ts';
 import { formatYaml, painterOf, printResult, shown } from '../helm/print.ts';
-import { formatHooks, formatRelease } from '../helm/release-output.ts';
+import { formatHooks, formatRelease, releaseJson } from '../helm/release-output.ts';
 import { formatTime, layouts } from '../helm/times.ts';
 
 interface GetFlags extends HelmFlags {
@@ -23,8 +23,8 @@ type Printer = (revision: LoadedRevision, flags: GetFlags, kube: Kube, env: Envi
 const applyMethods = { ssa: 'server-side apply', csa: 'client-side apply' };
 
 /** In a pipe a manifest must stay exact, since the next program may apply it. */
-function printDocuments(text: string): void {
-  process.stdout.write(process.stdout.isTTY ? shown(text) : text);
+function asDocuments(text: string): string {
+  return process.stdout.isTTY ? shown(text) : text;
 }
 
 /** Helm shows its own labels beside the user's. */
@@ -90,15 +90,15 @@ const printAll: Printer = async (revision, flags, _kube, env) => {
     return;
   }
   const sections = { chart: true, values: true, manifest: true, notes: true };
-  process.stdout.write(await formatRelease(record, sections, painterOf(flags, env)));
+  await printResult(flags, releaseJson(record), () => formatRelease(record, sections, painterOf(flags, env)));
 };
 
 export function define(command: Command, { env }: Invocation): void {
   const subcommand = (part: string, description: string, print: Printer): Command => {
-    const added = command.command(part).description(description).argument('<name>', 'the name of the release');
-    addExamples(addGlobalFlags(addRevisionFlag(added)), `get ${part} web -n shop --revision 2`);
-    return added.showHelpAfterError(`See "davit get ${part} --help".`).action((name: string, flags: GetFlags) =>
-      withCluster(flags, env, async (kube) => {
+    const added = command.command(part).description(description).argument('<release>', 'the name of the release');
+    addExamples(addGlobalFlags(addOutputFlag(addRevisionFlag(added))), `get ${part} web -n shop --revision 2`);
+    return added.action((name: string, flags: GetFlags) =>
+      withRelease(name, flags, env, async (kube) => {
         const revision = await readRevision(kube, { name, namespace: kube.namespace }, { revision: flags.revision });
         await print(revision, flags, kube, env);
       }),
@@ -106,16 +106,20 @@ export function define(command: Command, { env }: Invocation): void {
   };
   command.description('Print a part of a release. Secret values are not masked.');
   addExamples(command, 'get values web -n shop -o yaml > values.yaml');
-  addOutputFlag(subcommand('values', 'Print the values that were given', printValues)).option(
+  subcommand('values', 'Print the values that were given', printValues).option(
     '-a, --all',
     "also print the chart's defaults",
   );
-  subcommand('manifest', 'Print the objects', ({ record }) => printDocuments(`${record.manifest ?? ''}\n`));
-  subcommand('hooks', 'Print the hooks and tests', ({ record }) => printDocuments(formatHooks(record)));
-  subcommand('notes', 'Print the notes', ({ record: { info } }) =>
-    process.stdout.write(info.notes ? shown(`NOTES:\n${info.notes}\n`) : ''),
+  subcommand('manifest', 'Print the objects', ({ record: { manifest = '' } }, flags) =>
+    printResult(flags, { manifest }, () => asDocuments(`${manifest}\n`)),
   );
-  addOutputFlag(subcommand('metadata', 'Print the chart, labels and state', printMetadata));
+  subcommand('hooks', 'Print the hooks and tests', ({ record }, flags) =>
+    printResult(flags, { hooks: releaseJson(record).hooks ?? [] }, () => asDocuments(formatHooks(record))),
+  );
+  subcommand('notes', 'Print the notes', ({ record: { info } }, flags) =>
+    printResult(flags, { notes: info.notes ?? '' }, () => (info.notes ? shown(`NOTES:\n${info.notes}\n`) : '')),
+  );
+  subcommand('metadata', 'Print the chart, labels and state', printMetadata);
   subcommand('all', 'Print the state, values, hooks, manifest and notes', printAll).option(
     '--template <template>',
     'a Go template to print in their place, such as {{.Release.Version}}',

@@ -4,7 +4,7 @@ import { readHistory } from '../../release/inspect.ts';
 import { isStockDescription, secretsOf } from '../../release/inspect-secrets.ts';
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
-import { withCluster } from '../helm/connection.ts';
+import { withRelease } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
 import { formatTable, printResult } from '../helm/print.ts';
 import { formatTime, layouts } from '../helm/times.ts';
@@ -48,10 +48,10 @@ async function showHistory(kube: Kube, name: string, flags: HistoryFlags): Promi
 
 export function define(command: Command, { env }: Invocation): void {
   command
-    .argument('<name>', 'the name of the release')
+    .argument('<release>', 'the name of the release')
     .option('--max <count>', 'how many of the newest revisions to list', parseWholeNumber, 256);
   addExamples(addGlobalFlags(addOutputFlag(command)), 'history web -n shop --max 5');
   command.action((name: string, flags: HistoryFlags) =>
-    withCluster(flags, env, (kube) => showHistory(kube, name, flags)),
+    withRelease(name, flags, env, (kube) => showHistory(kube, name, flags)),
   );
 }

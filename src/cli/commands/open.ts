@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import { type Command, InvalidArgumentError } from 'commander';
 import { DavitError, messageOf } from '../../base/error.ts';
 import { entrypointsOf, type Forward, forwardEntrypoint } from '../../kinds/package/entrypoints.ts';
-import { addOutputFlag, type CatalogFlags, print } from '../catalog/flags.ts';
+import type { CatalogFlags } from '../catalog/flags.ts';
 import { installedPackage, inWorkspace } from '../catalog/workspace.ts';
 import { addClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { warn } from '../helm/print.ts';
+import { addFormatFlag, print } from '../output/format.ts';
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);
@@ -18,7 +19,7 @@ export function define(command: Command, invocation: Invocation): void {
     .argument('<name>', 'an installed package')
     .argument('[entrypoint]', 'default: all of them')
     .option('--port <number>', "the local port, 0 for any free one (default: the entrypoint's)", parsePort);
-  addClusterFlags(addOutputFlag(command))
+  addClusterFlags(addFormatFlag(command))
     .addHelpText('after', '\nExample:\n  davit open guestbook --port 8080')
     .action((name: string, wanted: string | undefined, flags: CatalogFlags & { port?: number }) =>
       inWorkspace(flags, invocation, async (workspace) => {

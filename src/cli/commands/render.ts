@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
-import { stringifyJson } from '../../base/json.ts';
 import { offlineApiVersions } from '../../chart/objects/capabilities.ts';
 import { printRendered } from '../../chart/print.ts';
 import { toBytes } from '../../go/bytes.ts';
-import { type RenderedRelease, renderDeclared } from '../../kinds/render.ts';
+import { renderDeclared } from '../../kinds/render.ts';
 import { addClusterFlags, offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { addFileFlags, type FileFlags, readFlaggedFiles, refuseDuplicates, sourcesOf } from '../declared-flags.ts';
+import { printJson } from '../output/format.ts';
+import { renderedJson } from '../output/rendered.ts';
 import { printable } from '../output/style.ts';
 import { collectList } from '../value-flags.ts';
 
@@ -14,11 +15,6 @@ interface RenderFlags extends FileFlags {
   kubeVersion?: string;
   apiVersions?: string[];
   includeCrds?: boolean;
-}
-
-function asJson({ name, namespace, rendered }: RenderedRelease): object {
-  const { documents, hooks, crds, notes, warnings } = rendered;
-  return { name, namespace, objects: documents.flatMap(({ object }) => object ?? []), hooks, crds, notes, warnings };
 }
 
 async function run(flags: RenderFlags, invocation: Invocation): Promise<void> {
@@ -33,7 +29,7 @@ async function run(flags: RenderFlags, invocation: Invocation): Promise<void> {
     apiVersions,
   });
   for (const warning of warnings) process.stderr.write(printable(`Warning: ${warning}\n`));
-  if (flags.output === 'json') process.stdout.write(`${stringifyJson({ releases: releases.map(asJson) }, 2)}\n`);
+  if (flags.output === 'json') printJson({ releases: releases.map(renderedJson) });
   else process.stdout.write(toBytes(releases.map(({ rendered }) => printRendered(rendered, flags)).join('')));
 }
 

@@ -3,7 +3,7 @@ import type { Kube } from '../../kube/types.ts';
 import { planRollback } from '../../release/plan.ts';
 import { rollbackRelease } from '../../release/rollback.ts';
 import type { Invocation } from '../command.ts';
-import { withCluster } from '../helm/connection.ts';
+import { withRelease } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag, parseWholeNumber, refuseFlags } from '../helm/flags.ts';
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
@@ -27,7 +27,7 @@ async function rollBackRelease(
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('<name>', 'the name of the release, or stack/NAME')
+    .argument('<release>', 'the name of the release, or stack/NAME')
     .argument(
       '[revision]',
       "the revision, or a Stack's rollout, to return to (default: the one before)",
@@ -42,7 +42,7 @@ export function define(command: Command, invocation: Invocation): void {
     'rollback stack/shop -n shop',
   );
   command.action((name: string, revision: number | undefined, flags: RunFlags) =>
-    withCluster(flags, invocation.env, async (kube) => {
+    withRelease(name, flags, invocation.env, async (kube) => {
       const rollBack = name.includes('/') ? (await import('../stack-commands.ts')).rollBackStack : rollBackRelease;
       return rollBack(kube, { name, revision }, flags, invocation);
     }),

@@ -1,14 +1,15 @@
 import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { defaultSandboxDirectory } from '../../sandbox/folder.ts';
 import { kubeletReadyLine, type Sandbox, startSandbox, stopSandbox } from '../../sandbox/sandbox.ts';
 import { shellWord } from '../../sandbox/shell-word.ts';
 import type { Invocation } from '../command.ts';
+import { addExamples } from '../helm/flags.ts';
+import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
 
-interface Options {
+interface Options extends FormatFlags {
   dir: string;
-  output: 'text' | 'json';
 }
 
 const noContainers = 'No container runs in the sandbox: a stand-in kubelet only reports pods as running.';
@@ -23,24 +24,17 @@ function describe({ alreadyRunning, server, kubeconfig }: Sandbox): string {
   ].join('\n');
 }
 
-function print({ output }: Options, result: object, text: string): void {
-  process.stdout.write(`${output === 'json' ? JSON.stringify(result, undefined, 2) : text}\n`);
-}
-
 function progress(text: string): void {
   process.stderr.write(`${text}\n`);
 }
 
 export function define(command: Command, invocation: Invocation): void {
   const { env } = invocation;
+  addExamples(command, 'sandbox up', 'sandbox down');
   const subcommand = (name: string, description: string): Command =>
-    command
-      .command(name)
+    addExamples(addFormatFlag(command.command(name)), `sandbox ${name}`, `sandbox ${name} --dir ./lab`)
       .description(description)
-      .option('--dir <folder>', "where the sandbox's kubeconfig, data and logs are", defaultSandboxDirectory(env))
-      .addOption(
-        new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text'),
-      );
+      .option('--dir <folder>', "where the sandbox's kubeconfig, data and logs are", defaultSandboxDirectory(env));
 
   subcommand('up', `Start etcd, kube-apiserver and kube-controller-manager. ${noContainers}`).action(
     async (options: Options) => {
@@ -51,7 +45,7 @@ export function define(command: Command, invocation: Invocation): void {
         signal: invocation.signal,
         onProgress: progress,
       });
-      print(options, { ...sandbox, runsContainers: false }, describe(sandbox));
+      print(options, { ...sandbox, runsContainers: false }, () => `${describe(sandbox)}\n`);
     },
   );
 
@@ -59,7 +53,7 @@ export function define(command: Command, invocation: Invocation): void {
     const directory = resolve(options.dir);
     const removed = await stopSandbox(directory, invocation.signal);
     const text = removed ? 'The sandbox is stopped and its data is deleted.' : `There is no sandbox in ${directory}.`;
-    print(options, { directory, removed }, text);
+    print(options, { directory, removed }, () => `${text}\n`);
   });
 
   command

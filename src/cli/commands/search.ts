@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { searchEntries } from '../../source/catalog/search.ts';
-import { addCatalogFlags, type CatalogFlags, openCatalogs, print } from '../catalog/flags.ts';
+import { addCatalogFlags, type CatalogFlags, openCatalogs } from '../catalog/flags.ts';
 import type { Invocation } from '../command.ts';
+import { print } from '../output/format.ts';
 import { alignColumns } from '../output/style.ts';
 
 export function define(command: Command, invocation: Invocation): void {

@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import { chooseVersion } from '../../kinds/package/choose-version.ts';
 import type { Definition, SettingDefinition } from '../../source/catalog/definition.ts';
-import { addCatalogFlags, type CatalogFlags, openCatalogs, print } from '../catalog/flags.ts';
+import { addCatalogFlags, type CatalogFlags, openCatalogs } from '../catalog/flags.ts';
 import type { Invocation } from '../command.ts';
+import { print } from '../output/format.ts';
 import { alignColumns, indent } from '../output/style.ts';
 
 function settingRow([name, { type, options, constraints, defaultValue, metadata }]: [

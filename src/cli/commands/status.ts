@@ -5,7 +5,7 @@ import { readRevision } from '../../release/inspect.ts';
 import { readLiveObjects } from '../../release/inspect-objects.ts';
 import { maskInfo, maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
 import type { Invocation } from '../command.ts';
-import { withCluster } from '../helm/connection.ts';
+import { withRelease } from '../helm/connection.ts';
 import {
   acceptFlags,
   addExamples,
@@ -37,14 +37,16 @@ async function showRelease(kube: Kube, name: string, flags: StatusFlags, env: En
 
 export function define(command: Command, invocation: Invocation): void {
   const { env } = invocation;
-  addGlobalFlags(addOutputFlag(addRevisionFlag(command.argument('<name>', 'the name of the release, or stack/NAME'))));
+  addGlobalFlags(
+    addOutputFlag(addRevisionFlag(command.argument('<release>', 'the name of the release, or stack/NAME'))),
+  );
   addExamples(
     acceptFlags(command, ['--show-desc', '--show-resources']),
     'status web -n shop',
     'status stack/shop -n shop',
   );
   command.action((name: string, flags: StatusFlags) =>
-    withCluster(flags, env, async (kube) =>
+    withRelease(name, flags, env, async (kube) =>
       name.includes('/')
         ? (await import('../stack-commands.ts')).showStack(kube, name, flags, invocation)
         : showRelease(kube, name, flags, env),

@@ -15,12 +15,20 @@ import type { Invocation } from '../command.ts';
 import { acceptFlags, addExamples, addGlobalFlags, type HelmFlags, refuseFlags, unsupported } from '../helm/flags.ts';
 import { chosenName, type NameFlags } from '../helm/release-name.ts';
 import { unsupportedInRender } from '../helm/render-flags.ts';
+import { addFormatFlag, type FormatFlags, printJson } from '../output/format.ts';
+import { renderedJson } from '../output/rendered.ts';
 import { printable } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
 import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 
-interface TemplateFlags extends ValueFlags, ChartFlags, HelmFlags, NameFlags, Omit<PrintOptions, 'noHooks'> {
+interface TemplateFlags
+  extends ValueFlags,
+    ChartFlags,
+    Omit<HelmFlags, 'output'>,
+    FormatFlags,
+    NameFlags,
+    Omit<PrintOptions, 'noHooks'> {
   hooks: boolean;
   apiVersions?: string[];
   kubeVersion?: string;
@@ -95,6 +103,8 @@ function writeFiles(rendered: Rendered, options: PrintOptions, folder: string, r
 
 async function run(words: string[], flags: TemplateFlags, invocation: Invocation): Promise<void> {
   if (flags.outputDir && flags.showOnly) throw new DavitError('usage', 'give --output-dir or --show-only, not both');
+  if (flags.output === 'json' && (flags.outputDir ?? flags.showOnly ?? (flags.skipTests || !flags.hooks)))
+    throw new DavitError('usage', '-o json prints the whole render, so it takes no flag that picks a part or a folder');
   const name = chosenName(words.at(-2), flags) ?? 'release-name';
   const values = await readValueFlags(flags, invocation);
   const chart = await loadChartArgument(words.at(-1) ?? '', flags, invocation);
@@ -112,7 +122,8 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
 
   const printing = { ...flags, noHooks: !flags.hooks };
   const folder = flags.outputDir;
-  if (folder) writeFiles(rendered, printing, folder, flags.releaseName ? join(folder, name) : folder);
+  if (flags.output === 'json') printJson(renderedJson({ name, namespace: options.namespace ?? 'default', rendered }));
+  else if (folder) writeFiles(rendered, printing, folder, flags.releaseName ? join(folder, name) : folder);
   else process.stdout.write(toBytes(printRendered(rendered, printing)));
 }
 
@@ -134,7 +145,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--skip-schema-validation', 'do not check the values against values.schema.json')
     .option('--allow-remote-schemas', 'fetch the URLs that values.schema.json refers to')
     .option('--debug', 'print the output even if it is not valid YAML');
-  addGlobalFlags(addChartFlags(addValueFlags(command)));
+  addGlobalFlags(addChartFlags(addValueFlags(addFormatFlag(command))));
   acceptFlags(command, [...WITHOUT_EFFECT, '-g, --generate-name', '--dry-run [mode]']);
   refuseFlags(command, { ...unsupportedInRender, '--validate': NEEDS_CLUSTER });
   addExamples(

@@ -3,7 +3,7 @@ import type { Kube } from '../../kube/types.ts';
 import { type TestResult, testRelease } from '../../release/chart-tests.ts';
 import { readRevision } from '../../release/inspect.ts';
 import type { Invocation } from '../command.ts';
-import { withCluster } from '../helm/connection.ts';
+import { withRelease } from '../helm/connection.ts';
 import { acceptFlags, addExamples, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
 import { shown } from '../helm/print.ts';
 import { printRelease } from '../helm/release-output.ts';
@@ -50,12 +50,12 @@ async function test(kube: Kube, name: string, flags: TestFlags, invocation: Invo
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('<name>', 'the name of the release')
+    .argument('<release>', 'the name of the release')
     .option('--filter <tests>', 'which tests to run, as in name=a,name=b or !name=c', collectFilter)
     .option('--logs', "print the logs of the tests' pods");
   acceptFlags(addGlobalFlags(addOutputFlag(addTimeoutFlag(command))), ['--hide-notes']);
   addExamples(command, 'test web -n shop --logs');
   command.action((name: string, flags: TestFlags) =>
-    withCluster(flags, invocation.env, (kube) => test(kube, name, flags, invocation)),
+    withRelease(name, flags, invocation.env, (kube) => test(kube, name, flags, invocation)),
   );
 }

@@ -4,7 +4,7 @@ import { planUninstall, type ReleasePlan } from '../../release/plan.ts';
 import type { ReleaseResult } from '../../release/types.ts';
 import { uninstallRelease } from '../../release/uninstall.ts';
 import type { Invocation } from '../command.ts';
-import { withCluster } from '../helm/connection.ts';
+import { suggestingRelease, withCluster } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
@@ -24,7 +24,11 @@ async function uninstall(kube: Kube, names: string[], flags: UninstallFlags, inv
   const settings = { keepHistory, ignoreNotFound, propagation: propagations[flags.cascade] };
   const run = <T>(name: string, operation: (...call: Parameters<typeof uninstallRelease>) => Promise<T>): Promise<T> =>
     operate(kube, flags, invocation, (session, options) =>
-      operation(session, { name, namespace: kube.namespace }, { ...options, ...settings }),
+      suggestingRelease(
+        kube,
+        name,
+        operation(session, { name, namespace: kube.namespace }, { ...options, ...settings }),
+      ),
     );
   if (isDryRun(flags)) {
     const plans: ReleasePlan[] = [];
@@ -45,7 +49,7 @@ async function uninstall(kube: Kube, names: string[], flags: UninstallFlags, inv
 export function define(command: Command, invocation: Invocation): void {
   const cascade = new Option('--cascade <mode>', 'what becomes of dependent objects, such as pods');
   addRunFlags(command, 'gone')
-    .argument('<names...>', 'the releases, uninstalled in this order')
+    .argument('<release...>', 'the releases, uninstalled in this order')
     .addOption(cascade.choices(Object.keys(propagations)).default('background'))
     .option('--keep-history', 'keep the records, so that the release can be rolled back')
     .option('--description <text>', "with --keep-history, the last revision's description")

@@ -7,7 +7,7 @@ import { addHistoryFlags } from '../helm/run-flags.ts';
 export function define(command: Command, invocation: Invocation): void {
   command
     .description("Upgrade a release. If no values are given, the last revision's are used again.")
-    .argument('<name>', 'the name of the release')
+    .argument('<release>', 'the name of the release')
     .argument('<chart>', 'a folder, an archive, a URL, oci://host/path/name or repo/name')
     .option('-i, --install', 'install the release if it does not exist')
     .option('--reset-values', "use the chart's defaults and the given values only")

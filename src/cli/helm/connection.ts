@@ -24,3 +24,23 @@ export async function withCluster<T>(
     kube.close();
   }
 }
+
+/** If the work finds no release of that name, its error says which one may be meant. */
+export async function suggestingRelease<T>(kube: Kube, name: string, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!(error instanceof DavitError) || error.code !== 'release-not-found') throw error;
+    throw await (await import('./missing-release.ts')).withSuggestion(error, kube, name);
+  }
+}
+
+/** As `withCluster`, for a command about one release. */
+export function withRelease<T>(
+  name: string,
+  flags: ClusterFlags,
+  env: Environment,
+  work: (kube: Kube) => Promise<T>,
+): Promise<T> {
+  return withCluster(flags, env, (kube) => suggestingRelease(kube, name, work(kube)));
+}

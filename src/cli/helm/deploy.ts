@@ -13,7 +13,7 @@ import type { Invocation } from '../command.ts';
 import { formatKept } from '../output/outcomes.ts';
 import { download } from '../read-input.ts';
 import { addValueFlags, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
-import { withCluster } from './connection.ts';
+import { withRelease } from './connection.ts';
 import { acceptFlags, addGlobalFlags, addOutputFlag, refuseFlags } from './flags.ts';
 import { warn } from './print.ts';
 import { printRelease } from './release-output.ts';
@@ -145,7 +145,7 @@ export async function runDeploy(request: DeployRequest, invocation: Invocation):
   const { env } = invocation;
   if (flags.hideSecret && !isDryRun(flags)) throw new DavitError('usage', '--hide-secret needs --dry-run');
   if (intent !== 'install' || flags.dryRun !== 'client')
-    return withCluster(flags, env, (kube) => deployTo(kube, request, invocation));
+    return withRelease(request.name, flags, env, (kube) => deployTo(kube, request, invocation));
   const desired = await readDesired(request, offlineNamespace(flags, env) || 'default', invocation);
   await printRelease(await previewOffline(desired, warn), { kube: undefined, flags, env, isDryRun: true });
 }

@@ -27,7 +27,7 @@ interface Flag {
 }
 
 /** One word may hold several short flags, of which the last may have a value: `-qA`, `-ojson`, `-o=json`. */
-function flagsIn(word: string, options: readonly Option[]): Flag[] {
+export function flagsIn(word: string, options: readonly Option[]): Flag[] {
   const isLong = word.startsWith('--');
   const name = isLong ? (word.split('=', 1)[0] as string) : word.slice(0, 2);
   const rest = word.slice(name.length);

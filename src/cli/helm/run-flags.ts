@@ -21,7 +21,7 @@ export interface RunFlags
 
 /** A flag with named modes, which was a switch in Helm 3. The first mode stands for true and the last for false. */
 function modeOption(flag: string, description: string, modes: string[]): Option {
-  return new Option(flag, description).argParser((text) => {
+  return new Option(flag, description).choices(modes).argParser((text) => {
     const isOn = booleanOf(text);
     const mode = isOn === undefined ? text : modes.at(isOn ? 0 : -1);
     if (mode && modes.includes(mode)) return mode;

@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { beforeAll, expect, it } from 'vitest';
+import {
+  davit,
+  newNamespace,
+  startDavit,
+  succeed,
+  tenantKubeconfig,
+  uniqueName,
+  writeChart,
+  writeFolder,
+} from './support/cluster.ts';
+import { kubeconfigOf, listen } from './support/stub-api.ts';
+
+const namespace = await newNamespace('cli');
+const name = uniqueName('website');
+const chart = writeChart({
+  'templates/map.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }}}\n',
+  'templates/NOTES.txt': 'Ahoy',
+});
+const run = (line: string, options = {}) => davit(line.split(' '), options);
+
+beforeAll(() => succeed(run(`install ${name} ${chart} -n ${namespace}`)));
+
+it.concurrent.each([
+  ['diff', 'Did you mean plan?'],
+  ['list -o jsno', 'Did you mean json?'],
+  ['completion zhs', 'Did you mean zsh?'],
+  ['sandbox up --dri x', 'Did you mean --dir?)\nSee "davit sandbox up --help".'],
+  ['suspend relase/web', 'Did you mean release/web?'],
+  [`status ${name}x -n ${namespace}`, `Did you mean ${name}?`],
+  [`uninstall ${name}x -n ${namespace}`, `Did you mean ${name}?`],
+  [`upgrade ${name} ${chart}`, `Did you mean ${name} -n ${namespace}?\nPass --install`],
+])('suggests what "davit %s" meant', async (line, suggestion) => {
+  expect(await run(line)).toEqual({ code: 1, stdout: '', stderr: expect.stringContaining(suggestion) });
+});
+
+it.concurrent('suggests a release to a user who may see one namespace only', async () => {
+  const { stderr } = await run(`history ${name.slice(1)}`, { kubeconfig: await tenantKubeconfig(namespace) });
+  expect(stderr).toContain(`Did you mean ${name}?`);
+});
+
+it.concurrent.each([
+  [`get manifest ${name}`, { manifest: expect.stringContaining('kind: ConfigMap') }],
+  [`get hooks ${name}`, { hooks: [] }],
+  [`get notes ${name}`, { notes: 'Ahoy' }],
+  [`get all ${name}`, { name, version: 1, info: { status: 'deployed' } }],
+  [`template web ${chart}`, { name: 'web', namespace, objects: [{ kind: 'ConfigMap' }], notes: 'Ahoy' }],
+])('prints "davit %s" as JSON', async (line, expected) => {
+  expect(JSON.parse(await succeed(run(`${line} -n ${namespace} -o json`)))).toMatchObject(expected);
+});
+
+it.concurrent('prints no colour under NO_COLOR', async () => {
+  const list = (env) => succeed(run(`list -n ${namespace}`, { env: { FORCE_COLOR: '1', ...env } }));
+  expect(await list({})).toContain('\x1b[');
+  expect(await list({ NO_COLOR: '1' })).not.toContain('\x1b');
+});
+
+it.concurrent('finishes its work when its reader has gone', async () => {
+  const other = await newNamespace('cli');
+  const { child } = startDavit(['install', 'piped', chart, '-n', other, '--wait']);
+  child.stdout.destroy();
+  child.stderr.destroy();
+  expect(await once(child, 'exit')).toEqual([0, null]);
+  expect(await succeed(run(`list -q --deployed -n ${other}`))).toBe('piped\n');
+});
+
+it.concurrent('completes releases and revisions, by the flags already on the line', async () => {
+  const complete = (line: string) => succeed(davit(['complete', 'fish', '--', `davit ${line}`]));
+  expect(await complete(`-n ${namespace} status `)).toBe(`words\n${name}\trevision 1, deployed\n`);
+  expect(await complete(`rollback --namespace=${namespace} ${name} `)).toBe('words\n1\tdeployed\n');
+});
+
+it('gives up completing, quietly, on a cluster that does not answer', async () => {
+  const { port } = await listen(createServer());
+  const kubeconfig = join(writeFolder({ config: kubeconfigOf({ server: `https://127.0.0.1:${port}` }) }), 'config');
+  const result = await davit(['complete', 'bash', '--', 'davit status ', ''], { kubeconfig });
+  expect(result).toEqual({ code: 0, stdout: 'words\n', stderr: '' });
+}, 15_000);
