@@ -7,6 +7,7 @@ import { retryAfterMs } from '../base/retry-after.ts';
 import { version } from '../base/version.ts';
 import { type Access, accessTo, authorizationHeader } from './access.ts';
 import type { Connections } from './connections.ts';
+import type { Write } from './types.ts';
 import { describeUrl, isSameService, parseUrl } from './url.ts';
 
 export interface HttpRequest {
@@ -17,6 +18,8 @@ export interface HttpRequest {
   headers?: Record<string, string | undefined>;
   /** Makes it a POST, which follows no redirect. */
   form?: URLSearchParams;
+  /** It follows no redirect, and its reply has a body whatever the status. */
+  write?: Write;
 }
 
 export interface HttpReply {
@@ -40,6 +43,12 @@ const silenceMs = 30_000;
 const totalMs = 600_000;
 const passingStatuses = [408, 429, 500, 502, 503, 504];
 const passingErrors = ['ECONNRESET', 'EPIPE', 'ERR_STREAM_PREMATURE_CLOSE'];
+
+/** A server that is written to may be restarting. A write that must not land twice is repeated only if it cannot have. */
+function retriedFor(write: Write | undefined): { statuses: number[]; errors: string[] } {
+  if (write?.once) return { statuses: [429], errors: ['ECONNREFUSED'] };
+  return { statuses: passingStatuses, errors: write ? [...passingErrors, 'ECONNREFUSED'] : passingErrors };
+}
 
 function tooLarge(url: URL, limit: number): DavitError {
   return new DavitError('download-too-large', `${describeUrl(url)} is larger than the limit of ${limit / 2 ** 20} MiB`);
@@ -102,43 +111,45 @@ export function bodyOf(reply: HttpReply): Buffer {
 
 export function createHttpClient(connections: Connections): HttpClient {
   function sendOnce(url: URL, request: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
-    const { access, form } = request;
+    const { access, form, write } = request;
+    const json = write?.json === undefined ? undefined : JSON.stringify(write.json);
     const identified = isSameService(access.url, url) || (access.passCredentials && isSameService(request.url, url));
     const headers = {
       'user-agent': `Davit/${version}`,
       // A link may bring a login of its own.
       authorization: authorizationHeader(accessTo(url, identified ? access : {}).credentials),
-      'content-type': form && 'application/x-www-form-urlencoded',
+      'content-type': json ? 'application/json' : form && 'application/x-www-form-urlencoded',
       ...request.headers,
     };
     return connections(url, access, identified, async (route) => {
       const reply = await route.send({
-        method: form ? 'POST' : 'GET',
+        method: write?.method ?? (form ? 'POST' : 'GET'),
         path: url.pathname + url.search,
         headers: Object.fromEntries(Object.entries(headers).filter(([, value]) => value !== undefined)),
-        body: form?.toString(),
+        body: json ?? form?.toString(),
         silenceMs,
         signal,
       });
       const head = { url, status: reply.statusCode ?? 0, headers: reply.headers };
-      if (head.status === 200) return { ...head, body: await readBody(reply, url, request) };
+      if (head.status === 200 || write) return { ...head, body: await readBody(reply, url, request) };
       discardBody(reply);
       return { ...head, body: Buffer.alloc(0) };
     });
   }
 
   async function sendPatiently(url: URL, request: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
+    const { statuses, errors } = retriedFor(request.write);
     for (let attempt = 0; ; attempt++) {
       let delayMs = retryDelaysMs[attempt] ?? Number.POSITIVE_INFINITY;
       try {
         const reply = await sendOnce(url, request, signal);
         delayMs = Math.max(delayMs, retryAfterMs(reply.headers['retry-after'], Date.now()) ?? 0);
-        if (!passingStatuses.includes(reply.status) || delayMs > maxRetryAfterMs) return reply;
+        if (!statuses.includes(reply.status) || delayMs > maxRetryAfterMs) return reply;
       } catch (thrown) {
         signal.throwIfAborted();
         if (thrown instanceof DavitError) throw thrown;
         const error = thrown as NodeJS.ErrnoException;
-        if (!passingErrors.includes(error.code ?? '') || delayMs > maxRetryAfterMs) throw connectionFailure(url, error);
+        if (!errors.includes(error.code ?? '') || delayMs > maxRetryAfterMs) throw connectionFailure(url, error);
       }
       await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
     }
@@ -149,7 +160,7 @@ export function createHttpClient(connections: Connections): HttpClient {
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
       const reply = await sendPatiently(url, request, signal);
       const { location } = reply.headers;
-      if (request.form || !location || ![301, 302, 303, 307, 308].includes(reply.status)) return reply;
+      if (request.form || request.write || !location || ![301, 302, 303, 307, 308].includes(reply.status)) return reply;
       url = parseUrl(location, ['https', 'http'], url);
     }
     throw new DavitError('source-failed', `${describeUrl(request.url)} redirects more than ${maxRedirects} times`);

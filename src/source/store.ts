@@ -12,7 +12,7 @@ import { loadLocalChart } from './local.ts';
 import type { Load, Pulled, Remotes } from './remote.ts';
 import { createSharedWork } from './shared-work.ts';
 import type { ChartSource, ChartStore, ChartStoreOptions, LoadOptions } from './types.ts';
-import { isSameService } from './url.ts';
+import { isSameService, parseUrl } from './url.ts';
 import { readUserFile, readUserFileIfPresent } from './user-files.ts';
 
 /** The files of the charts that stay in memory add up to at most this. */
@@ -111,6 +111,14 @@ export function createChartStore(options: ChartStoreOptions): ChartStore {
   const store: ChartStore = {
     document: (url, { signal } = {}) =>
       documents(url, signal, async (shared) => (await remotes()).document(url, { signal: shared })),
+    async call(address, { credentials, write, signal = new AbortController().signal }) {
+      const { session, access } = (await remotes()).enter(parseUrl(address, ['https', 'http']), {
+        credentials,
+        signal,
+      });
+      const headers = { accept: 'application/json' };
+      return session.http({ url: access.url, access, write, headers, maxBytes: 2 ** 20, signal });
+    },
     async catalog(source, { credentials, signal = new AbortController().signal } = {}) {
       const { openCatalog } = await import('./catalog/open.ts');
       return openCatalog({ store, remotes, localPath }, source, { credentials, signal });

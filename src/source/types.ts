@@ -34,11 +34,26 @@ export interface LoadOptions {
   signal?: AbortSignal;
 }
 
+export interface Write {
+  method: 'POST' | 'PUT' | 'DELETE';
+  json?: unknown;
+  /** Doing it twice is not the same as doing it once. */
+  once?: boolean;
+}
+
+/** Its body may repeat the credentials, so it is for reading and never for a message. */
+export interface CallReply {
+  status: number;
+  body: Buffer;
+}
+
 /** Gives charts with their dependencies in place. Loads of one source that overlap share the work and the result. */
 export interface ChartStore {
   load(source: ChartSource, options?: LoadOptions): Promise<Chart>;
   /** Downloads a small file, such as one of values, under the same limits as any chart. */
   document(url: string, options?: Pick<LoadOptions, 'signal'>): Promise<Buffer>;
+  /** One request to a JSON API that a resource names, under the same limits as any chart. Nothing is cached. */
+  call(url: string, options: Pick<LoadOptions, 'credentials' | 'signal'> & { write?: Write }): Promise<CallReply>;
   /** Reads a catalogue's index. Its files and charts are fetched under the same limits as any chart. */
   catalog(source: CatalogSource, options?: Pick<LoadOptions, 'credentials' | 'signal'>): Promise<Catalog>;
 }
