@@ -179,7 +179,7 @@ describe('rights', () => {
     const { object } = await eventually(() => tenant.apply(configMap({}, { namespace: undefined })));
     expect(object.metadata.namespace).toBe(namespace);
     expect(await tenant.list({ apiVersion: 'apps/v1', kind: 'Deployment' }).catch(describeError)).toMatch(
-      /^cannot list Deployment objects: .* at the cluster scope\nAsk an administrator/,
+      /^cannot list Deployment objects: .* at the cluster scope\nAsk an administrator of the cluster for a ClusterRole that gives system:serviceaccount:\S+ get, list, watch on deployments.apps,/,
     );
   });
 
@@ -192,7 +192,9 @@ describe('rights', () => {
     const data = join(dirname(kubeconfig), 'data');
     const pair = { 'client-certificate': join(data, 'certificate.pem'), 'client-key': join(data, 'key.pem') };
     expect(await listAs(pair)).toContain('User "davit-sandbox" cannot list');
-    expect(await listAs({ token: 'expired' })).toContain('Unauthorized\nThe credentials are missing, wrong or expired');
+    expect(await listAs({ token: 'expired' })).toContain(
+      'Unauthorized\nThe token is wrong, expired or for another cluster',
+    );
   });
 
   test('every kind of request is impersonated', async () => {

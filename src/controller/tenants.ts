@@ -1,5 +1,6 @@
 import type { Failure } from '../graph/converge.ts';
 import { isBuiltIn } from '../kube/refs.ts';
+import { missingRightIn, qualifiedResource } from '../kube/refusals.ts';
 import type { Kube } from '../kube/types.ts';
 import { Session } from '../release/session.ts';
 import type { RenderPool } from './render/pool.ts';
@@ -39,18 +40,17 @@ export class Tenants {
   }
 }
 
-/** A refusal reaches the controller as text, masked, so the API server's fixed wording is all there is to go by. */
-const refusal =
-  /User "system:serviceaccount:([^":]+):([^"]+)" cannot \w+ resource "([^"]+)" in API group "([^"]*)" (?:in the namespace "([^"]+)"|at the cluster scope)/;
-
 /** Turns a tenant's lack of rights into the failure `forbidden`, with the commands that grant them. */
 export function explainRefusal(failure: Failure, user: string | undefined): Failure {
-  const [, home, account, resource = '', group, namespace] = refusal.exec(failure.message) ?? [];
-  if (user !== `system:serviceaccount:${home}:${account}`) return failure;
+  // A refusal reaches the controller as text, masked.
+  const right = missingRightIn(failure.message);
+  const [, home, account] = /^system:serviceaccount:([^:]+):(.+)/.exec(user ?? '') ?? [];
+  if (!right || !account || right.user !== user) return failure;
+  const { resource, group, namespace } = right;
   // The role `admin` leaves out quotas, limits and custom resources.
   const isAdminEnough = namespace && isBuiltIn(`${group}/v1`) && !/^(resourcequotas|limitranges)$/.test(resource);
   const role = isAdminEnough ? 'admin' : `davit-${resource.replace('/', '-')}`;
-  const qualified = resource.replace(/^[^/]+/, (plural) => (group ? `${plural}.${group}` : plural));
+  const qualified = qualifiedResource(right);
   const bind = namespace ? `rolebinding --namespace=${namespace}` : 'clusterrolebinding';
   const commands = [
     ...(isAdminEnough

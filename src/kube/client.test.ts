@@ -3,8 +3,9 @@ import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { fail, protocols, secret, secretRef, startStubApi } from '../../test/support/stub-api.ts';
 import { stringifyJson } from '../base/json.ts';
+import { warningsOf } from '../base/warning-header.ts';
 import { objectPath } from './paths.ts';
-import { parseJson, warningsOf } from './replies.ts';
+import { parseJson } from './replies.ts';
 
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
 const names = (items) => items.map((it) => it.metadata.name);
@@ -61,6 +62,43 @@ describe('replies', () => {
     await expect(kube.list(secrets)).rejects.toMatchObject({ code: 'bad-reply' });
   });
 
+  test('a Status that reports a failure is one, even under a 200', async () => {
+    const status = { kind: 'Status', metadata: {}, status: 'Failure', code: 500, message: 'no backend' };
+    const kube = await (await startStubApi(() => status)).connect();
+    for (const call of [
+      () => kube.get(secretRef),
+      () => kube.list(secrets),
+      () => kube.apply(secret),
+      () => kube.delete(secretRef),
+    ])
+      await expect(call()).rejects.toMatchObject({ status: 500, serverMessage: 'no backend' });
+  });
+
+  test.each([
+    { kind: 'Status', metadata: {}, status: 'Success' },
+    { metadata: { continue: 'again' }, items: [] },
+  ])('%j is not taken for a list', async (reply) => {
+    const kube = await (await startStubApi(() => reply)).connect();
+    await expect(kube.list(secrets)).rejects.toMatchObject({ code: 'bad-reply' });
+  });
+
+  test('a list goes on through a page that a selector left empty', async () => {
+    const pages = [[item('a')], null, [item('b')]];
+    const api = await startStubApi(({ index }) => ({
+      metadata: { resourceVersion: '1', continue: index < 2 ? `+/=${index}` : '' },
+      items: pages[index],
+    }));
+    expect(names((await (await api.connect()).list(secrets)).items)).toEqual(['a', 'b']);
+    expect(api.requests.map(({ query }) => query.get('continue'))).toEqual([null, '+/=0', '+/=1']);
+  });
+
+  test("a deletion's warning is passed on", async () => {
+    const api = await startStubApi((_, response) => void response.writeHead(204, { warning: '299 - "in use"' }).end());
+    const onWarning = vi.fn();
+    await (await api.connect()).delete(secretRef, { onWarning });
+    expect(onWarning.mock.calls).toEqual([['in use']]);
+  });
+
   test('a log is returned as text', async () => {
     const api = await startStubApi((_, response) => void response.end('not {json\n'));
     const kube = await api.connect();
@@ -97,6 +135,21 @@ describe('an expired page token', () => {
     expect(seen).toEqual([
       ['a', '1'],
       ['c', '1'],
+    ]);
+  });
+
+  test('pages go on without a repeat when the server offers no new token', async () => {
+    const api = await startStubApi(({ query }, response) => {
+      if (query.has('continue')) return fail(response, 410, { reason: 'Expired' });
+      if (query.has('limit')) return { metadata: { resourceVersion: '1', continue: 'old' }, items: [item('a')] };
+      return { metadata: { resourceVersion: '9' }, items: [item('a'), item('b')] };
+    });
+    const seen = [];
+    for await (const { items, resourceVersion } of (await api.connect()).pages(secrets))
+      seen.push([...names(items), resourceVersion]);
+    expect(seen).toEqual([
+      ['a', '1'],
+      ['b', '1'],
     ]);
   });
 });
@@ -219,6 +272,19 @@ describe.each(protocols)('a watch over %s', (protocol) => {
     ]);
     const positions = api.requests.slice(0, 10).map(({ query }) => query.get('resourceVersion'));
     expect(positions).toEqual([null, '1', '2', '3', '3', '4', null, '7', null, '5']);
+  });
+
+  test('waits as long as a throttling event asks', async () => {
+    const times = [];
+    const throttle = (response) => {
+      times.push(performance.now());
+      response.end(line('ERROR', { kind: 'Status', code: 429, message: 'slow', details: { retryAfterSeconds: 0.3 } }));
+    };
+    const { abort, done } = await watchScript([list('1'), throttle, throttle]);
+    await vi.waitFor(() => expect(times).toHaveLength(2), 30_000);
+    abort.abort();
+    await done;
+    expect(times[1] - times[0]).toBeGreaterThanOrEqual(300);
   });
 
   test('rejects when the right to watch is missing', async () => {

@@ -2,11 +2,12 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { DavitError } from '../base/error.ts';
 import { stringifyJson, valueAt } from '../base/json.ts';
+import { warningsOf } from '../base/warning-header.ts';
 import { Discoverer } from './discovery.ts';
 import { type ApiError, hasStatus } from './errors.ts';
 import { type Collection, collectionPath, objectPath, type Query, queryString, wellKnownKinds } from './paths.ts';
 import { describeRef, groupOf, refOf } from './refs.ts';
-import { notKubernetes, warningsOf } from './replies.ts';
+import { notKubernetes } from './replies.ts';
 import type { Call, Reply, Session } from './session.ts';
 import type { Impersonation } from './settings.ts';
 import type {
@@ -36,6 +37,7 @@ interface ObjectCall extends Pick<Call, 'method' | 'body' | 'atMostOnce' | 'sign
   accept?: string;
   subresource?: string;
   query?: Query;
+  onWarning?: WriteOptions['onWarning'];
 }
 
 interface Page extends ObjectList {
@@ -163,14 +165,21 @@ export class Client implements Kube {
       this.page(selection, { limit: options.pageSize ?? defaultPageSize, continue: token }, options.signal);
     let token: string | undefined;
     let first: string | undefined;
+    const seen = new Set<string>();
+    const keyOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
+    // The earlier pages are already with the caller, so an expired list goes on in a newer snapshot: from the same
+    // key if the server offers that, or else in one piece without what was seen.
+    const resume = async (error: unknown): Promise<Page> => {
+      if (!token || !hasStatus(error, 410)) throw error;
+      if (error.continueToken) return fetch(error.continueToken);
+      const whole = await this.page(selection, {}, options.signal);
+      return { ...whole, items: whole.items.filter((item) => !seen.has(keyOf(item))) };
+    };
     do {
-      // The earlier pages are already with the caller, so an expired list goes on from the same key, in a newer snapshot.
-      const { items, resourceVersion, next }: Page = await fetch(token).catch((error) => {
-        if (hasStatus(error, 410) && error.continueToken) return fetch(error.continueToken);
-        throw error;
-      });
+      const { items, resourceVersion, next }: Page = await fetch(token).catch(resume);
       // A watch must start from the oldest snapshot to miss nothing.
       first ??= resourceVersion;
+      if (next) for (const item of items) seen.add(keyOf(item));
       yield { items, resourceVersion: first };
       token = next;
     } while (token);
@@ -203,7 +212,7 @@ export class Client implements Kube {
   }
 
   async delete(ref: ObjectRef, options: DeleteOptions = {}): Promise<'deleted' | 'deleting' | 'absent'> {
-    const { uid, resourceVersion, propagation = 'Background', gracePeriodSeconds, dryRun, signal } = options;
+    const { uid, resourceVersion, propagation = 'Background', gracePeriodSeconds, dryRun, signal, onWarning } = options;
     const body = stringifyJson({
       apiVersion: 'v1',
       kind: 'DeleteOptions',
@@ -215,7 +224,7 @@ export class Client implements Kube {
     });
     const query = { dryRun: dryRun && 'All' };
     try {
-      const reply = await this.call(ref, { verb: 'delete', method: 'DELETE', body, query, signal });
+      const reply = await this.call(ref, { verb: 'delete', method: 'DELETE', body, query, signal, onWarning });
       // An add-on's API may answer with no body at all.
       if (!reply.body) return reply.status === 202 ? 'deleting' : 'deleted';
       return lingers(this.session.parse(reply.body, `delete ${describeRef(ref)}`)) ? 'deleting' : 'deleted';
@@ -296,12 +305,12 @@ export class Client implements Kube {
     }
   }
 
-  private call(ref: ObjectRef, call: ObjectCall): Promise<Reply> {
+  private async call(ref: ObjectRef, call: ObjectCall): Promise<Reply> {
     const { verb, method, body, subresource, query = {}, atMostOnce, signal } = call;
     const headers = { ...this.identity };
     if (call.accept) headers.accept = call.accept;
     if (body !== undefined) headers['content-type'] = call.contentType ?? 'application/json';
-    return this.withCollection(ref, signal, (collection) => {
+    const reply = await this.withCollection(ref, signal, (collection) => {
       const namespace = collection.namespaced ? ref.namespace || this.namespace : '';
       const target =
         method === 'POST' && !subresource
@@ -320,14 +329,14 @@ export class Client implements Kube {
         signal,
       });
     });
+    if (call.onWarning) for (const text of warningsOf(reply.headers.warning)) call.onWarning(text);
+    return reply;
   }
 
-  private async write(ref: ObjectRef, call: ObjectCall, content: unknown, options: WriteOptions): Promise<Reply> {
+  private write(ref: ObjectRef, call: ObjectCall, content: unknown, options: WriteOptions): Promise<Reply> {
     const { fieldManager = 'helm', fieldValidation, dryRun, subresource, signal, onWarning } = options;
     const query = { fieldManager, fieldValidation, dryRun: dryRun && 'All', ...call.query };
-    const reply = await this.call(ref, { ...call, body: bodyOf(content), query, subresource, signal });
-    if (onWarning) for (const text of warningsOf(reply.headers.warning)) onWarning(text);
-    return reply;
+    return this.call(ref, { ...call, body: bodyOf(content), query, subresource, signal, onWarning });
   }
 
   private objectIn(reply: Reply, ref: ObjectRef): KubeObject {
@@ -348,9 +357,15 @@ export class Client implements Kube {
       const path = collectionPath(collection, selection.namespace) + query;
       return this.session.request({ action, method: 'GET', path, headers, signal });
     });
-    type List = { items?: KubeObject[] | null; metadata?: { resourceVersion?: string; continue?: string } };
-    const { items, metadata } = this.session.parse<List>(reply.body, action);
-    if (!metadata) throw notKubernetes(this.server, action);
+    type List = {
+      kind?: string;
+      items?: KubeObject[] | null;
+      metadata?: { resourceVersion?: string; continue?: string };
+    };
+    const { kind, items, metadata } = this.session.parse<List>(reply.body, action);
+    // A server that hands back the token that it was given would be asked for ever.
+    if (!metadata || kind === 'Status' || (metadata.continue && metadata.continue === paging.continue))
+      throw notKubernetes(this.server, action);
     return {
       items: (items ?? []).map((item) => label(item, selection)),
       resourceVersion: metadata.resourceVersion ?? '',

@@ -65,8 +65,47 @@ describe('static credentials', () => {
   test('a refused token is not sent twice, and stays out of the error even if the page echoes it', async () => {
     const api = await startStubApi(({ headers }, response) => void response.writeHead(401).end(headers.authorization));
     const error = await (await api.connect({ user: { token: 'hunter2' } })).get(secretRef).catch(describeError);
-    expect(error).toMatch(/^cannot read Secret shop\/db: HTTP 401\nThe credentials are missing, wrong or expired/);
+    expect(error).toMatch(/^cannot read Secret shop\/db: HTTP 401\nThe token is wrong, expired or for another cluster/);
     expect(api.requests).toHaveLength(1);
+  });
+
+  const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.c2ln`;
+  test.each([
+    [{ token: jwt({ exp: 1e9 }) }, 'The token expired at 2001-09-09T01:46:40Z. Log in'],
+    [{ token: jwt({ nbf: 1e10 }) }, "The token is not valid before 2286-11-20T17:46:40Z. Check this machine's clock"],
+    [{ token: jwt({ exp: 1e300, nbf: 1e300 }) }, 'The token is wrong'],
+    [{ username: 'me', password: 'x' }, 'The password is wrong'],
+    [{}, 'No credentials were sent'],
+  ])('a 401 for %j says why', async (user, hint) => {
+    const api = await startStubApi((_, response) => fail(response, 401));
+    expect(await (await api.connect({ user })).get(secretRef).catch(describeError)).toContain(hint);
+  });
+
+  test('a 401 for an expired certificate names its file and its date', async () => {
+    const api = await startStubApi((_, response) => fail(response, 401));
+    const user = { 'client-certificate': 'me.crt', 'client-key-data': btoa(key) };
+    const kube = await api.connect({ user, files: { 'me.crt': certificateFor('alice') } });
+    advanceClock(7_200_000);
+    expect(await kube.get(secretRef).catch(describeError)).toMatch(/certificate from \S+me.crt expired at 20\d\d-/);
+  });
+
+  test.each([
+    [
+      'User "alice" cannot list resource "secrets" in API group "" in the namespace "shop"',
+      'a Role in shop that gives alice get, list, watch on secrets,',
+    ],
+    [
+      'User "alice" cannot patch resource "clusterroles" in API group "rbac.authorization.k8s.io" at the cluster scope',
+      'a ClusterRole that gives alice get, list, watch, create, update, patch, delete on clusterroles.rbac.authorization.k8s.io,',
+    ],
+    [
+      'User "alice" cannot get resource "pods/log" in API group "" in the namespace "shop"',
+      'gives alice get on pods/log,',
+    ],
+    ['User "system:anonymous" cannot get path "/apis"', 'The cluster saw no credentials'],
+  ])('a 403 for %s says what to ask for', async (message, hint) => {
+    const api = await startStubApi((_, response) => fail(response, 403, { message }));
+    expect(await (await api.connect()).get(secretRef).catch(describeError)).toContain(hint);
   });
 
   test('a damaged key is explained', async () => {
@@ -97,6 +136,15 @@ cat "$(grep -c '' runs)"
   }
 
   const burst = (kube) => Promise.all(Array.from({ length: 5 }, () => kube.get(secretRef)));
+
+  test('is named when the cluster refuses what it gives, after one more run', async () => {
+    const api = await startStubApi((_, response) => fail(response, 401));
+    const { kube, runs } = await withPlugin(api, [{ token: 'one' }, { token: 'two' }].map(output));
+    expect(await kube.get(secretRef).catch(describeError)).toMatch(
+      /plugin \S+bin\/login gave. Log in to your provider/,
+    );
+    expect(runs()).toHaveLength(2);
+  });
 
   test('runs once for many requests, and again on expiry and on a 401', async () => {
     let revoked = '';

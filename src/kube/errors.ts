@@ -1,5 +1,6 @@
 import { DavitError } from '../base/error.ts';
 import { valueAt } from '../base/json.ts';
+import { hintForForbidden } from './refusals.ts';
 
 export interface StatusCause {
   reason?: string;
@@ -17,12 +18,9 @@ export interface FailureStatus {
 }
 
 function hintFor({ code, message }: FailureStatus): string | undefined {
-  if (code === 401)
-    return 'The credentials are missing, wrong or expired. Log in to the cluster again, or pick another context with --kube-context.';
-  if (code === 403 && /\bcannot \w+ (resource|path)\b/.test(message))
-    return 'Ask an administrator of the cluster for this right, or pick another context with --kube-context.';
+  if (code === 403) return hintForForbidden(message);
   if (code >= 300 && code < 400)
-    return "Redirects are not followed. Set the kubeconfig's server to the API server's own address.";
+    return "Only a 307 or 308 within the server is followed. Set the kubeconfig's server to the API server's own address.";
   return undefined;
 }
 
@@ -38,10 +36,12 @@ export class ApiError extends DavitError {
   readonly blamed: { resource?: string; name?: string };
   /** After an expired page token: one that goes on from the same place in a newer snapshot. */
   readonly continueToken: string | undefined;
+  /** The least wait before another try that the `Status` asks for. */
+  readonly retryAfterMs: number;
 
   /** `action` completes "cannot …", as in `apply Deployment shop/web`. */
-  constructor(action: string, failure: FailureStatus) {
-    super('api-error', `cannot ${action}: ${failure.message}`, { hint: hintFor(failure) });
+  constructor(action: string, failure: FailureStatus, hint = hintFor(failure)) {
+    super('api-error', `cannot ${action}: ${failure.message}`, { hint });
     this.name = 'ApiError';
     this.status = failure.code;
     this.reason = failure.reason ?? '';
@@ -49,6 +49,7 @@ export class ApiError extends DavitError {
     this.serverMessage = failure.message;
     this.blamed = { resource: failure.details?.kind, name: failure.details?.name };
     this.continueToken = failure.metadata?.continue;
+    this.retryAfterMs = (failure.details?.retryAfterSeconds ?? 0) * 1000;
   }
 }
 

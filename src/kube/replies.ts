@@ -53,9 +53,3 @@ export function notKubernetes(server: string, action: string): DavitError {
     hint: "Check the kubeconfig's server address, and whether a login page or a proxy stands in front of it.",
   });
 }
-
-/** The texts of a reply's `Warning` headers, which Node joins with commas. */
-export function warningsOf(header: string | undefined): string[] {
-  const matches = header?.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? [];
-  return Array.from(matches, ([, text = '']) => Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
-}

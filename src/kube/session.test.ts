@@ -10,6 +10,7 @@ import {
   secret,
   secretRef,
   startStubApi,
+  temporaryFolder,
 } from '../../test/support/stub-api.ts';
 import { describeError } from '../base/error.ts';
 import { retryAfterMs } from '../base/retry-after.ts';
@@ -146,12 +147,37 @@ describe.each(protocols)('over %s', (protocol) => {
     expect((await careless.get(secretRef)).metadata.name).toBe('other.test');
   });
 
-  test('a redirect is not followed', async () => {
+  test('a redirect to another server is not followed', async () => {
     const elsewhere = await startApi(() => secret);
     const api = await startApi((_, response) => void response.writeHead(307, { location: elsewhere.url }).end());
     const error = await (await api.connect({ user: { token: 't' } })).get(secretRef).catch(describeError);
-    expect(error).toContain('HTTP 307\nRedirects are not followed');
+    expect(error).toContain('HTTP 307\nOnly a 307 or 308 within the server is followed');
     expect(elsewhere.sockets).toEqual([]);
+  });
+
+  test('a 307 or 308 within the server is followed with the same request, ten times at most', async () => {
+    const api = await startApi(({ path }, response) => {
+      const [status, location] =
+        { db: [307, 'moved?a=1'], moved: [308, '/new'], loop: [307, 'loop'], login: [302, '/new'] }[
+          path.split('/').at(-1)
+        ] ?? [];
+      return status ? void response.writeHead(status, { location }).end('see there') : secret;
+    });
+    const kube = await api.connect({ user: { token: 't' } });
+    await kube.apply(secret);
+    const { method, body } = api.requests[0];
+    expect(api.requests[2]).toMatchObject({ path: '/new', method, body, headers: { authorization: 'Bearer t' } });
+    await expect(kube.get({ ...secretRef, name: 'login' })).rejects.toMatchObject({ status: 302 });
+    await expect(kube.get({ ...secretRef, name: 'loop' })).rejects.toMatchObject({ status: 307 });
+    expect(api.requests).toHaveLength(3 + 1 + 11);
+  });
+
+  test("without an authority of its own, a cluster is vouched for by the system's", async () => {
+    const api = await startApi(() => secret);
+    const env = { SSL_CERT_FILE: `${temporaryFolder({ bundle: certificateFor('api.test') })}/bundle` };
+    const connectWith = (authority) => api.connect({ env, cluster: { 'certificate-authority-data': authority } });
+    expect(await (await connectWith(undefined)).get(secretRef)).toEqual(secret);
+    await expect((await connectWith(btoa(certificateFor('other')))).get(secretRef)).rejects.toThrow('self-signed');
   });
 
   test('replies are compressed through a proxy, and not on loopback', async () => {

@@ -6,9 +6,10 @@ import { isLoopback } from '../base/proxy-choice.ts';
 import { retryAfterMs } from '../base/retry-after.ts';
 import { version } from '../base/version.ts';
 import { Connections, type Incoming } from './connections.ts';
-import { type Credential, type Credentials, createCredentials } from './credentials.ts';
-import { ApiError, failureOf, isLasting, unreachable } from './errors.ts';
+import { type Credential, type Credentials, createCredentials, type Login } from './credentials.ts';
+import { ApiError, type FailureStatus, failureOf, isLasting, unreachable } from './errors.ts';
 import { notKubernetes, parseJson, readBody } from './replies.ts';
+import { hintForUnauthorized } from './refusals.ts';
 import { backoffMs, outlookOf } from './retry.ts';
 import type { ClusterSettings, Endpoint } from './settings.ts';
 import { pause, unlessAborted } from './waiting.ts';
@@ -24,6 +25,7 @@ export interface Timing {
 
 const defaultTiming: Timing = { silenceMs: 70_000, patienceMs: 30_000, watchSeconds: 40 };
 const maxRequestsInFlight = 64;
+const maxRedirects = 10;
 
 export interface Call {
   /** Completes "cannot …" in an error. */
@@ -56,6 +58,7 @@ export class Session {
   private readonly endpoint: Endpoint;
   private readonly pathPrefix: string;
   private readonly commonHeaders: OutgoingHttpHeaders;
+  private readonly login: Login;
   private readonly credentials: Credentials;
   private readonly limit = createLimiter(maxRequestsInFlight);
   private readonly closing = new AbortController();
@@ -67,6 +70,7 @@ export class Session {
     this.pathPrefix = endpoint.server.pathname.replace(/\/+$/, '');
     this.server = endpoint.server.origin + this.pathPrefix;
     this.timing = { ...defaultTiming, ...timing };
+    this.login = login;
     this.credentials = createCredentials(login, this.closed);
     this.commonHeaders = { 'user-agent': `davit/${version}`, accept: 'application/json' };
     // The server compresses only large replies. On loopback that costs more than it saves.
@@ -106,23 +110,30 @@ export class Session {
     return incoming as Incoming;
   }
 
-  /** The JSON object in a reply. */
+  /** The JSON object in a reply. A `Status` that reports a failure is one, whatever the reply's own code. */
   parse<T>(text: string, action: string): T {
+    let value: unknown;
     try {
-      const value = parseJson(text);
-      if (isObject(value)) return value as T;
+      value = parseJson(text);
     } catch {
       // The parser's message would quote the reply, which may hold a Secret.
     }
-    throw notKubernetes(this.server, action);
+    if (!isObject(value)) throw notKubernetes(this.server, action);
+    if (value.kind === 'Status' && value.status === 'Failure')
+      throw new ApiError(action, {
+        code: 500,
+        message: 'the server gave no reason',
+        ...(value as Partial<FailureStatus>),
+      });
+    return value as T;
   }
 
   /** A client certificate belongs to a connection, so a new one needs new connections. */
   private routeFor({ cert, key }: Credential): Connections {
     const [newest, older] = this.routes;
     if (newest && newest.cert === cert) return newest.route;
-    const { server, proxy, ca, serverName, insecure } = this.endpoint;
-    const tls = { ca, serverName, insecure, cert, key };
+    const { server, proxy, ca, systemAuthorities, serverName, insecure } = this.endpoint;
+    const tls = { ca: ca ?? systemAuthorities, serverName, insecure, cert, key };
     const route = new Connections(server, { proxy, tls }, this.timing.silenceMs / 7);
     older?.route.close();
     this.routes = newest ? [{ cert, route }, newest] : [{ cert, route }];
@@ -136,9 +147,22 @@ export class Session {
     if (credential.authorization) headers.authorization = credential.authorization;
     const silenceMs = call.timing?.silenceMs ?? this.timing.silenceMs;
     const request = { method, path: this.pathPrefix + path, headers, body, silenceMs, signal };
-    const incoming = await this.routeFor(credential).send(request);
-    this.wasReached = true;
-    return incoming;
+    for (let redirects = 0; ; redirects++) {
+      const incoming = await this.routeFor(credential).send(request);
+      this.wasReached = true;
+      const moved = redirects < maxRedirects && this.movedPath(request.path, incoming);
+      if (!moved) return incoming;
+      await readBody(incoming);
+      request.path = moved;
+    }
+  }
+
+  /** Credentials go to the configured server alone. The other kinds of redirect lead to login pages, and drop a write. */
+  private movedPath(path: string, { statusCode, headers: { location } }: Incoming): string | undefined {
+    if ((statusCode !== 307 && statusCode !== 308) || !location) return undefined;
+    const { origin } = this.endpoint.server;
+    const url = URL.canParse(location, origin + path) ? new URL(location, origin + path) : undefined;
+    return url?.origin === origin ? url.pathname + url.search : undefined;
   }
 
   private async retry(call: Call, attempt: (credential: Credential) => Promise<Reply>): Promise<Reply> {
@@ -154,7 +178,11 @@ export class Session {
       try {
         const reply = await attempt(credential);
         if (reply.status < 300) return reply;
-        setback = setbackOfReply(call, reply);
+        setback = setbackOfReply(
+          call,
+          reply,
+          reply.status === 401 ? hintForUnauthorized(this.login, credential) : undefined,
+        );
       } catch (error) {
         signal?.throwIfAborted();
         this.closed.throwIfAborted();
@@ -193,13 +221,12 @@ interface Setback {
   waitMs?: number;
 }
 
-function setbackOfReply(call: Call, reply: Reply): Setback {
+function setbackOfReply(call: Call, reply: Reply, hint: string | undefined): Setback {
   const failure = failureOf(reply.status, reply.body);
-  const error = new ApiError(call.action, failure);
+  const error = new ApiError(call.action, failure, hint);
   const outlook = outlookOf(failure, call.resource, call.body);
   if (!outlook || (call.atMostOnce && outlook.mayHaveLanded)) return { error, share: 0 };
-  const waitMs =
-    retryAfterMs(reply.headers['retry-after'], Date.now()) ?? (failure.details?.retryAfterSeconds ?? 0) * 1000;
+  const waitMs = retryAfterMs(reply.headers['retry-after'], Date.now()) ?? error.retryAfterMs;
   // A server that says when to come back expects to be there, and throttling may ask for half a minute at a time.
   if (waitMs > 0) return { error, share: 4, waitMs };
   return { error, share: outlook.patience === 'full' ? 1 : 1 / 6 };

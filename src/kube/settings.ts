@@ -4,9 +4,11 @@ import { join } from 'node:path';
 import type { Environment } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
 import { parseProxyUrl, proxyFor } from '../base/proxy-choice.ts';
+import { suggest } from '../base/suggest.ts';
 import type { Login } from './credentials.ts';
 import { type ExecPlugin, readExecPlugin } from './exec-plugin.ts';
 import { type Kubeconfig, loadKubeconfig, readSetting, Section } from './kubeconfig.ts';
+import { readSystemAuthorities } from './system-authorities.ts';
 
 /** Which cluster to talk to, and as whom. Each field but `env` overrides the kubeconfig. */
 export interface ClusterChoice {
@@ -35,6 +37,8 @@ export interface Endpoint {
   /** Its path, if any, goes in front of every request's. */
   server: URL;
   ca?: string;
+  /** Trusted where no `ca` is given. */
+  systemAuthorities?: string;
   serverName?: string;
   insecure: boolean;
   proxy?: URL;
@@ -54,9 +58,10 @@ function entryOf(config: Kubeconfig, type: 'cluster' | 'context' | 'user', name:
   const entry = config[type].get(name);
   if (entry) return entry;
   const known = [...config[type].keys()].sort().slice(0, 20).join(', ');
+  const meant = suggest(name, config[type].keys());
   const files = (config.found.length > 0 ? config.found : config.searched).join(', ');
   throw new DavitError('bad-kubeconfig', `the kubeconfig (${files}) has no ${type} "${name}"`, {
-    hint: known ? `Its ${type}s are: ${known}.` : undefined,
+    hint: known ? `${meant ? `Did you mean ${meant}? ` : ''}Its ${type}s are: ${known}.` : undefined,
   });
 }
 
@@ -103,6 +108,7 @@ function endpointOf(server: string, cluster: Section, choice: ClusterChoice): En
   return {
     server: url,
     ca,
+    systemAuthorities: url.protocol === 'https:' && !ca && !insecure ? readSystemAuthorities(choice.env) : undefined,
     insecure,
     // The file's server name belongs to the file's server.
     serverName: choice.tlsServerName || (choice.server ? undefined : cluster.text('tls-server-name')),

@@ -118,6 +118,8 @@ export interface DeleteOptions extends CallOptions {
   propagation?: 'Background' | 'Foreground' | 'Orphan';
   gracePeriodSeconds?: number;
   dryRun?: boolean;
+  /** Receives each `Warning` header of the reply. */
+  onWarning?: (text: string) => void;
 }
 
 export interface ObjectList {

@@ -41,6 +41,7 @@ async function* follow(session: Session, source: WatchSource, options: WatchOpti
   for (let failures = 0; ; ) {
     const startedAt = performance.now();
     let hasAdvanced = false;
+    let askedWaitMs = 0;
     let isOpen = false;
     try {
       if (!position) {
@@ -65,11 +66,12 @@ async function* follow(session: Session, source: WatchSource, options: WatchOpti
     } catch (error) {
       if (signal.aborted || !session.wasReached || !mayPass(error)) throw error;
       if (needsList(error)) position = undefined;
+      if (error instanceof ApiError) askedWaitMs = Math.min(error.retryAfterMs, session.timing.silenceMs);
       else if (!isOpen) options.onConnection?.(error);
     }
     // A server that ends each watch at once, even without an error, must not be asked in a tight loop.
     if (hasAdvanced || performance.now() - startedAt > session.timing.watchSeconds * 500) failures = 0;
-    await pause(backoffMs(failures++), session.closed, signal);
+    await pause(askedWaitMs + backoffMs(failures++), session.closed, signal);
   }
 }
 

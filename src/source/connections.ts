@@ -1,12 +1,11 @@
 import type { LookupFunction } from 'node:net';
-import { rootCertificates } from 'node:tls';
 import type { Environment } from '../base/directories.ts';
 import { createRoute, type Route } from '../base/proxy.ts';
 import { proxyFor } from '../base/proxy-choice.ts';
+import { readSystemAuthorities } from '../kube/system-authorities.ts';
 import type { Access } from './access.ts';
 import { sha256 } from './digest.ts';
 import { vettedAddresses } from './policy.ts';
-import { readUserFileIfPresent } from './user-files.ts';
 
 /** Lends the route to a URL. `identified` says whether the client certificate may be shown there. */
 export type Connections = <T>(
@@ -17,17 +16,6 @@ export type Connections = <T>(
 ) => Promise<T>;
 
 const maxIdleRoutes = 32;
-const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
-
-/** Helm trusts what the operating system trusts, a company's own authority included. Node alone would not. */
-function readSystemAuthorities(env: Environment): string {
-  const files = new Set(env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : systemBundles);
-  let bundle: Buffer | undefined;
-  for (const file of files) bundle ??= readUserFileIfPresent(file, 'the CA bundle');
-  const extra = env.NODE_EXTRA_CA_CERTS && !files.has(env.NODE_EXTRA_CA_CERTS) ? env.NODE_EXTRA_CA_CERTS : undefined;
-  const added = extra && readUserFileIfPresent(extra, 'the CA bundle');
-  return `${bundle?.toString() ?? rootCertificates.join('\n')}\n${added?.toString() ?? ''}`;
-}
 
 function vettedLookup(url: URL): LookupFunction {
   return (_, options, done) => {

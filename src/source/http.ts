@@ -16,7 +16,7 @@ export interface HttpRequest {
   maxBytes: number;
   signal: AbortSignal;
   headers?: Record<string, string | undefined>;
-  /** Makes it a POST, which follows no redirect. */
+  /** Makes it a POST, which follows only a 307 or 308 within the same service. */
   form?: URLSearchParams;
   /** It follows no redirect, and its reply has a body whatever the status. */
   write?: Write;
@@ -94,13 +94,19 @@ function connectionFailure(url: URL, error: NodeJS.ErrnoException): DavitError {
 }
 
 /** The error for a reply that is not the one hoped for. */
-export function refusal({ url, status }: HttpReply): DavitError {
+export function refusal({ url, status, headers }: HttpReply): DavitError {
   const message = `${describeUrl(url)} answered ${status}`;
   if (status === 401 || status === 403)
     return new DavitError('source-denied', `${message}: access denied`, {
       hint: `Check the name, and the credentials for ${url.host}: --username and --password, secretRef, or Helm's saved logins. Those of another host are not sent there.`,
     });
   if (status === 404) return new DavitError('source-not-found', `${message}: not found`);
+  if (status === 429) {
+    const waitMs = retryAfterMs(headers['retry-after'], Date.now());
+    return new DavitError('source-unreachable', `${message}: too many requests`, {
+      hint: `Try again ${waitMs ? `in ${Math.ceil(waitMs / 1000)} s` : 'later'}. A login often raises the limit.`,
+    });
+  }
   return new DavitError(passingStatuses.includes(status) ? 'source-unreachable' : 'source-failed', message);
 }
 
@@ -160,8 +166,9 @@ export function createHttpClient(connections: Connections): HttpClient {
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
       const reply = await sendPatiently(url, request, signal);
       const { location } = reply.headers;
-      if (request.form || request.write || !location || ![301, 302, 303, 307, 308].includes(reply.status)) return reply;
+      if (request.write || !location || ![301, 302, 303, 307, 308].includes(reply.status)) return reply;
       url = parseUrl(location, ['https', 'http'], url);
+      if (request.form && (reply.status < 307 || !isSameService(request.url, url))) return reply;
     }
     throw new DavitError('source-failed', `${describeUrl(request.url)} redirects more than ${maxRedirects} times`);
   }

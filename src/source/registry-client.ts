@@ -1,5 +1,6 @@
 import { textAt } from '../base/json.ts';
 import { DavitError } from '../base/error.ts';
+import { warningsOf } from '../base/warning-header.ts';
 import { type Access, accessTo, forOtherService } from './access.ts';
 import { bodyOf, type HttpReply, maxBytes } from './http.ts';
 import { parseJson } from './json-reply.ts';
@@ -28,6 +29,16 @@ export function parseChallenges(header: string): Map<string, Map<string, string>
   return challenges;
 }
 
+/** The scopes of a challenge, cut down to reading. One that names no actions is the registry's own word, and is kept. */
+function readingScopes(asked: string, repository: string): string[] {
+  const scopes = asked.split(' ').flatMap((scope) => {
+    const [, resource, actions] = /^([^:]+:.+):([^:]*)$/.exec(scope) ?? [];
+    if (actions === undefined) return scope || [];
+    return /(^|,)(pull|\*)(,|$)/.test(actions) ? `${resource}:pull` : [];
+  });
+  return scopes.length > 0 ? [...new Set(scopes)] : [`repository:${repository}:pull`];
+}
+
 /** `source.url` is `oci://host/repository`. */
 export function connectToRegistry(session: Session, source: Access): RegistryClient {
   const { http, signal } = session;
@@ -44,24 +55,29 @@ export function connectToRegistry(session: Session, source: Access): RegistryCli
 
   async function fetchToken(challenge: Map<string, string>, { refreshToken, ...user }: RegistryLogin): Promise<string> {
     // The protocol has the registry name the service that checks its logins, often on another host.
-    const realm = parseUrl(challenge.get('realm') ?? '', ['https', 'http']);
+    const named = challenge.get('realm');
+    if (!named) throw new DavitError('source-failed', `${host} asks for a token, but names no service that gives one`);
+    const realm = parseUrl(named, ['https', 'http'], base);
     if (base.protocol === 'https:' && realm.protocol === 'http:')
       throw new DavitError('source-denied', `${host} asks for a login at ${realm.host} over plain HTTP`);
-    const fields = refreshToken
-      ? new URLSearchParams({ grant_type: 'refresh_token', refresh_token: refreshToken, client_id: 'davit' })
-      : realm.searchParams;
     const service = challenge.get('service');
-    if (service) fields.set('service', service);
-    // Whatever the challenge asks for, the token is only ever for reading.
-    const scopes = challenge
-      .get('scope')
-      ?.split(' ')
-      .filter((scope) => scope.endsWith(':pull'));
-    for (const scope of scopes?.length ? scopes : [`repository:${repository}:pull`]) fields.append('scope', scope);
-    const access = accessWith(realm, refreshToken ? {} : user);
-    const form = refreshToken ? fields : undefined;
-    const grant = parseJson(bodyOf(await http({ url: realm, access, form, maxBytes: maxBytes.document, signal })));
-    const token = textAt(grant, 'token') ?? textAt(grant, 'access_token');
+    const scopes = readingScopes(challenge.get('scope') ?? '', repository);
+    const common = { maxBytes: maxBytes.document, signal };
+    let reply: HttpReply | undefined;
+    if (refreshToken) {
+      const oauth = { grant_type: 'refresh_token', refresh_token: refreshToken, client_id: 'davit' };
+      const form = new URLSearchParams({ ...oauth, ...(service && { service }), scope: scopes.join(' ') });
+      reply = await http({ url: realm, access: accessWith(realm, {}), form, ...common });
+    }
+    // Not every token service speaks OAuth 2, but each answers a GET.
+    if (!reply || reply.status === 404 || reply.status === 405) {
+      if (service) realm.searchParams.set('service', service);
+      for (const scope of scopes) realm.searchParams.append('scope', scope);
+      const access = accessWith(realm, { ...user, password: user.password || refreshToken });
+      reply = await http({ url: realm, access, ...common });
+    }
+    const grant = parseJson(bodyOf(reply));
+    const token = textAt(grant, 'token') || textAt(grant, 'access_token');
     if (!token) throw new DavitError('source-failed', `the token service of ${host} gave no token`);
     return token;
   }
@@ -75,8 +91,12 @@ export function connectToRegistry(session: Session, source: Access): RegistryCli
   return {
     base,
     async get(url, limit, accept) {
-      const send = (): Promise<HttpReply> =>
-        http({ url, access: accessWith(base, presented), headers: { accept }, maxBytes: limit, signal });
+      const send = async (): Promise<HttpReply> => {
+        const access = accessWith(base, presented);
+        const reply = await http({ url, access, headers: { accept }, maxBytes: limit, signal });
+        for (const text of warningsOf(reply.headers.warning)) session.warn(`${host}: ${text}`);
+        return reply;
+      };
       const reply = await send();
       // A host that the registry only redirected to has no say in where the login goes.
       if (reply.status !== 401 || !isSameService(base, reply.url)) return reply;

@@ -16,6 +16,7 @@ import {
 } from '../../test/support/chart-servers.ts';
 import { writeFiles } from '../../test/support/helm-oracle.ts';
 import { sha256 } from './digest.ts';
+import { nextLink } from './registry.ts';
 import { parseChallenges } from './registry-client.ts';
 
 // These are the replies that a real registry cannot be made to give. test/full/registry.test.ts runs a real one.
@@ -38,10 +39,10 @@ async function startRegistry(options) {
 }
 
 /** Each token is good for one request. */
-function demandTokens(registry, realm) {
+function demandTokens(registry, realm, scope = 'repository:team/web:pull,push') {
   let issued = 0;
   let used = 0;
-  const challenge = `Bearer realm="${realm.url}/token",service="reg",scope="repository:team/web:pull,push"`;
+  const challenge = `Bearer realm="${realm.url}/token",service="reg",scope="${scope}"`;
   realm.paths.set('/token', async (request, response) => {
     realm.forms = [...(realm.forms ?? []), await text(request)];
     response.end(JSON.stringify({ access_token: `t${++issued}` }));
@@ -77,7 +78,86 @@ test('tags are read page by page, through an empty page', async () => {
   expect(await versionOf(testStore().load({ ...registry.source, version: '^1' }, { plainHttp }))).toBe('1.1.0');
 });
 
+test.each([
+  ['<a>; rel=next', 'a'],
+  ['<a>; REL = "prev NEXT"', 'a'],
+  ['<a>; title="x, <b>; rel=next"; rel="first", <c,d>; rel="next"', 'c,d'],
+  ['<a>; rel="next-archive"', undefined],
+])('the next page of %s is %s', (header, target) => {
+  expect(nextLink(header)).toBe(target);
+});
+
+test.each(['', '<html>Log in</html>'])('%j is taken for neither tags nor a manifest', async (body) => {
+  const registry = await startRegistry();
+  registry.paths.set('/v2/team/web/tags/list', body).set('/v2/team/web/manifests/1.1.0', body);
+  for (const version of ['^1', '1.1.0']) {
+    const { message } = await failureOf(testStore().load({ ...registry.source, version }, { plainHttp }));
+    expect(message).toContain('did not answer as an OCI registry does');
+  }
+});
+
+test('a warning is passed on once', async () => {
+  const registry = await startRegistry();
+  for (const [path, content] of registry.paths)
+    registry.paths.set(path, (_, response) => response.setHeader('warning', '299 - "moving soon"').end(content));
+  const warnings = [];
+  await testStore(undefined, { onWarning: (text) => warnings.push(text) }).load(registry.source, { plainHttp });
+  expect(warnings).toEqual([`${registry.host}: moving soon`]);
+});
+
+test('throttling that outlasts the retries says when to come back', async () => {
+  const registry = await startRegistry();
+  registry.paths.set(registry.blob, (_, response) => response.writeHead(429, { 'retry-after': '600' }).end());
+  expect((await failureOf(testStore().load(registry.source, { plainHttp }))).hint).toContain('Try again in 600 s');
+});
+
+test('a manifest must be of the type that it is served as', async () => {
+  const registry = await startRegistry();
+  const mediaType = 'application/vnd.oci.image.manifest.v1+json';
+  const load = (type) => {
+    const manifest = JSON.stringify({ ...JSON.parse(registry.manifest), mediaType });
+    registry.paths.set('/v2/team/web/manifests/1.1.0', (_, response) =>
+      response.setHeader('content-type', type).end(manifest),
+    );
+    return testStore().load(registry.source, { plainHttp });
+  };
+  expect(await versionOf(load(`${mediaType}; charset=utf-8`))).toBe('1.1.0');
+  expect((await failureOf(load(mediaType.replace('manifest', 'index')))).message).toContain('another type');
+});
+
+test('an image index gives its one chart, and no guess among several', async () => {
+  const registry = await startRegistry();
+  const load = (...manifests) => {
+    const entries = manifests.map((manifest) => ({ digest: `sha256:${sha256(manifest)}` }));
+    for (const [index, { digest }] of entries.entries())
+      registry.paths.set(`/v2/team/web/manifests/${digest}`, manifests[index]);
+    registry.paths.set('/v2/team/web/manifests/1.1.0', JSON.stringify({ manifests: entries }));
+    return testStore().load(registry.source, { plainHttp });
+  };
+  expect(await versionOf(load('{"layers":[]}', registry.manifest))).toBe('1.1.0');
+  const other = registry.manifest.replace(sha256(registry.archive), sha256('other'));
+  expect((await failureOf(load(registry.manifest, other))).message).toContain('an index of several charts');
+});
+
 describe('tokens', () => {
+  async function loadWithIdentityToken(registry) {
+    const home = testFolder();
+    const auths = { [registry.host]: { username: 'ann', identitytoken: 'a&b' } };
+    await writeFiles(home, { '.docker/config.json': JSON.stringify({ auths }) });
+    return testStore(home).load(registry.source, { plainHttp });
+  }
+
+  test.each([
+    ['repository:mirror:5000/web:push,pull repository:other:push', ['repository:mirror:5000/web:pull']],
+    ['aws', ['aws']],
+    ['', ['repository:team/web:pull']],
+  ])('for the scope %j are asked for as %j', async (scope, expected) => {
+    const [registry, realm] = [await startRegistry(), await startServer()];
+    demandTokens(registry, realm, scope);
+    await testStore().load(registry.source, { plainHttp });
+    expect(new URL(realm.requests[0].url, realm.url).searchParams.getAll('scope')).toEqual(expected);
+  });
+
   test('are asked for reading only, and renewed when they expire', async () => {
     const [registry, realm] = [await startRegistry(), await startServer({ authorization })];
     demandTokens(registry, realm);
@@ -88,18 +168,40 @@ describe('tokens', () => {
     expect(registry.requests.map(({ headers }) => headers.authorization)).not.toContain(authorization);
   });
 
-  test('an identity token is exchanged by POST', async () => {
+  test('an identity token is exchanged by POST, with all scopes in one field', async () => {
     const [registry, realm] = [await startRegistry(), await startServer()];
-    demandTokens(registry, realm);
-    const home = testFolder();
-    await writeFiles(home, {
-      '.docker/config.json': JSON.stringify({ auths: { [registry.host]: { identitytoken: 'a&b' } } }),
-    });
-    await testStore(home).load(registry.source, { plainHttp });
+    demandTokens(registry, realm, 'repository:a:pull repository:b:pull');
+    await loadWithIdentityToken(registry);
     expect(Object.fromEntries(new URLSearchParams(realm.forms[0]))).toMatchObject({
       grant_type: 'refresh_token',
       refresh_token: 'a&b',
+      scope: 'repository:a:pull repository:b:pull',
     });
+  });
+
+  test('an identity token goes by GET to a service without OAuth 2', async () => {
+    const [registry, realm] = [await startRegistry(), await startServer()];
+    demandTokens(registry, realm);
+    const issue = realm.paths.get('/token');
+    realm.paths.set('/token', (request, response) =>
+      request.method === 'POST' ? response.writeHead(404).end() : issue(request, response),
+    );
+    await loadWithIdentityToken(registry);
+    expect(realm.requests[1].headers.authorization).toBe(basic('ann', 'a&b'));
+  });
+
+  test('an identity token follows a 307 within its service, and no further', async () => {
+    const [registry, realm, other] = [await startRegistry(), await startServer(), await startServer()];
+    demandTokens(registry, realm);
+    const moveTo = (location) =>
+      realm.paths.set('/token', (_, response) => response.writeHead(307, { location }).end());
+    realm.paths.set('/moved', realm.paths.get('/token'));
+    moveTo('/moved');
+    await loadWithIdentityToken(registry);
+    expect(realm.forms[0]).toContain('refresh_token=a%26b');
+    moveTo(`${other.url}/token`);
+    expect((await failureOf(loadWithIdentityToken(registry))).message).toContain('answered 307');
+    expect(other.requests).toEqual([]);
   });
 
   test('a login for an HTTPS registry is not sent over HTTP', async () => {

@@ -48,13 +48,21 @@ export interface Remotes {
   enter(url: URL, load: Load): { session: Session; access: Access };
 }
 
-export function createRemotes({ env, helmPaths, tenants }: ChartStoreOptions, freshForMs: number): Remotes {
+const maxWarningsKept = 256;
+
+export function createRemotes({ env, helmPaths, tenants, onWarning }: ChartStoreOptions, freshForMs: number): Remotes {
   const forTenants = tenants !== undefined;
   const paths = resolveHelmPaths(env, helmPaths);
   const checkouts = createCheckouts();
+  const warned = new Set<string>();
   const shared = {
     env,
     forTenants,
+    warn(text: string): void {
+      if (warned.size >= maxWarningsKept) warned.clear();
+      if (!warned.has(text)) onWarning?.(text);
+      warned.add(text);
+    },
     http: createHttpClient(createConnections(env, forTenants)),
     // What the user's own logins fetched is kept apart from what tenants may be served.
     cache: openCache(join(cacheDirectory(env), forTenants ? 'tenant-sources' : 'sources')),

@@ -15,6 +15,8 @@ export interface Session {
   cache: Cache;
   /** Summaries of repository indexes. */
   indexes: SharedWork<Buffer>;
+  /** Passes on what a registry warns of. */
+  warn(text: string): void;
   findLogin(host: string): Promise<RegistryLogin>;
   signal: AbortSignal;
 }

@@ -79,4 +79,6 @@ export interface ChartStoreOptions {
   tenants?: TenantLimits;
   /** How long a loaded chart or index is reused before its source is looked at again. Default: 5 seconds. */
   freshForMs?: number;
+  /** Receives each warning of a registry, once. */
+  onWarning?: (text: string) => void;
 }

@@ -12,6 +12,7 @@ import { readUserFileIfPresent } from '../../source/user-files.ts';
 import { packageSpec } from '../../spec/package.ts';
 import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { warn } from '../helm/print.ts';
 import type { CatalogFlags } from './flags.ts';
 
 /** The cluster, as a command about packages sees it. */
@@ -31,7 +32,7 @@ export async function inWorkspace<T>(
   const session = new Session(kube);
   const references = {
     namespace: kube.namespace,
-    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY }),
+    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY, onWarning: warn }),
     locate: (path: string) => resolve(path),
     readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
     read: session.read,

@@ -90,7 +90,12 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       namespace,
       shard,
       cloudProvider: flags.cloudProvider,
-      charts: createChartStore({ env, freshForMs: chartFreshMs, tenants: { chartRoot, allowedSources } }),
+      charts: createChartStore({
+        env,
+        freshForMs: chartFreshMs,
+        tenants: { chartRoot, allowedSources },
+        onWarning: (text) => log('warn', text),
+      }),
       allowedSources,
       jobImage: env.DAVIT_IMAGE,
       ownAccount: env.DAVIT_SERVICE_ACCOUNT,

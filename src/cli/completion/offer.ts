@@ -32,8 +32,8 @@ const wordsOf = (words: readonly string[]): Candidate[] => words.map((word) => (
 function sourceOfFlag({ argChoices, long = '', flags, required, optional }: Option): Source {
   if (argChoices) return wordsOf(argChoices);
   if (!required && !optional) return wordsOf(['true', 'false']);
-  if (/-namespace$/.test(long)) return 'namespaces';
-  if (/-context$/.test(long)) return 'contexts';
+  if (long.endsWith('-namespace')) return 'namespaces';
+  if (long.endsWith('-context')) return 'contexts';
   return sources.get(long === '--revision' ? 'revision' : (/<(\w+)/.exec(flags)?.[1] ?? '')) ?? [];
 }
 

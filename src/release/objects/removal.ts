@@ -9,6 +9,7 @@ import { releaseKey } from '../types.ts';
 import { claimsOf, claimTemplatesOf, holdsData, isClaimOfSet, mountsClaim, secretsOf } from './kept-data.ts';
 import { belongsTo, managedByLabel, releaseOf, type Target } from './targets.ts';
 import { inWaves } from './waves.ts';
+import { writeOptions } from './write-options.ts';
 
 /** A live object that the release no longer has. */
 export interface Removal {
@@ -197,7 +198,7 @@ export async function deleteObject(
     for (const claim of await claimsOfSet(run, live)) await disown(run, claim, (owner) => owner === uid);
   }
   try {
-    return (await run.kube.delete(refOf(live), { ...run.call, uid, propagation })) === 'deleting';
+    return (await run.kube.delete(refOf(live), { ...writeOptions(run, live), uid, propagation })) === 'deleting';
   } catch (error) {
     if (isKindNotServed(error)) return false;
     throw error;

@@ -1,7 +1,7 @@
 import { valueAt } from '../../base/json.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
-import type { KubeObject, WriteOptions } from '../../kube/types.ts';
+import type { KubeObject } from '../../kube/types.ts';
 import type { Run } from '../run.ts';
 import { isEqual } from './compare.ts';
 import { isOwnApply, isFormerOwner } from './field-owners.ts';
@@ -9,10 +9,7 @@ import { withoutRepeatedEnv } from './normalize.ts';
 import { patiently } from './patience.ts';
 import { awaitGone, deleteObject } from './removal.ts';
 import { isBeyondServerSide, type Step } from './step.ts';
-
-function writeOptions(run: Run, body: KubeObject): WriteOptions {
-  return { ...run.call, onWarning: (text) => run.warn(`${describeRef(refOf(body))}: ${text}`) };
-}
+import { writeOptions } from './write-options.ts';
 
 /** Creates an object, as Helm 3 would if server-side apply cannot take it. Tells which way it went. */
 export async function createObject(run: Run, body: KubeObject): Promise<{ object: KubeObject; isClientSide: boolean }> {
