@@ -44,6 +44,7 @@ export const commandGroups: CommandGroup[] = [
   {
     heading: 'Running it:',
     commands: [
+      { name: 'ui', summary: 'Open the dashboard in a browser' },
       { name: 'bootstrap', summary: 'Install the controller and its CustomResourceDefinitions' },
       { name: 'controller', summary: 'Keep the resources in a cluster converged' },
       { name: 'suspend', summary: 'Make the controller leave a resource alone' },

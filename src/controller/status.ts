@@ -1,18 +1,12 @@
 import { isObject, type JsonObject, mapsAt, valueAt } from '../base/json.ts';
 import type { Failure } from '../graph/converge.ts';
 import type { Runner } from '../graph/runners/types.ts';
+import { type Condition, conditionsIn } from '../kinds/requests.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ReleaseRef } from '../release/types.ts';
 import { namespaceName, releaseName } from '../spec/fields.ts';
 
-export interface Condition {
-  type: string;
-  status: 'True' | 'False' | 'Unknown';
-  reason: string;
-  message: string;
-  observedGeneration?: number;
-  lastTransitionTime?: string;
-}
+export type { Condition };
 
 export interface ReleaseStatus extends ReleaseRef {
   revision: number;
@@ -90,7 +84,7 @@ export function readStatus(object: KubeObject): Status {
     const hasObjects = Array.isArray(objects) && objects.every((item) => typeof item === 'string');
     return hasObjects && releaseName.safeParse(entry.name).success && namespaceName.safeParse(entry.namespace).success;
   };
-  const conditions = mapsAt(stored, 'conditions');
+  const conditions = conditionsIn(object);
   const releases = mapsAt(stored, 'releases').filter(isRelease);
   const own = { observedGeneration, deployedGeneration, lastHandledReconcileAt, conditions, releases };
   return { ...own, details } as unknown as Status;

@@ -2,10 +2,9 @@
 //
 // The printed address is `http://127.0.0.1:PORT/#token=TOKEN`. A fragment reaches no server and no Referer, and a cookie
 // would reach every port of the host. So the page moves the token to `sessionStorage`, takes it out of the address, and
-// sends `Authorization: Bearer TOKEN` with each request under `/api/`. The page's own files need no token, and any other
-// path without a file extension is answered with `index.html`.
+// sends `Authorization: Bearer TOKEN` with each request under `/api/`. The page's own files need no token.
 //
-// The page may load scripts, styles, images (also `data:`) and fonts from its own origin only, and nothing inline.
+// The page may load scripts, styles and images (also `data:`) from its own origin only, and nothing inline.
 // Every string below may come from a chart or a catalogue, and is plain text. Secret values are masked already.
 import type { Json } from '../base/json.ts';
 

@@ -251,7 +251,8 @@ export class Client implements Kube {
     const open = (resourceVersion: string) =>
       this.withCollection(selection, signal, (collection) => {
         const path = collectionPath(collection, selection.namespace) + queryString({ ...query, resourceVersion });
-        const timing = { silenceMs: watchSeconds * 1250 };
+        // The watch tries again by itself, and a caller that wants to hear of trouble must not wait for that news.
+        const timing = { silenceMs: watchSeconds * 1250, ...(options.onConnection && { patienceMs: 1000 }) };
         return this.session.stream({ action, method: 'GET', path, headers, timing, signal });
       });
     const list = (): Promise<ObjectList> => this.list(selection, { signal });

@@ -14,7 +14,7 @@ export interface Place {
 }
 
 const format = 1;
-const label = `${apiGroup}/stores`;
+export const storesLabel = `${apiGroup}/stores`;
 const mostAttempts = 50;
 
 export function storedRef(what: string, { namespace, name }: Place): ObjectRef {
@@ -29,12 +29,12 @@ export function storedRef(what: string, { namespace, name }: Place): ObjectRef {
 
 export function encodeStored(what: string, content: unknown): SecretContent {
   const record = Buffer.from(stringifyJson({ format, content })).toString('base64');
-  return { type: `${apiGroup}/${what}`, labels: { [label]: what }, data: { record } };
+  return { type: `${apiGroup}/${what}`, labels: { [storesLabel]: what }, data: { record } };
 }
 
 /** Without a namespace, those of the whole cluster. */
 export function storedSelection(what: string, namespace: string | undefined): Selection {
-  return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `${label}=${what}` };
+  return { apiVersion: 'v1', kind: 'Secret', namespace, labelSelector: `${storesLabel}=${what}` };
 }
 
 export function decodeStored<T>(secret: KubeObject): T {

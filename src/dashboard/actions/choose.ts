@@ -1,0 +1,63 @@
+import { DavitError } from '../../base/error.ts';
+import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import type { KubeObject } from '../../kube/types.ts';
+import { apiVersion } from '../../spec/fields.ts';
+import type { Action, Target } from '../api.ts';
+import { targetOf } from '../overview/release-rows.ts';
+import type { Sources } from '../overview/sources.ts';
+import { prepareInstall, prepareRemoval } from './package.ts';
+import { type Prepared, type Scope, titleOf } from './prepared.ts';
+import { prepareRollback, prepareStackRollback, prepareStackUninstall, prepareUninstall } from './release.ts';
+import { prepareDeletion, prepareRequest } from './resource.ts';
+
+/** Undefined if no controller keeps it, as far as the user may know. The core refuses a release that one does keep. */
+async function resourceOf({ kube, signal }: Scope, target: Target): Promise<KubeObject | undefined> {
+  if (target.kind === 'HelmRelease') return undefined;
+  return kube.get({ apiVersion, ...target }, { signal }).catch((error: unknown) => {
+    if (isKindNotServed(error) || hasStatus(error, 403)) return undefined;
+    throw error;
+  });
+}
+
+/** Its spec is only in its file, so it can be turned off here but not on again. */
+async function prepareAddonRemoval(scope: Scope, sources: Sources, target: Target): Promise<Prepared> {
+  const head = [...sources.heads().values()].find(
+    ({ state: { manager } }) =>
+      manager?.kind === 'Addon' && manager.namespace === target.namespace && manager.name === target.name,
+  );
+  if (!head) throw new DavitError('resource-not-found', `there is no ${titleOf(target)}`);
+  const prepared = await prepareUninstall(scope, targetOf('HelmRelease', head), false);
+  const effects = [
+    ...prepared.effects,
+    'It came from a file, so it leaves this list until `davit addon enable -f` installs it again.',
+  ];
+  return { ...prepared, title: `Disable ${titleOf(target)}`, target, effects };
+}
+
+/** Works out what an action would do, by the means that suit its target. It makes no write. */
+export async function prepare(scope: Scope, sources: Sources, asked: Action): Promise<Prepared> {
+  if (asked.action === 'install') return prepareInstall(scope, asked);
+  const { action, target } = asked;
+  const { kind } = target;
+  const object = await resourceOf(scope, target);
+  if (action === 'rollback') {
+    if (kind === 'HelmRelease') return prepareRollback(scope, target, asked.revision);
+    if (kind === 'Stack') return prepareStackRollback(scope, target, asked.revision);
+  } else if (action === 'uninstall') {
+    if (object) return prepareDeletion(scope, target, object, asked.deleteData);
+    if (kind === 'HelmRelease') return prepareUninstall(scope, target, asked.deleteData);
+    if (kind === 'Stack') return prepareStackUninstall(scope, target, asked.deleteData);
+    if (kind === 'Package') return prepareRemoval(scope, target, asked.deleteData);
+  } else if (kind === 'Addon' || (action !== 'enable' && action !== 'disable')) {
+    if (object) return prepareRequest(scope, target, object, action);
+    if (action === 'disable') return prepareAddonRemoval(scope, sources, target);
+    throw new DavitError(
+      'resource-not-found',
+      `no controller keeps ${titleOf(target)}, or you may not read that resource`,
+      {
+        hint: 'What was applied from a file is changed by applying that file.',
+      },
+    );
+  }
+  throw new DavitError('invalid-request', `there is no ${action} for ${titleOf(target)}`);
+}

@@ -1,0 +1,114 @@
+import { mapLimited } from '../../base/limit.ts';
+import { firstLine } from '../../kinds/stack/run.ts';
+import { summariseReleases } from '../../release/inspect-list.ts';
+import { isUnderWay, type Revision } from '../../release/records/record.ts';
+import { releaseKey } from '../../release/types.ts';
+import type { Health, Kind, Place, Row, Target } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { ReleaseReader } from '../release/reader.ts';
+
+const retryMs = 5000;
+
+export function idOf({ kind, namespace, name }: Target): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
+export function targetOf(kind: string, { namespace, name }: Place): Target {
+  return { kind: kind as Kind, namespace, name };
+}
+
+export function releaseId({ name, namespace, storageNamespace }: Place & { storageNamespace?: string }): string {
+  return idOf({ kind: 'HelmRelease', namespace: storageNamespace ?? namespace, name });
+}
+
+interface Inside extends Pick<Row, 'chart' | 'message'> {
+  uid: string;
+  status: string;
+  isUnreadable?: boolean;
+}
+
+/** What only the inside of a record tells. Rows go out without it, and it is read once for each revision and status. */
+export class RecordInsides {
+  readonly #known = new Map<string, Inside>();
+  readonly #context: Context;
+  readonly #reader: ReleaseReader;
+  readonly #onChange: () => void;
+  #notBefore = 0;
+
+  constructor(context: Context, reader: ReleaseReader, onChange: () => void) {
+    this.#context = context;
+    this.#reader = reader;
+    this.#onChange = onChange;
+  }
+
+  /** Until a new revision has been read, it shows the chart of the one before. */
+  of(head: Revision): Partial<Inside> {
+    const known = this.#known.get(releaseKey(head));
+    return known && this.#isKnown(head) ? known : { chart: known?.chart };
+  }
+
+  catchUp(heads: ReadonlyMap<string, Revision>): void {
+    for (const key of this.#known.keys()) if (!heads.has(key)) this.#known.delete(key);
+    const wanted = [...heads.values()].filter((head) => !this.#isKnown(head));
+    if (wanted.length === 0 || performance.now() < this.#notBefore) return;
+    this.#notBefore = Number.POSITIVE_INFINITY;
+    void this.#read(wanted)
+      .then(
+        () => 0,
+        () => performance.now() + retryMs,
+      )
+      .then((notBefore) => {
+        this.#notBefore = notBefore;
+        this.#onChange();
+      });
+  }
+
+  #isKnown(head: Revision): boolean {
+    const known = this.#known.get(releaseKey(head));
+    return known?.uid === head.uid && known.status === head.status;
+  }
+
+  async #read(heads: Revision[]): Promise<void> {
+    const { kube, signal } = this.#context;
+    const summaries = new Map((await summariseReleases(kube, heads, { signal })).map((one) => [one.uid, one]));
+    const failed: [Revision, Inside][] = [];
+    for (const head of heads) {
+      const { chart, problem } = summaries.get(head.uid) ?? {};
+      const inside = { uid: head.uid, status: head.status, chart, message: problem, isUnreadable: !!problem };
+      this.#known.set(releaseKey(head), inside);
+      if (head.status === 'failed' && !problem) failed.push([head, inside]);
+    }
+    this.#onChange();
+    await mapLimited(failed, 4, async ([head, inside]) => {
+      // The release's own page says why this could not be read.
+      const opened = await this.#reader.open(head, signal).catch(() => undefined);
+      const description = opened?.history.at(-1)?.record?.info.description;
+      if (description) inside.message = firstLine(opened.secrets.mask(description));
+      this.#onChange();
+    });
+  }
+}
+
+function healthOf({ status }: Revision, isAiling: boolean): Health {
+  if (status === 'deployed') return isAiling ? 'degraded' : 'healthy';
+  if (status === 'failed') return 'failed';
+  if (status === 'uninstalled') return 'off';
+  return isUnderWay(status) ? 'progressing' : 'unknown';
+}
+
+/** Its actions are those of a release that no controller keeps. */
+export function releaseRow(head: Revision, inside: Partial<Inside>, ailment: string | undefined): Row {
+  const { manager } = head.state;
+  return {
+    id: releaseId(head),
+    ...targetOf('HelmRelease', head),
+    health: inside.isUnreadable ? 'failed' : healthOf(head, ailment !== undefined),
+    status: head.status,
+    message: inside.message ?? ailment,
+    updated: head.modifiedAt.toJSON() ?? undefined,
+    chart: inside.chart,
+    revision: head.version,
+    manager: manager && targetOf(manager.kind, manager),
+    actions: head.version > 1 ? ['rollback', 'uninstall'] : ['uninstall'],
+  };
+}
