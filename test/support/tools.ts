@@ -29,6 +29,8 @@ function fromGitHub(executable: string, repository: string, version: string): Pr
   };
 }
 
+const traefikVersion = '3.7.1';
+
 const tools = {
   helm: helm('4.2.0'),
   helm3: helm('3.19.0'),
@@ -38,6 +40,15 @@ const tools = {
     ...kubernetesProgram('kubectl', 'client'),
     // kubectl supports servers one minor version to either side.
     versionCheck: { args: ['version', '--client'], expected: /Client Version: v1\.3[345]\./ },
+  },
+  traefik: {
+    executable: 'traefik',
+    versionCheck: { args: ['version'], expected: exactly(traefikVersion) },
+    condaPackage: `traefik=${traefikVersion}`,
+    release(architecture) {
+      const stem = `https://github.com/traefik/traefik/releases/download/v${traefikVersion}/traefik_v${traefikVersion}`;
+      return { url: `${stem}_linux_${architecture}.tar.gz`, checksumUrl: `${stem}_checksums.txt`, member: 'traefik' };
+    },
   },
   etcd: etcdProgram,
   'kube-apiserver': kubernetesProgram('kube-apiserver'),
