@@ -6,14 +6,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { builtCommand } from '../scripts/conformance/corpus.ts';
 import { startProcess, succeed } from '../test/support/process.ts';
-import { markdownTable, secondsOf } from './support/workbench.ts';
-import { median } from './timing.ts';
+import { counted, type Measured, seconds } from './support/figures.ts';
+import { median } from './support/timing.ts';
+import { secondsOf } from './support/workbench.ts';
 
 const entries = 5000;
-const targetMs = 300;
 
 /** The whole process, with the index in the cache and a server that says it is unchanged. */
-export async function benchCatalog(): Promise<string> {
+export async function benchCatalog(): Promise<Measured> {
   const entry = (_: unknown, index: number): string =>
     `  - name: package-${index}\n    latestVersion: v1.${index}.0+1\n    shortDescription: A ${index % 50 ? 'web server' : 'database'} for those who need one more\n`;
   const index = `packages:\n${Array.from({ length: entries }, entry).join('')}`;
@@ -37,15 +37,13 @@ export async function benchCatalog(): Promise<string> {
   };
   try {
     const times: number[] = [];
-    for (let run = 0; run < 12; run++) times.push(Math.round((await secondsOf(search)) * 1000));
-    const cached = median(times.slice(1));
-    return markdownTable(
-      [`davit search, ${entries} entries`, 'Time', `Under ${targetMs} ms`],
-      [
-        ['First run', `${times[0]} ms`, ''],
-        ['From the cache, median', `${cached} ms`, cached < targetMs ? 'yes' : 'NO'],
-      ],
-    );
+    for (let run = 0; run < 12; run++) times.push(await secondsOf(search));
+    const row = [
+      `\`search\` over ${counted(entries)} entries`,
+      seconds(times[0] as number),
+      seconds(median(times.slice(1))),
+    ];
+    return { tables: [{ header: ['Work', 'First run', 'From the cache'], rows: [row] }] };
   } finally {
     server.close();
     rmSync(home, { recursive: true, force: true });

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { valueAt } from '../src/base/json.ts';
 import { mapLimited } from '../src/base/limit.ts';
@@ -8,18 +7,21 @@ import { resourceCrds } from '../src/spec/crds.ts';
 import { apiVersion } from '../src/spec/fields.ts';
 import { startFaultProxy } from '../test/support/fault-proxy.ts';
 import type { Started } from '../test/support/process.ts';
+import { type Cell, counted, type Measured, mebibytes, type SuiteOptions, seconds } from './support/figures.ts';
 import { floorSeconds } from './support/floor.ts';
-import { markdownTable, secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
+import { growthTable } from './support/growth.ts';
+import { verifyDeployed } from './support/verify.ts';
+import { peakMiBIn, secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
 
-const count = Number(process.env.BENCH_RELEASES ?? 1000);
-const names = Array.from({ length: count }, (_, index) => `web-${index}`);
+const namesOf = (count: number): string[] => Array.from({ length: count }, (_, index) => `web-${index}`);
 const values = { replicaCount: 0 };
 const namespace = 'fleet';
 /** Longer than one watch request, so that renewing the watches is part of what is counted. */
 const restSeconds = 45;
-const driftSamples = Math.min(count, 200);
+const driftSamples = 200;
+const memoryTargetMiB = 300;
 
-type Row = [measure: string, result: string, target: string];
+type Row = [measure: string, result: Cell];
 
 /** Resolves once so many of a selection's objects pass a test. */
 async function until(
@@ -46,7 +48,7 @@ function untilReady(kube: Kube, wanted: number): Promise<void> {
 }
 
 /** A tenant with a Release for each name. No controller runs yet. */
-async function declareFleet(bench: Workbench): Promise<void> {
+async function declareFleet(bench: Workbench, count: number): Promise<void> {
   const { kube } = bench;
   await bench.starterChart();
   for (const crd of resourceCrds()) await kube.apply(crd as unknown as KubeObject);
@@ -62,7 +64,7 @@ async function declareFleet(bench: Workbench): Promise<void> {
     `--serviceaccount=${namespace}:default`,
   ]);
   const spec = { chart: { path: 'starter' }, values };
-  await mapLimited(names, 32, (name) =>
+  await mapLimited(namesOf(count), 32, (name) =>
     kube.create({ apiVersion, kind: 'Release', metadata: { name, namespace }, spec }),
   );
 }
@@ -90,16 +92,10 @@ async function untilLogged({ output }: Started, message: string): Promise<string
   throw new Error(`the controller never logged "${message}":\n${output.stderr}`);
 }
 
-function usageOf({ child }: Started): { peakMiB: number; cpuSeconds: number } {
-  const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1];
-  const [user, system] = readFileSync(`/proc/${child.pid}/stat`, 'utf8').split(' ').slice(13, 15);
-  return { peakMiB: Math.round(Number(peak) / 1024), cpuSeconds: (Number(user) + Number(system)) / 100 };
-}
-
 /** Edits a Deployment or deletes a Service, in turn, and times each from the request to the restored object. */
-async function driftMs(kube: Kube): Promise<number[]> {
+async function driftSeconds(kube: Kube, count: number): Promise<number[]> {
   const samples: number[] = [];
-  for (const [index, release] of names.slice(0, driftSamples).entries()) {
+  for (const [index, release] of namesOf(Math.min(count, driftSamples)).entries()) {
     const name = `${release}-starter`;
     const type =
       index % 2 === 0 ? { apiVersion: 'apps/v1', kind: 'Deployment' } : { apiVersion: 'v1', kind: 'Service' };
@@ -110,30 +106,30 @@ async function driftMs(kube: Kube): Promise<number[]> {
       type.kind === 'Service'
         ? object.metadata.uid !== uid
         : valueAt(object, 'spec', 'template', 'spec', 'serviceAccountName') === name;
-    const seconds = await secondsOf(async () => {
+    const elapsed = await secondsOf(async () => {
       await (type.kind === 'Service' ? kube.delete(ref) : kube.patch(ref, 'merge', patch, { fieldManager: 'editor' }));
       await until(kube, { ...type, namespace, fieldSelector: `metadata.name=${name}` }, 1, isRestored);
     });
-    samples.push(seconds * 1000);
+    samples.push(elapsed);
   }
   return samples.sort((a, b) => a - b);
 }
 
 /** Restarts the controller behind a proxy that sees each of its requests. */
-async function measureRest(bench: Workbench): Promise<Row[]> {
+async function measureRest(bench: Workbench, count: number): Promise<Row[]> {
   const proxy = await startFaultProxy(bench.kubeconfig);
   const isLease = ({ path }: { path: string }): boolean => path.includes('/leases');
   try {
     return await withController(
       bench,
       ['--kubeconfig', proxy.kubeconfig, '--listen', '127.0.0.1:0'],
-      async (controller) => {
+      async (controller): Promise<Row[]> => {
         const { port } = JSON.parse(await untilLogged(controller, 'serving health and metrics'));
         const passes = async (): Promise<number> => {
           const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
           return Number(/^davit_reconcile_seconds_count\S* (\d+)/m.exec(metrics)?.[1] ?? 0);
         };
-        const seconds = await secondsOf(async () => {
+        const elapsed = await secondsOf(async () => {
           while ((await passes()) < count) await sleep(250);
         });
         await sleep(2000);
@@ -141,13 +137,14 @@ async function measureRest(bench: Workbench): Promise<Row[]> {
         proxy.requests.length = 0;
         await sleep(restSeconds * 1000);
         const others = proxy.requests.filter((request) => !request.isWatch && !isLease(request));
+        const drift = await driftSeconds(bench.kube, count);
+        const percentile = (share: number): Cell => seconds(drift[Math.ceil(drift.length * share) - 1] as number);
         return [
-          ['Restart: writes other than the Lease', `${writes.length} (all checked in ${seconds.toFixed(1)} s)`, '0'],
-          [
-            `At rest for ${restSeconds} s: requests other than watches and the Lease`,
-            `${others.length} of ${proxy.requests.length}`,
-            '0',
-          ],
+          ['Checking them all after a restart', seconds(elapsed)],
+          ['Writes at that restart, other than the Lease', String(writes.length)],
+          [`Requests in ${restSeconds} s at rest, other than watches and the Lease`, String(others.length)],
+          [`Drift repair, median of ${drift.length}`, percentile(0.5)],
+          ['Drift repair, 99th percentile', percentile(0.99)],
         ];
       },
     );
@@ -156,31 +153,23 @@ async function measureRest(bench: Workbench): Promise<Row[]> {
   }
 }
 
-async function measureRollout(bench: Workbench): Promise<Row[]> {
-  await declareFleet(bench);
-  const rows = await withController(bench, [], async (controller): Promise<Row[]> => {
-    const seconds = await secondsOf(() => untilReady(bench.kube, count));
-    const { cpuSeconds } = usageOf(controller);
-    const drift = await driftMs(bench.kube);
-    const percentile = (share: number): string =>
-      `${Math.round(drift[Math.ceil(drift.length * share) - 1] as number)} ms`;
-    return [
-      [
-        'From the start of the controller until all are Ready',
-        `${seconds.toFixed(1)} s (${cpuSeconds.toFixed(1)} s of its CPU)`,
-        '60 s',
-      ],
-      ['Peak RSS', `${usageOf(controller).peakMiB} MiB`, '300 MiB'],
-      [`Drift repair, 99th percentile of ${drift.length}`, `${percentile(0.99)} (median ${percentile(0.5)})`, '1 s'],
-    ];
+/** From the start of the controller until all are Ready. */
+function measureRollout(count: number): Promise<{ seconds: number; peakMiB: number }> {
+  return withWorkbench(async (bench) => {
+    await declareFleet(bench, count);
+    const usage = await withController(bench, [], async ({ child }) => ({
+      seconds: await secondsOf(() => untilReady(bench.kube, count)),
+      peakMiB: peakMiBIn(`/proc/${child.pid}/status`),
+    }));
+    await verifyDeployed(bench.kube, { namespace, releases: count, revision: 1 });
+    return usage;
   });
-  return [...rows, ...(await measureRest(bench))];
 }
 
-async function measureFailover(bench: Workbench): Promise<Row[]> {
+async function measureFailover(bench: Workbench, count: number): Promise<Row> {
   const { kube } = bench;
-  await declareFleet(bench);
-  const seconds = await withController(bench, [], async (leader) => {
+  await declareFleet(bench, count);
+  const elapsed = await withController(bench, [], async (leader) => {
     await untilLogged(leader, 'reconciling');
     return withController(bench, [], async (standby) => {
       await untilLogged(standby, 'standing by');
@@ -189,27 +178,40 @@ async function measureFailover(bench: Workbench): Promise<Row[]> {
       return secondsOf(() => untilReady(kube, count));
     });
   });
-  const { items } = await kube.list({
-    apiVersion: 'v1',
-    kind: 'Secret',
-    namespace,
-    labelSelector: 'owner=helm',
-    metadataOnly: true,
-  });
-  const faulty = items.filter(({ metadata: { labels } }) => labels?.version !== '1' || labels.status !== 'deployed');
-  const result = `all Ready ${seconds.toFixed(1)} s later; ${items.length} revisions, ${faulty.length} stuck or repeated`;
-  return [['Leader killed halfway', result, 'none stuck or repeated']];
+  await verifyDeployed(kube, { namespace, releases: count, revision: 1 });
+  return ['From killing the leader halfway until all are Ready, none stuck or repeated', seconds(elapsed)];
 }
 
-export async function benchController(): Promise<string> {
+export async function benchController({ sized }: SuiteOptions): Promise<Measured> {
+  const count = sized(1000);
   const floor = await withWorkbench(async (bench) =>
-    floorSeconds(bench.kube, { chart: await bench.starterChart(), namespace, names, values }),
+    floorSeconds(bench.kube, { chart: await bench.starterChart(), namespace, names: namesOf(count), values }),
   );
-  const rows = [
-    ['Floor: a bare client writes the same objects and records', `${floor.toFixed(1)} s`, ''],
-    ...(await withWorkbench(measureRollout)),
-    ...(await withWorkbench(measureFailover)),
+  const { seconds: davit, peakMiB } = await measureRollout(count);
+  const work = `Controller, ${counted(count)} releases to Ready`;
+  const memory = [
+    work,
+    mebibytes(peakMiB),
+    `under ${memoryTargetMiB} MiB`,
+    peakMiB < memoryTargetMiB ? 'yes' : '**no**',
   ];
-  const intro = `${count} Releases of the \`helm create\` chart at zero replicas, in one tenant's namespace. \`BENCH_RELEASES\` sets the count.`;
-  return `${intro}\n\n${markdownTable(['Measure', 'Result', 'Target'], rows)}`;
+  return {
+    targets: [{ work, davit, peer: { name: 'the floor', seconds: floor }, goal: { timesAsLong: 2 } }],
+    tables: [{ header: ['Work', 'Peak RSS', 'Target', 'Met'], rows: [memory] }],
+  };
+}
+
+export function benchRecovery({ sized }: SuiteOptions): Promise<Measured> {
+  const count = sized(1000);
+  return withWorkbench(async (bench) => {
+    const rows = [await measureFailover(bench, count), ...(await measureRest(bench, count))];
+    return { tables: [{ header: [`With ${counted(count)} releases`, 'Result'], rows }] };
+  });
+}
+
+export async function benchControllerGrowth({ sized }: SuiteOptions): Promise<Measured> {
+  const count = sized(300);
+  const work = 'The controller, from its start until all are Ready';
+  const [small, large] = [await measureRollout(count), await measureRollout(count * 10)];
+  return { tables: [growthTable('releases', [count, { [work]: small }], [count * 10, { [work]: large }])] };
 }

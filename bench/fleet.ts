@@ -1,82 +1,87 @@
-import { toolPath } from '../test/support/tools.ts';
+import assert from 'node:assert/strict';
+import { textAt, valueAt } from '../src/base/json.ts';
+import {
+  type Contestant,
+  createNamespaces,
+  davitApply,
+  tunedHelmfiles,
+  validatingHelmfile,
+  warmUp,
+} from './support/contestants.ts';
+import { compared, type Measured, type SuiteOptions, seconds } from './support/figures.ts';
 import { floorSeconds } from './support/floor.ts';
-import { markdownTable, secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
+import { median } from './support/timing.ts';
+import { verifyDeployed } from './support/verify.ts';
+import { withWorkbench } from './support/workbench.ts';
 
 const namespace = 'fleet';
-const names = Array.from({ length: 100 }, (_, index) => `web-${index}`);
-/** helmfile runs once with each, and its best time for each row counts. Zero is no limit. */
-const helmfileConcurrencies = [0, 16];
 
-interface Times {
-  install: number;
-  upgrade: number;
-  unchanged: number;
+/** The seconds to install, to upgrade, and to run again with no change. */
+function timeFleet(contestant: Contestant, names: readonly string[]): Promise<number[]> {
+  return withWorkbench(async (bench) => {
+    const chart = await bench.starterChart();
+    await warmUp(bench, contestant, chart);
+    await createNamespaces(bench, [namespace]);
+    const times: number[] = [];
+    for (const [step, tag] of ['one', 'two', 'two'].entries()) {
+      times.push(
+        await contestant(
+          bench,
+          names.map((name) => ({ name, namespace, chart, values: { image: { tag } } })),
+        ),
+      );
+      // `helmfile sync` makes a revision even when nothing has changed.
+      const revision = contestant === davitApply ? Math.min(step + 1, 2) : step + 1;
+      const objects = await verifyDeployed(bench.kube, { namespace, releases: names.length, revision });
+      const images = objects
+        .filter(({ kind }) => kind === 'Deployment')
+        .map((object) => textAt((valueAt(object, 'spec', 'template', 'spec', 'containers') as unknown[])[0], 'image'));
+      assert.deepEqual(
+        images,
+        names.map(() => `nginx:${tag}`),
+      );
+    }
+    return times;
+  });
 }
 
-/** Brings the whole fleet to one image tag, and waits for it. */
-type Deploy = (tag: string) => Promise<unknown>;
-
-async function davitOn(bench: Workbench): Promise<Deploy> {
-  const chart = { path: await bench.starterChart() };
-  const file = (place: string, releases: readonly string[], tag: string): string =>
-    bench.write(
-      'releases.yaml',
-      releases.map((name) => ({
-        apiVersion: 'davit.dev/v1alpha1',
-        kind: 'Release',
-        metadata: { name, namespace: place },
-        spec: { chart, values: { image: { tag } } },
-      })),
-    );
-  // The first run of a command on a machine also writes its code cache.
-  await bench.davit(['apply', '-f', file('warm-up', ['warm-up'], '1')]);
-  return (tag) => bench.davit(['apply', '-f', file(namespace, names, tag)]);
-}
-
-async function helmfileOn(bench: Workbench, concurrency: number): Promise<Deploy> {
-  const [chart, helm] = await Promise.all([bench.starterChart(), toolPath('helm')]);
-  await bench.tool('helm', ['install', 'warm-up', chart, '-n', 'warm-up', '--create-namespace', '--wait']);
-  await bench.kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
-  return (tag) => {
-    const releases = names.map((name) => ({ name, namespace, chart, values: [{ image: { tag } }] }));
-    const file = bench.write('helmfile.yaml', [{ helmDefaults: { wait: true, createNamespace: false }, releases }]);
-    const flags = ['--helm-binary', helm, '--skip-deps', '--concurrency', String(concurrency)];
-    return bench.tool('helmfile', ['sync', '--file', file, ...flags]);
-  };
-}
-
-async function timeAll(deploy: Deploy): Promise<Times> {
-  return {
-    install: await secondsOf(() => deploy('1')),
-    upgrade: await secondsOf(() => deploy('2')),
-    unchanged: await secondsOf(() => deploy('2')),
-  };
-}
-
-/** Times 100 releases of the `helm create` chart, waited for, beside helmfile and the floor. */
-export async function benchFleet(): Promise<string> {
-  const davit = await withWorkbench(async (bench) => timeAll(await davitOn(bench)));
-  const floor = await withWorkbench(async (bench) => {
+function timeFloor(names: readonly string[]): Promise<number> {
+  return withWorkbench(async (bench) => {
     const chart = await bench.starterChart();
     await floorSeconds(bench.kube, { chart, namespace: 'warm-up', names: ['warm-up'] });
     return floorSeconds(bench.kube, { chart, namespace, names });
   });
-  const trials: Times[] = [];
-  for (const concurrency of helmfileConcurrencies) {
-    trials.push(await withWorkbench(async (bench) => timeAll(await helmfileOn(bench, concurrency))));
+}
+
+/** Releases of the `helm create` chart, waited for, beside helmfile and the floor. */
+export async function benchFleet({ sized, repeats }: SuiteOptions): Promise<Measured> {
+  const names = Array.from({ length: sized(100) }, (_, index) => `web-${index}`);
+  const [ours, floors, theirs]: [number[][], number[], number[][]] = [[], [], []];
+  for (let round = 0; round < repeats(3); round++) {
+    ours.push(await timeFleet(davitApply, names));
+    floors.push(await timeFloor(names));
   }
-  const row = (title: string, work: keyof Times): string[] => {
-    const helmfile = Math.min(...trials.map((times) => times[work]));
-    return [
-      title,
-      `${davit[work].toFixed(2)} s`,
-      `${helmfile.toFixed(1)} s`,
-      `${(helmfile / davit[work]).toFixed(1)}x faster`,
-    ];
+  for (const helmfile of tunedHelmfiles) theirs.push(await timeFleet(helmfile, names));
+  const validating = await timeFleet(validatingHelmfile, names);
+
+  const goals = {
+    [`Install ${names.length} releases`]: 6,
+    [`Upgrade all ${names.length}`]: 6,
+    'Run again with no change': 40,
   };
-  const table = markdownTable(
-    [`${names.length} releases, waited for`, 'Davit', 'helmfile', 'Ratio'],
-    [row('Install', 'install'), row('Upgrade', 'upgrade'), row('Run again with no change', 'unchanged')],
-  );
-  return `${table}\n\nThe floor for the install is ${floor.toFixed(2)} s, so Davit takes ${(davit.install / floor).toFixed(2)}x the floor.`;
+  const targets = Object.entries(goals).map(([work, timesFaster], step) => ({
+    work,
+    davit: median(ours.map((times) => times[step] as number)),
+    peer: { name: 'helmfile', seconds: Math.min(...[...theirs, validating].map((times) => times[step] as number)) },
+    goal: { timesFaster },
+  }));
+  const floor = { peer: { name: 'the floor', seconds: median(floors) }, goal: { timesAsLong: 1.5 } };
+  const rows = targets.map(({ work, davit }, step) => {
+    const helmfile = validating[step] as number;
+    return [work, seconds(helmfile), compared(davit, helmfile)];
+  });
+  return {
+    targets: targets.flatMap((target, step) => (step === 0 ? [target, { ...target, ...floor }] : [target])),
+    tables: [{ header: ['Work', 'helmfile, with OpenAPI validation', 'Davit beside it'], rows }],
+  };
 }

@@ -1,36 +1,45 @@
-import { cpus, totalmem } from 'node:os';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { benchCatalog } from './catalog.ts';
-import { benchController } from './controller.ts';
-import { benchFleet } from './fleet.ts';
-import { benchRender } from './render.ts';
-import { benchStack } from './stack.ts';
+import { markdownOf } from './report/tables.ts';
+import { type Suite, suites } from './suites.ts';
+import type { SuiteOptions } from './support/figures.ts';
+import { describeMachine, mergeResult, publishedResults } from './support/results.ts';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { corpus: { type: 'string' } },
+  options: { corpus: { type: 'string' }, results: { type: 'string' }, quick: { type: 'boolean' } },
 });
 
-const suites: Record<string, (() => Promise<string>) | undefined> = {
-  fleet: benchFleet,
-  stack: benchStack,
-  controller: benchController,
-  catalog: benchCatalog,
-  render: values.corpus === undefined ? undefined : () => benchRender(values.corpus as string),
-};
-
-const unknown = positionals.find((name) => !Object.hasOwn(suites, name));
-if (unknown) {
-  console.error(`Usage: npm run bench -- [--corpus FOLDER] [${Object.keys(suites).join('] [')}]`);
+const names = positionals.length > 0 ? positionals : Object.keys(suites);
+if (names.some((name) => !Object.hasOwn(suites, name))) {
+  console.error('Usage: npm run bench -- [--corpus FOLDER] [--results FILE] [--quick] [SUITE...]');
+  console.error(`Suites: ${Object.keys(suites).join(' ')}`);
   process.exit(1);
 }
 
-console.log(
-  `${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
-);
-for (const name of positionals.length > 0 ? positionals : Object.keys(suites)) {
+const options: SuiteOptions = {
+  corpus() {
+    if (values.corpus === undefined) throw new Error('it needs --corpus FOLDER, a folder of charts with a cases.json');
+    return resolve(values.corpus);
+  },
+  sized: (count) => (values.quick ? Math.ceil(count / 10) : count),
+  repeats: (count) => (values.quick ? 1 : count),
+};
+// A quick run shows that the suites work, and its figures must not be published by accident.
+const resultsFile = values.results ?? (values.quick ? undefined : publishedResults);
+const machine = describeMachine();
+
+console.log(machine);
+for (const name of names) {
   console.log(`\n## ${name}\n`);
-  const suite = suites[name];
-  console.log(suite ? await suite() : 'Not run: it needs --corpus FOLDER, a folder of charts with a cases.json.');
-  if (!suite && positionals.length > 0) process.exitCode = 1;
+  const start = performance.now();
+  try {
+    const measured = await (suites[name] as Suite)(options);
+    const seconds = Math.round((performance.now() - start) / 1000);
+    console.log(`${markdownOf(measured)}\n\nThe suite took ${seconds} s.`);
+    if (resultsFile) mergeResult(resultsFile, name, { machine, seconds, ...measured });
+  } catch (error) {
+    console.error(`The suite ${name} failed:`, error);
+    process.exitCode = 1;
+  }
 }

@@ -1,11 +1,11 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { markdownTable, secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
+import { apiVersion } from '../src/spec/fields.ts';
+import { type Measured, type SuiteOptions, seconds } from './support/figures.ts';
+import { Samples } from './support/timing.ts';
+import { verifyDeployed } from './support/verify.ts';
+import { secondsOf, withWorkbench } from './support/workbench.ts';
 
-const repeats = 3;
 const layers = 10;
 const width = 20;
-const apiVersion = 'davit.dev/v1alpha1';
 
 interface Node {
   name: string;
@@ -38,53 +38,46 @@ const stackOf =
 const independent: Resources = (namespace, spec) =>
   graph.map(({ name }) => ({ apiVersion, kind: 'Release', metadata: { name, namespace }, spec }));
 
-function writeChart({ folder }: Workbench): string {
-  const path = join(folder, 'one');
-  mkdirSync(join(path, 'templates'), { recursive: true });
-  writeFileSync(join(path, 'Chart.yaml'), 'apiVersion: v2\nname: one\nversion: 1.0.0\n');
-  const configMap =
-    'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n';
-  writeFileSync(join(path, 'templates', 'map.yaml'), configMap);
-  return path;
-}
+const chartFiles = {
+  'Chart.yaml': 'apiVersion: v2\nname: one\nversion: 1.0.0\n',
+  'templates/map.yaml':
+    'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n',
+};
 
-const contestants: [string, Resources][] = [
-  ['A Stack that is a chain of 20', stackOf(chainOf(20))],
-  [`A Stack that is a graph of ${graph.length}, ${layers} deep`, stackOf(graph)],
-  [`${graph.length} independent Releases`, independent],
-  [`A Stack that is a chain of ${layers}`, stackOf(chainOf(layers))],
+const contestants: [title: string, releases: number, resources: Resources][] = [
+  ['A Stack that is a chain of 20', 20, stackOf(chainOf(20))],
+  [`A Stack that is a graph of ${graph.length}, ${layers} deep`, graph.length, stackOf(graph)],
+  [`${graph.length} independent Releases`, graph.length, independent],
 ];
 
-/** Times `davit apply` as a whole process, on members of one ConfigMap each. */
-export function benchStack(): Promise<string> {
+const steps = [
+  { step: 'Install', command: 'apply', text: 'one', revision: 1 },
+  { step: 'Plan an upgrade', command: 'plan', text: 'two', revision: 1 },
+  { step: 'Upgrade', command: 'apply', text: 'two', revision: 2 },
+  { step: 'No change', command: 'apply', text: 'two', revision: 2 },
+  { step: 'Delete', command: 'delete', text: 'two' },
+];
+
+/** Whole processes, on members of one ConfigMap each. */
+export function benchStack({ repeats }: SuiteOptions): Promise<Measured> {
   return withWorkbench(async (bench) => {
-    const chart = { path: writeChart(bench) };
-    const times = contestants.map((): number[][] => [[], [], []]);
-    // The first round warms up the code cache and the API server. Taking turns spreads any noise evenly.
-    for (let round = 0; round <= repeats; round++) {
-      for (const [index, [, resources]] of contestants.entries()) {
-        for (const [column, text] of ['one', 'two', 'two'].entries()) {
-          const file = bench.write('resources.yaml', resources(`bench-${round}-${index}`, { chart, values: { text } }));
-          const seconds = await secondsOf(() => bench.davit(['apply', '-f', file]));
-          if (round > 0) times[index]?.[column]?.push(seconds);
+    const chart = { path: bench.writeFolder('one', chartFiles) };
+    const samples = new Samples();
+    // Taking turns spreads any noise evenly, and the median leaves out the first round's cold caches.
+    for (let round = 0; round < repeats(3); round++) {
+      for (const [index, [title, releases, resources]] of contestants.entries()) {
+        const namespace = `bench-${round}-${index}`;
+        for (const { step, command, text, revision } of steps) {
+          const file = bench.write('resources.yaml', resources(namespace, { chart, values: { text } }));
+          samples.add(`${title} ${step}`, await secondsOf(() => bench.davit([command, '-f', file])));
+          await verifyDeployed(bench.kube, { namespace, releases: revision ? releases : 0, revision });
         }
       }
     }
-    const medians = times.map((columns) => columns.map((all) => all.sort((a, b) => a - b)[repeats >> 1] as number));
-    const [releases = [], longestChain = []] = medians.slice(2);
-    const row = (title: string, seconds: readonly number[] = []): string[] => [
+    const rows = contestants.map(([title]) => [
       title,
-      ...seconds.map((one) => `${one.toFixed(2)} s`),
-    ];
-    return markdownTable(
-      [`Median of ${repeats}`, 'Install', 'Upgrade', 'No change'],
-      [
-        ...contestants.map(([title], index) => row(title, medians[index])),
-        row(
-          'The last two together',
-          releases.map((seconds, column) => seconds + (longestChain[column] as number)),
-        ),
-      ],
-    );
+      ...steps.map(({ step }) => seconds(samples.median(`${title} ${step}`))),
+    ]);
+    return { tables: [{ header: ['Resources', ...steps.map(({ step }) => step)], rows }] };
   });
 }

@@ -4,7 +4,8 @@ import { renderChart } from '../../src/chart/render.ts';
 import { readinessOf } from '../../src/kube/readiness.ts';
 import type { Kube, KubeObject } from '../../src/kube/types.ts';
 import { encodeNewRecord } from '../../src/release/records/codec.ts';
-import { storeChart } from '../../src/release/records/record.ts';
+import { type ReleaseRecord, storeChart } from '../../src/release/records/record.ts';
+import { recordRef, recordType } from '../../src/release/records/secret.ts';
 import { loadLocalChart } from '../../src/source/local.ts';
 import { secondsOf } from './workbench.ts';
 
@@ -13,6 +14,19 @@ export interface Fleet {
   namespace: string;
   names: readonly string[];
   values?: JsonObject;
+}
+
+export function recordSecret(record: ReleaseRecord): KubeObject {
+  const { name, namespace, version, info } = record;
+  const labels = { name, owner: 'helm', status: info.status, version: String(version) };
+  const metadata = { name: recordRef(record).name, namespace, labels };
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    type: recordType,
+    metadata,
+    data: { release: encodeNewRecord(record).data },
+  };
 }
 
 /**
@@ -31,17 +45,8 @@ export async function floorSeconds(kube: Kube, { chart: path, namespace, names, 
       chart: storeChart(chart, rendered.stored),
       manifest: rendered.manifest,
     };
-    const secret = (status: 'pending-install' | 'deployed'): KubeObject => ({
-      apiVersion: 'v1',
-      kind: 'Secret',
-      type: 'helm.sh/release.v1',
-      metadata: {
-        name: `sh.helm.release.v1.${name}.v1`,
-        namespace,
-        labels: { name, owner: 'helm', status, version: '1' },
-      },
-      data: { release: encodeNewRecord({ ...record, info: { status } }).data },
-    });
+    const secret = (status: 'pending-install' | 'deployed'): KubeObject =>
+      recordSecret({ ...record, info: { status } });
     return {
       objects: objects.map((object) => ({ ...object, metadata: { ...object.metadata, namespace } })),
       pending: secret('pending-install'),

@@ -1,6 +1,6 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { builtCommand } from '../../scripts/conformance/corpus.ts';
 import { cacheDirectory } from '../../src/base/directories.ts';
 import type { Json } from '../../src/base/json.ts';
@@ -11,6 +11,25 @@ import { startSandbox, stopSandbox } from '../../src/sandbox/sandbox.ts';
 import { type Started, startProcess, succeed } from '../../test/support/process.ts';
 import { type ToolName, toolPath } from '../../test/support/tools.ts';
 
+export interface Cost {
+  seconds: number;
+  peakMiB: number;
+  stdout: string;
+}
+
+/** Helm's limit on its own request rate is lifted. */
+const helmSettings = { HELM_QPS: '1000', HELM_BURST_LIMIT: '1000' };
+
+/** `resourceUsage` would count the memory of the parent at the time of the fork. */
+const exitProbe = `process.on('exit', () => {
+  const fs = require('node:fs');
+  fs.writeFileSync(__dirname + '/status', fs.readFileSync('/proc/self/status'));
+});`;
+
+export function peakMiBIn(statusFile: string): number {
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(statusFile, 'utf8'))?.[1]) / 1024;
+}
+
 /** A new sandbox and a scratch folder, so that no contestant inherits another's objects. */
 export interface Workbench {
   folder: string;
@@ -20,8 +39,12 @@ export interface Workbench {
   /** These give stdout, and throw on a failure. */
   davit(args: string[]): Promise<string>;
   tool(name: ToolName, args: string[]): Promise<string>;
+  /** Runs Davit, and gives what the process cost. */
+  measureDavit(args: string[]): Promise<Cost>;
   /** Writes YAML documents, and gives the file's path. */
   write(name: string, documents: readonly object[]): string;
+  /** Writes files by their paths in a folder, and gives the folder's path. */
+  writeFolder(name: string, files: Record<string, string>): string;
   /** The path of a new `helm create` chart. */
   starterChart(): Promise<string>;
 }
@@ -41,11 +64,20 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
       HOME: home,
       KUBECONFIG: kubeconfig,
       DAVIT_CACHE_DIR: cacheDirectory(process.env),
+      ...helmSettings,
     };
     const startDavit = (args: string[]): Started =>
       startProcess(process.execPath, [builtCommand, ...args], { env, cwd: folder });
     const tool = async (name: ToolName, args: string[]): Promise<string> =>
       succeed(startProcess(await toolPath(name), args, { env, cwd: folder }).result);
+    const writeFolder = (name: string, files: Record<string, string>): string => {
+      for (const [path, text] of Object.entries(files)) {
+        mkdirSync(dirname(join(folder, name, path)), { recursive: true });
+        writeFileSync(join(folder, name, path), text);
+      }
+      return join(folder, name);
+    };
+    const probe = writeFolder('probe', { 'probe.cjs': exitProbe });
     return await work({
       folder,
       kubeconfig,
@@ -53,6 +85,13 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
       startDavit,
       davit: (args) => succeed(startDavit(args).result),
       tool,
+      async measureDavit(args) {
+        const words = ['--require', join(probe, 'probe.cjs'), builtCommand, ...args];
+        const start = performance.now();
+        const stdout = await succeed(startProcess(process.execPath, words, { env, cwd: folder }).result);
+        return { seconds: (performance.now() - start) / 1000, peakMiB: peakMiBIn(join(probe, 'status')), stdout };
+      },
+      writeFolder,
       write(name, documents) {
         writeFileSync(join(folder, name), documents.map((document) => writeYaml(document as Json)).join('---\n'));
         return join(folder, name);
@@ -73,8 +112,4 @@ export async function secondsOf(task: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
   await task();
   return (performance.now() - start) / 1000;
-}
-
-export function markdownTable(header: readonly string[], rows: readonly (readonly string[])[]): string {
-  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }

@@ -1,8 +1,7 @@
 import { chartYaml, printedFor, under } from '../test/support/chart-builder.ts';
 import type { Files } from '../test/support/helm-oracle.ts';
-import { median, millisecondsOf } from './timing.ts';
-
-const RUNS = 5;
+import { counted, type Measured, type SuiteOptions, seconds, times as multiple } from './support/figures.ts';
+import { median, millisecondsOf } from './support/timing.ts';
 
 const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
 
@@ -58,20 +57,19 @@ const shapes: { grown: string; size: number; files: (size: number, run: string) 
   },
 ];
 
-/** The milliseconds to load and render a generated chart, and the same chart with one dimension ten times as large. */
-export function scalingRatios(): { grown: string; small: number; large: number }[] {
+/** Loads and renders a generated chart, and the same chart with one dimension ten times as large. */
+export async function benchRenderGrowth({ repeats }: SuiteOptions): Promise<Measured> {
   // From the size of a real chart, and again from the size of the largest ones.
   const steps = shapes.flatMap((shape) => [{ ...shape, size: shape.size / 10 }, shape]);
-  return steps.map(({ grown, size, files }) => {
+  const rows = steps.map(({ grown, size, files }) => {
     const time = (count: number, run: number): number => {
       const chart = files(count, `${grown}-${size}-${count}-${run}`);
       return millisecondsOf(() => printedFor(chart));
     };
-    const pairs = times(RUNS, (run) => ({ large: time(size * 10, run), small: time(size, run) }));
-    return {
-      grown: `${grown} (${size} to ${size * 10})`,
-      small: median(pairs.map(({ small }) => small)),
-      large: median(pairs.map(({ large }) => large)),
-    };
+    const pairs = times(repeats(5), (run) => ({ large: time(size * 10, run), small: time(size, run) }));
+    const [small, large] = [median(pairs.map((pair) => pair.small)), median(pairs.map((pair) => pair.large))];
+    const sizes = `${counted(size)} to ${counted(size * 10)} ${grown}`;
+    return [sizes, seconds(small / 1000), seconds(large / 1000), multiple(large / small)];
   });
+  return { tables: [{ header: ['Load and render', 'Small', 'Large', 'Growth in time'], rows }] };
 }

@@ -1,0 +1,24 @@
+import { counted, formatCell, mebibytes, seconds, type Table, times } from './figures.ts';
+import type { Cost } from './workbench.ts';
+
+type Usage = Pick<Cost, 'seconds' | 'peakMiB'>;
+type AtSize = [size: number, usageByWork: Record<string, Usage>];
+
+/** The time and the memory of the same work at two sizes. */
+export function growthTable(things: string, [few, small]: AtSize, [many, large]: AtSize): Table {
+  const both = (usage: Usage): string =>
+    `${formatCell(seconds(usage.seconds))}, ${formatCell(mebibytes(usage.peakMiB))}`;
+  return {
+    header: ['Work', `${counted(few)} ${things}`, `${counted(many)} ${things}`, 'Growth in time', 'Growth in peak RSS'],
+    rows: Object.entries(small).map(([work, before]) => {
+      const after = large[work] as Usage;
+      return [
+        work,
+        both(before),
+        both(after),
+        times(after.seconds / before.seconds),
+        times(after.peakMiB / before.peakMiB),
+      ];
+    }),
+  };
+}
