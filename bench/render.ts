@@ -63,6 +63,9 @@ export async function benchRender({ corpus, sized, repeats }: SuiteOptions): Pro
   const all = chartsBySize(corpus());
   const timings: Timing[] = [];
   await inTemporaryFolder(async (home) => {
+    // The first runs of a command on a machine write its code cache.
+    for (const testCase of evenlySpaced(all, 12))
+      timeProcess(process.execPath, [builtCommand, ...templateWords(testCase)], home);
     for (const testCase of evenlySpaced(all, sized(all.length)))
       timings.push(await timeCase(testCase, home, repeats(3)));
   });

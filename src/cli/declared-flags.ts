@@ -1,7 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Environment } from '../base/directories.ts';
-import { parseDuration } from '../base/duration.ts';
-import { messageOf } from '../base/error.ts';
 import { stringifyJson } from '../base/json.ts';
 import type { Declared, DeclaredContext, DeclaredOptions, DeclaredResult } from '../kinds/declared.ts';
 import type { Kube } from '../kube/types.ts';
@@ -15,6 +13,7 @@ import { reportFailures } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
 import { download } from './read-input.ts';
 import { type FileResource, readResourceFiles } from './resource-files.ts';
+import { parseTimeout } from './rollout-flags.ts';
 import { collect } from './value-flags.ts';
 
 export interface FileFlags extends ClusterFlags {
@@ -46,27 +45,6 @@ export function addDeclaredFlags(command: Command): Command {
     .option('--timeout <duration>', "how long to wait, in place of each resource's timeout", parseTimeout)
     .option('--concurrency <count>', 'how many releases may run at once (default: 128)', parseCount);
   return addClusterFlags(command);
-}
-
-export function addRecreateFlag(command: Command): Command {
-  const parse = (text: string, earlier?: string[]): string[] => {
-    if (!/^[A-Z]\w*\/[^/\s]+$/.test(text))
-      throw new InvalidArgumentError('Write it as Kind/name, such as Deployment/web.');
-    return collect(text, earlier);
-  };
-  return command.option(
-    '--recreate <Kind/name>',
-    'delete this object and make it again if an immutable field changes',
-    parse,
-  );
-}
-
-export function parseTimeout(text: string): number {
-  try {
-    return parseDuration(text);
-  } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
-  }
 }
 
 export function parseCount(text: string): number {

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Script } from 'node:vm';
 import { cacheDirectory } from '../base/directories.ts';
+import { bundleOf, fullBundle } from './bundles.ts';
 
 /** Set by the build: V8 checks only the length of the source against a code cache. */
 declare const BUNDLE_HASH: string;
@@ -9,14 +10,16 @@ declare const BUNDLE_HASH: string;
 /** The first run may be only `--help`, so the next few add what they compile. The cache's last byte counts them. */
 const learningRuns = 12;
 
-const bundle = join(__dirname, 'cli.cjs');
 // One cache a command, since each holds only the functions that its run compiled.
 const command = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0] ?? 'help';
+// Only the full bundle keeps the names that a stack trace needs.
+const isDebugging = Boolean(process.env.DAVIT_DEBUG);
+const bundle = join(__dirname, isDebugging ? fullBundle : bundleOf(command));
 const cacheFile = join(
   cacheDirectory(process.env),
   'code',
   `${BUNDLE_HASH}-${process.version}-${process.arch}`,
-  command,
+  isDebugging ? `${command}-debug` : command,
 );
 
 function readCache(): Buffer | undefined {

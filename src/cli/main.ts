@@ -1,6 +1,7 @@
 import { CommanderError } from 'commander';
 import { DavitError, describeError } from '../base/error.ts';
 import type { Invocation } from './command.ts';
+import { ignoreClosedPipes } from './output/streams.ts';
 import { printable } from './output/style.ts';
 import { runProgram } from './program.ts';
 
@@ -33,12 +34,7 @@ function report(error: unknown): void {
   process.exitCode = 1;
 }
 
-// A reader such as `head` may close the pipe early. That must not kill a rollout halfway.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
-}
+ignoreClosedPipes();
 process.on('uncaughtException', (error) => {
   report(error);
   process.exit();

@@ -5,7 +5,8 @@ import type { ManagedKind } from '../controller/kinds.ts';
 import type { Log } from '../controller/log.ts';
 import { watchedKinds } from '../controller/watched/kinds.ts';
 import { parseAddress } from './address-flag.ts';
-import { parseCount, parseTimeout } from './declared-flags.ts';
+import { parseCount } from './declared-flags.ts';
+import { parseTimeout } from './rollout-flags.ts';
 
 /** `--watches`, and the flags that the Deployments of Operator SDK's Helm operator pass. */
 export interface OperatorFlags {

@@ -5,7 +5,7 @@ import { awaitVerdict, findResource, type Request, sendRequest } from '../contro
 import { describeRef, refOf } from '../kube/refs.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
-import { parseTimeout } from './declared-flags.ts';
+import { parseTimeout } from './rollout-flags.ts';
 import { addExamples } from './helm/flags.ts';
 import { addFormatFlag, type FormatFlags, print } from './output/format.ts';
 

@@ -8,7 +8,7 @@ import { type ExpansionOptions, failureIn, type Operation } from '../../kinds/ex
 import { expandPackage } from '../../kinds/package/expand.ts';
 import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { Invocation } from '../command.ts';
-import { parseTimeout } from '../declared-flags.ts';
+import { parseTimeout } from '../rollout-flags.ts';
 import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
 import { formatPlans } from '../output/plan.ts';
 import { startProgress } from '../output/progress.ts';

@@ -8,7 +8,7 @@ import { addExamples, addGlobalFlags, addOutputFlag, parseWholeNumber, refuseFla
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
 import { addHistoryFlags, addRolloutFlags, isDryRun, operate, type RunFlags } from '../helm/run-flags.ts';
-import { formatKept } from '../output/outcomes.ts';
+import { formatKept } from '../output/kept.ts';
 
 async function rollBackRelease(
   kube: Kube,

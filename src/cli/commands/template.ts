@@ -17,6 +17,7 @@ import { chosenName, type NameFlags } from '../helm/release-name.ts';
 import { unsupportedInRender } from '../helm/render-flags.ts';
 import { addFormatFlag, type FormatFlags, printJson } from '../output/format.ts';
 import { renderedJson } from '../output/rendered.ts';
+import { writeOnlyOutput } from '../output/streams.ts';
 import { printable } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
@@ -124,7 +125,7 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
   const folder = flags.outputDir;
   if (flags.output === 'json') printJson(renderedJson({ name, namespace: options.namespace ?? 'default', rendered }));
   else if (folder) writeFiles(rendered, printing, folder, flags.releaseName ? join(folder, name) : folder);
-  else process.stdout.write(toBytes(printRendered(rendered, printing)));
+  else writeOnlyOutput(toBytes(printRendered(rendered, printing)));
 }
 
 export function define(command: Command, invocation: Invocation): void {

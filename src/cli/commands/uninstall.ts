@@ -9,7 +9,7 @@ import { addExamples, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
 import { addRunFlags, isDryRun, operate, type RunFlags } from '../helm/run-flags.ts';
-import { formatKept } from '../output/outcomes.ts';
+import { formatKept } from '../output/kept.ts';
 
 const propagations = { background: 'Background', foreground: 'Foreground', orphan: 'Orphan' } as const;
 

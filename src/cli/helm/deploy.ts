@@ -10,7 +10,7 @@ import type { DesiredRelease } from '../../release/types.ts';
 import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flags.ts';
 import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { formatKept } from '../output/outcomes.ts';
+import { formatKept } from '../output/kept.ts';
 import { download } from '../read-input.ts';
 import { addValueFlags, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 import { withRelease } from './connection.ts';

@@ -1,19 +1,8 @@
 import { describeAction } from '../../graph/converge.ts';
 import { type DeclaredResult, failuresOf } from '../../kinds/declared.ts';
-import { describeRef } from '../../kube/refs.ts';
 import { type ReleaseResult, releaseKey } from '../../release/types.ts';
+import { formatKept } from './kept.ts';
 import { alignColumns, printable } from './style.ts';
-
-/** What was kept, for the user who expected it to go. */
-export function formatKept(results: readonly ReleaseResult[]): string {
-  const kept = results.flatMap(({ objects }) => objects.filter(({ change }) => change === 'kept'));
-  if (kept.length === 0) return '';
-  const lines = kept.map(({ ref, reason }) => `  ${describeRef(ref)}: ${reason}\n`).sort();
-  const advice = kept.some(({ reason }) => reason?.includes('data'))
-    ? 'Installing the release again adopts its data. --delete-data deletes it with the release; now, kubectl delete does.\n'
-    : '';
-  return printable(`Kept:\n${lines.join('')}${advice}`);
-}
 
 export function formatOutcomes({ releases: outcomes, resources }: DeclaredResult<ReleaseResult>): string {
   const rows = outcomes.map((outcome) => {
