@@ -113,7 +113,7 @@ function isFree(port: number): Promise<boolean> {
 }
 
 /** Stays below the range that the system assigns by itself, so no connection takes the port before the server does. */
-async function choosePort(previous: number | undefined): Promise<number> {
+export async function choosePort(previous?: number): Promise<number> {
   const candidates = Array.from({ length: 100 }, () => randomInt(20_000, 30_000));
   for (const port of previous ? [previous, ...candidates] : candidates) {
     if (await isFree(port)) return port;

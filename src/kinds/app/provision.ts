@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../base/json.ts';
+import type { Kube } from '../../kube/types.ts';
 import type { PlatformSpec } from '../../spec/platform.ts';
 import type { References } from '../references.ts';
 
@@ -27,6 +28,8 @@ export interface ProvisionContext {
   platform: PlatformSpec;
   /** Reads the Platform's Secrets with the App's rights. Its `signal` is this context's. */
   references: References;
+  /** With the App's rights. */
+  kube: Kube;
   secrets: AppSecrets;
   /** Stores secrets that a server issued, at once. Undefined forgets one. Only a write may call it. */
   keep(secrets: Record<string, string | undefined>): Promise<void>;
