@@ -4,6 +4,7 @@ import { shellWord } from '../src/sandbox/shell-word.ts';
 
 const command = 'dist/davit.cjs';
 const example = 'examples/shop/stack.yaml';
+const catalog = 'examples/catalog';
 
 /** Runs the built command. Its errors are its own to print, so a failure only ends this script. */
 function davit(args: string[], stdout: 'inherit' | 'pipe'): string {
@@ -31,4 +32,12 @@ Next, in this shell:
   davit apply -f ${example}
   davit rollback stack/shop -n shop
   davit delete -f ${example}
+  davit ui --catalog ${catalog}
   davit sandbox down`);
+
+if (process.stdin.isTTY && process.stdout.isTTY) {
+  console.log(`\n$ davit ui --catalog ${catalog}`);
+  // Ctrl-C is for the dashboard, and is the ordinary way for this script to end.
+  process.on('SIGINT', () => {});
+  davit(['ui', '--catalog', catalog, '--kubeconfig', kubeconfig], 'inherit');
+}

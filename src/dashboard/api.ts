@@ -1,7 +1,7 @@
 // The contract between `davit ui` and its page. Types only, with no import that needs Node.
 //
 // The printed address is `http://127.0.0.1:PORT/#token=TOKEN`. A fragment reaches no server and no Referer, and a cookie
-// would reach every port of the host. So the page moves the token to `sessionStorage`, takes it out of the address, and
+// would reach every port of the host. So the page moves the token to its origin's storage, takes it out of the address, and
 // sends `Authorization: Bearer TOKEN` with each request under `/api/`. The page's own files need no token.
 //
 // The page may load scripts, styles and images (also `data:`) from its own origin only, and nothing inline.

@@ -1,27 +1,18 @@
 import { resolve } from 'node:path';
-import { DavitError } from '../../base/error.ts';
 import { mapLimited } from '../../base/limit.ts';
+import type { Workspace } from '../../kinds/package/by-name.ts';
 import { Catalogs } from '../../kinds/package/catalogs.ts';
-import type { PackageRequest } from '../../kinds/package/instance.ts';
-import { Ledger, type PackageRecord } from '../../kinds/package/ledger.ts';
-import type { References } from '../../kinds/references.ts';
+import { Ledger } from '../../kinds/package/ledger.ts';
 import { Session } from '../../release/session.ts';
 import type { Catalog } from '../../source/catalog/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import { readUserFileIfPresent } from '../../source/user-files.ts';
-import { packageSpec } from '../../spec/package.ts';
 import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { warn } from '../helm/print.ts';
 import type { CatalogFlags } from './flags.ts';
 
-/** The cluster, as a command about packages sees it. */
-export interface Workspace {
-  session: Session;
-  ledger: Ledger;
-  /** Those of the namespace that the command works in. */
-  references: References;
-}
+export { installedPackage, type Workspace } from '../../kinds/package/by-name.ts';
 
 export async function inWorkspace<T>(
   flags: ClusterFlags,
@@ -61,29 +52,4 @@ export function openNamedCatalogs(
       catalog: (await catalogs.open(reference)).catalog,
     }));
   });
-}
-
-export async function installedPackage(
-  { ledger, references: { namespace } }: Workspace,
-  name: string,
-): Promise<PackageRecord> {
-  const record = await ledger.named({ namespace, name });
-  if (record) return record;
-  throw new DavitError(
-    'package-not-installed',
-    `no package ${name} is installed, cluster-wide or in the namespace ${namespace}`,
-  );
-}
-
-/** The request that an installed package stands for, as a command would make it. */
-export function recordedRequest(
-  { references }: Workspace,
-  { name, namespace, spec, manager }: PackageRecord,
-): PackageRequest {
-  return {
-    name,
-    spec: packageSpec.parse(spec),
-    references: { ...references, namespace },
-    manager: manager && { ...manager, via: 'command' },
-  };
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { installedPackage, recordedRequest } from '../../kinds/package/by-name.ts';
 import { addRunFlags, type RunFlags, runRequests } from '../catalog/run.ts';
-import { installedPackage, inWorkspace, recordedRequest } from '../catalog/workspace.ts';
+import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
 
 export function define(command: Command, invocation: Invocation): void {

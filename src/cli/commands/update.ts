@@ -4,9 +4,10 @@ import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { PackageRecord } from '../../kinds/package/ledger.ts';
 import { isExactVersion } from '../../source/versions.ts';
 import { catalogReferenceOf } from '../catalog/flags.ts';
+import { installedPackage, recordedRequest, type Workspace } from '../../kinds/package/by-name.ts';
 import { addRunFlags, type RunFlags, runRequests } from '../catalog/run.ts';
 import { addSettingFlags, type SettingFlags, withSettingFlags } from '../catalog/setting-flags.ts';
-import { installedPackage, inWorkspace, recordedRequest, type Workspace } from '../catalog/workspace.ts';
+import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
 
 interface UpdateFlags extends RunFlags, SettingFlags {
