@@ -1,4 +1,5 @@
-import { request as httpRequest, type IncomingHttpHeaders } from 'node:http';
+import { once } from 'node:events';
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { expect } from 'vitest';
 import type { Action, Cluster, LiveEvent, Operation, Plan, Routes, Row } from '../../src/dashboard/api.ts';
@@ -53,20 +54,19 @@ export class DashboardClient {
   }
 
   /** The path is sent as it is written. */
-  send(path: string, { body, headers }: { body?: string; headers?: Record<string, string> } = {}): Promise<HttpReply> {
+  async send(
+    path: string,
+    { body, headers }: { body?: string; headers?: Record<string, string> } = {},
+  ): Promise<HttpReply> {
     const options = {
       path,
       method: body === undefined ? 'GET' : 'POST',
       headers: { authorization: this.#authorization, ...headers },
     };
-    return new Promise((resolve, reject) => {
-      const request = httpRequest(this.url, options, async (response) => {
-        const text = Buffer.concat(await response.toArray()).toString();
-        this.received += text;
-        resolve({ status: response.statusCode ?? 0, headers: response.headers, text });
-      });
-      request.on('error', reject).end(body);
-    });
+    const [response] = (await once(httpRequest(this.url, options).end(body), 'response')) as [IncomingMessage];
+    const text = Buffer.concat(await response.toArray()).toString();
+    this.received += text;
+    return { status: response.statusCode ?? 0, headers: response.headers, text };
   }
 
   /** A failure rejects with an error that has the problem's fields and the status. */
