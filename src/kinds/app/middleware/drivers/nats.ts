@@ -28,7 +28,7 @@ async function logIn(link: Link, password: string): Promise<NatsConnection | und
       servers: `${isIP(host) === 6 ? `[${host}]` : host}:${port}`,
       user: link.claim.account,
       pass: password,
-      tls: tlsOptions(link) as { ca?: string } | undefined,
+      tls: (tlsOptions(link) as { ca?: string } | undefined) ?? null,
       timeout: connectMs,
       reconnect: false,
       ignoreClusterUpdates: true,
