@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
-import { chmodSync, readFileSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { fullBundle, smallBundles } from '../src/cli/bundles.ts';
 import { buildWeb } from './build-web.ts';
+import { noteBundledPackages, writeLicences } from './licences.ts';
 
 /** Large, rarely needed or LGPL: these stay out of the bundle and load on demand. */
 const loadedOnDemand = [
@@ -51,14 +52,14 @@ async function buildCommands(file: string, commands?: readonly string[]): Promis
     format: 'cjs',
     mainFields: ['module', 'main'],
     external: loadedOnDemand,
-    plugins: [withoutCommanderProcesses, ...(commands ? [onlyCommands(commands)] : [])],
+    plugins: [noteBundledPackages, withoutCommanderProcesses, ...(commands ? [onlyCommands(commands)] : [])],
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': '__filename' },
     minifyWhitespace: true,
     minifyIdentifiers: commands !== undefined,
     minifySyntax: commands !== undefined,
     lineLimit: 500,
-    legalComments: 'external',
+    legalComments: 'none',
     banner: { js: '(function (require, __filename) {"use strict";' },
     footer: { js: '})' },
   });
@@ -96,15 +97,21 @@ await build({
   define: { 'import.meta.url': '__filename' },
   minifyWhitespace: true,
   lineLimit: 500,
-  legalComments: 'external',
+  legalComments: 'none',
+  plugins: [noteBundledPackages],
 });
 
+// In one file, the imports of whatever loads on demand would move to the top, and every program would load each driver.
+rmSync('dist/library', { recursive: true, force: true });
 await build({
   ...common,
   entryPoints: ['src/index.ts'],
-  outfile: 'dist/index.js',
+  outdir: 'dist',
+  splitting: true,
+  chunkNames: 'library/[name]-[hash]',
   format: 'esm',
   packages: 'external',
 });
 
 await buildWeb();
+writeLicences('dist/THIRD-PARTY-LICENSES.txt');

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { existsSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
@@ -79,3 +80,20 @@ it('gives up completing, quietly, on a cluster that does not answer', async () =
   const result = await davit(['complete', 'bash', '--', 'davit status ', ''], { kubeconfig });
   expect(result).toEqual({ code: 0, stdout: 'words\n', stderr: '' });
 }, 15_000);
+
+it.concurrent("a new build removes the code caches of old ones, but for the newest and today's", async () => {
+  const old = [1, 2, 3, 4, 5].map((digit) => `${String(digit).repeat(16)}-v20.19.0-x64`);
+  const after = async (ageInHours: number): Promise<string[]> => {
+    const cache = writeFolder(Object.fromEntries([...old, 'other'].map((name) => [`code/${name}/list`, ''])));
+    for (const [index, name] of [...old, 'other'].entries()) {
+      const seconds = Date.now() / 1000 - (ageInHours + index) * 3600;
+      utimesSync(join(cache, 'code', name), seconds, seconds);
+    }
+    await succeed(run('version', { env: { DAVIT_CACHE_DIR: cache } }));
+    return [...old, 'other'].filter((name) => existsSync(join(cache, 'code', name)));
+  };
+  expect(await Promise.all([after(1), after(48)])).toEqual([
+    [...old, 'other'],
+    [...old.slice(0, 3), 'other'],
+  ]);
+});

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Script } from 'node:vm';
 import { cacheDirectory } from '../base/directories.ts';
 import { bundleOf, fullBundle } from './bundles.ts';
+import { removeOldCaches } from './code-caches.ts';
 
 /** Set by the build: V8 checks only the length of the source against a code cache. */
 declare const BUNDLE_HASH: string;
@@ -32,10 +33,11 @@ function readCache(): Buffer | undefined {
 
 function saveCache(script: Script, runs: number): void {
   try {
-    mkdirSync(dirname(cacheFile), { recursive: true, mode: 0o700 });
+    const isNewBuild = mkdirSync(dirname(cacheFile), { recursive: true, mode: 0o700 }) !== undefined;
     const draft = `${cacheFile}.${process.pid}`;
     writeFileSync(draft, Buffer.concat([script.createCachedData(), Buffer.of(runs)]));
     renameSync(draft, cacheFile);
+    if (isNewBuild) removeOldCaches(dirname(dirname(cacheFile)));
   } catch {
     // A read-only home only costs start-up time.
   }
