@@ -34,7 +34,9 @@ const appSpec = z
       .describe('Settings kept elsewhere. Each sets one of `configMap` and `secret`. `env` wins.'),
     accelerator: text
       .optional()
-      .describe("The mode to run in, of those in the manifest's `spec.accelerator`. Default: the first that fits."),
+      .describe(
+        "The mode to run in, of those in the manifest's `spec.accelerator`. Default: a GPU mode that fits, else `cpu`.",
+      ),
     values: releaseFields.values.describe("Helm values, laid over the chart's own and under those that Davit injects."),
     stopped: flag(false).describe('Scale the app to zero, and keep its data and its replica counts.'),
     wait: flag(true).describe('Wait until the workloads are ready and each entrance has a ready pod.'),

@@ -31,6 +31,10 @@ const platformSpec = z.strictObject({
     .optional()
     .describe('The node that has `storageRoot`. Default: one that is chosen at install, and then kept.'),
   externalRoot: nodePath.optional().describe('The folder on the node where external disks are mounted.'),
+  storageImage: text
+    .default('busybox:1.37')
+    .describe("An image with `sh` and `chown`, for the init container that hands an app's folders to uid 1000."),
+  deviceName: text.default('selfhosted').describe('The name of the hardware, which a few charts tune themselves to.'),
   ...variables('OLARES_SYSTEM_CDN_SERVICE'),
   users: z.record(userName, user).default({}).describe('What is particular to an owner, by name.'),
   ...accessFields,

@@ -54,16 +54,16 @@ function transform(subjects: Subject[], settings: PostRender): string[] {
   return warnings;
 }
 
-/** The render with `settings` applied. A document that they do not change keeps its bytes. */
-export function postRender(rendered: Rendered, settings: PostRender): Rendered {
+/** `change` gives warnings. A document that it does not change keeps its bytes. */
+function reshape(rendered: Rendered, change: (subjects: Subject[]) => string[], includeHooks = true): Rendered {
   const hooks = rendered.hooks.map(({ path, manifest }) => readDocument(path, manifest));
-  const [open, closed] = settings.includeHooks === false ? [[], hooks] : [hooks, []];
+  const [open, closed] = includeHooks ? [hooks, []] : [[], hooks];
   const subjects: Subject[] = [];
   const tracked = [...rendered.documents, ...open].map((document) => ({
     document,
     outcome: enlist(document.object, subjects),
   }));
-  const unmatched = transform(subjects, settings);
+  const unmatched = change(subjects);
   const documents = tracked.flatMap(({ document, outcome }) => {
     const object = outcome();
     if (isDeepStrictEqual(object, document.object)) return [document];
@@ -73,4 +73,17 @@ export function postRender(rendered: Rendered, settings: PostRender): Rendered {
   // A patch may have changed a kind, a hook's weight, or whether something is a hook at all.
   const arranged = within('postRender', () => arrangeDocuments([...documents, ...closed]));
   return { ...rendered, ...arranged, warnings: [...rendered.warnings, ...unmatched, ...arranged.warnings] };
+}
+
+/** The render with `settings` applied. */
+export function postRender(rendered: Rendered, settings: PostRender): Rendered {
+  return reshape(rendered, (subjects) => transform(subjects, settings), settings.includeHooks);
+}
+
+/** The render after `edit` has changed copies of its objects in place, those of hooks and lists included. */
+export function editObjects(rendered: Rendered, edit: (objects: JsonObject[]) => void): Rendered {
+  return reshape(rendered, (subjects) => {
+    edit(subjects.map((subject) => (subject.current = structuredClone(subject.original))));
+    return [];
+  });
 }

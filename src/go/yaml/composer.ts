@@ -27,6 +27,8 @@ export type Node = Scalar | Node[] | object;
 
 /** Makes the collections of a result. Offsets are those of the key or the item in the text. */
 export interface Builder {
+  /** Numbers and booleans stay the text that was written. */
+  keepsSpelling?: boolean;
   newMap(): object;
   newList(): Node[];
   set(map: object, key: string, value: Node, offset: number): void;

@@ -311,7 +311,8 @@ export class Parser {
     const text = content as string;
     const tag = properties?.tag;
     const isBare = tag === undefined && this.style === 'plain';
-    const value = isBare ? resolvePlain(text) : tag === undefined ? text : this.composer.tagged(text, tag, offset);
+    const typed = isBare ? resolvePlain(text) : tag === undefined ? text : this.composer.tagged(text, tag, offset);
+    const value = isBare && typed !== null && this.builder.keepsSpelling ? text : typed;
     if (properties) anchored(value, properties);
     return text === '<<' && (isBare || tag === '!' || tag === `${CORE_TAG_PREFIX}merge`) ? MERGE : value;
   }

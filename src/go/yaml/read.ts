@@ -16,6 +16,8 @@ export interface ReadOptions {
   exactIntegers?: boolean;
   /** For documents that Go decodes into a struct: every integer is a bigint, and only a float is a number. */
   typedNumbers?: boolean;
+  /** For documents whose fields are text: `1.10` and `no` stay as they are written, and only a null is typed. */
+  keepSpelling?: boolean;
   /** Refuses a key written twice in one map, where Helm lets the last win. Overriding a merged key is no repeat. */
   uniqueKeys?: boolean;
 }
@@ -30,6 +32,8 @@ export const jsonBuilder: Builder = {
 };
 
 const typedBuilder: Builder = { ...jsonBuilder, integer: (value) => value };
+
+const spellingBuilder: Builder = { ...jsonBuilder, keepsSpelling: true };
 
 const exactBuilder: Builder = {
   ...jsonBuilder,
@@ -57,9 +61,10 @@ const valueBuilder: Builder = {
   integer: Number,
 };
 
-function jsonParser(source: YamlSource, { file, exactIntegers, typedNumbers, uniqueKeys }: ReadOptions): Parser {
+function jsonParser(source: YamlSource, options: ReadOptions): Parser {
+  const { file, exactIntegers, typedNumbers, keepSpelling, uniqueKeys } = options;
   const builder = typedNumbers ? typedBuilder : exactIntegers ? exactBuilder : jsonBuilder;
-  return new Parser(new Cursor(source, file), builder, uniqueKeys);
+  return new Parser(new Cursor(source, file), keepSpelling ? spellingBuilder : builder, uniqueKeys);
 }
 
 /**

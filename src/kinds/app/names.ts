@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { DavitError } from '../../base/error.ts';
+import { labelPattern } from '../../spec/fields.ts';
 import type { AppManifest } from './manifest/types.ts';
 
 export interface AppRelease {
@@ -34,6 +35,8 @@ export interface AppNaming {
   owner: string;
   /** The Platform's domain. */
   domain: string;
+  /** The owner's own domain. Default: `<owner>.<domain>`. */
+  zone?: string;
   /** The name of a further instance. Default: the manifest's. */
   name?: string;
 }
@@ -42,7 +45,7 @@ const systemPrefixes = ['user-space', 'user-system'];
 
 /** With no "-" in an app's name, `<app>-<owner>` can be read in only one way. */
 export const appNamePattern = /^[a-z][a-z\d]{0,29}$/;
-export const dnsLabelPattern = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
+export const dnsLabelPattern = new RegExp(`^${labelPattern}$`);
 
 const shortHash = (text: string): string => createHash('md5').update(text).digest('hex').slice(0, 8);
 
@@ -70,13 +73,6 @@ function releasesOf(manifest: AppManifest, name: string, owner: string): AppRele
   return [{ name, namespace: namespaceOf(name, owner, manifest.namespace), shared: false }];
 }
 
-function namespaceFault(namespace: string, name: string, owner: string): string | undefined {
-  if (!dnsLabelPattern.test(namespace)) return 'is not a valid name of a namespace';
-  if (namespace.startsWith('kube-')) return 'belongs to Kubernetes';
-  const isOwn = [name, ...systemPrefixes].some((prefix) => namespace === `${prefix}-${owner}`);
-  return isOwn ? undefined : `is not this app's own: a chart may ask only for user-space or user-system`;
-}
-
 function checkNaming(manifest: AppManifest, name: string, owner: string): void {
   const refuse = (message: string, hint?: string): never => {
     throw new DavitError('invalid-app', message, { hint });
@@ -94,23 +90,32 @@ function checkNaming(manifest: AppManifest, name: string, owner: string): void {
 /** Names that a cluster's own namespaces have, and that `<app>-<owner>` could spell. */
 const reservedNamespace = /^(kube|os|davit)-|^user-(space|system)-|-system$/;
 
-function checkNamespaces(manifest: AppManifest, { name, owner, releases }: AppIdentity): void {
-  for (const { namespace } of releases) {
-    const isDeclared = manifest.namespace !== undefined && namespace === namespaceOf(name, owner, manifest.namespace);
-    const isReserved = !isDeclared && reservedNamespace.test(namespace);
-    const fault =
-      isDeclared || !dnsLabelPattern.test(namespace)
-        ? namespaceFault(namespace, name, owner)
-        : isReserved && "is kept for the cluster's own use";
-    if (fault) throw new DavitError('forbidden-namespace', `${name} would go into ${namespace}, which ${fault}`);
+/** The namespaces that Olares makes for each user, which that user's apps share. */
+export function ownerNamespaces(owner: string): string[] {
+  return systemPrefixes.map((prefix) => `${prefix}-${owner}`);
+}
+
+function namespaceFault(namespace: string, declared: string | undefined, { name, owner }: AppIdentity) {
+  if (!dnsLabelPattern.test(namespace)) return 'is not a valid name for a namespace';
+  if (declared !== undefined && ownerNamespaces(owner).includes(namespace)) return undefined;
+  if (reservedNamespace.test(namespace)) return "is kept for the cluster's own use";
+  if (namespace !== declared || namespace === namespaceOf(name, owner)) return undefined;
+  return "may be someone else's: spec.namespace can be only user-space or user-system";
+}
+
+function checkNamespaces(manifest: AppManifest, identity: AppIdentity): void {
+  for (const { namespace } of identity.releases) {
+    const fault = namespaceFault(namespace, manifest.namespace, identity);
+    if (fault)
+      throw new DavitError('forbidden-namespace', `${identity.name} would go into ${namespace}, which ${fault}`);
   }
 }
 
 /** Refuses an owner, a name or a namespace that could stand for someone else's. */
-export function identityOf(manifest: AppManifest, { owner, domain, name = manifest.name }: AppNaming): AppIdentity {
+export function identityOf(manifest: AppManifest, naming: AppNaming): AppIdentity {
+  const { owner, domain, name = manifest.name, zone = `${owner}.${domain}` } = naming;
   checkNaming(manifest, name, owner);
   const appId = appIdOf(name);
-  const zone = `${owner}.${domain}`;
   const releases = releasesOf(manifest, name, owner);
   const { entrances, sharedEntrances } = manifest;
   const sharedId = shortHash(`${appId}shared`);
@@ -128,7 +133,7 @@ export function identityOf(manifest: AppManifest, { owner, domain, name = manife
     sharedHosts: Object.fromEntries(
       sharedEntrances.map(({ name: entrance, port }, index) => [
         entrance,
-        `${sharedId}${index}.shared.${domain}${port > 0 ? `:${port}` : ''}`,
+        `${sharedId}${index}.${zone.replace(/^[^.]*/, 'shared')}${port > 0 ? `:${port}` : ''}`,
       ]),
     ),
   };

@@ -18,7 +18,9 @@ export type Settings = ReadonlyMap<string, Setting>;
 const trueWords = /^(1|t|T|true|True|TRUE)$/;
 const falseWords = /^(0|f|F|false|False|FALSE)$/;
 
-function patternFault(text: string, pattern: string | undefined): string | undefined {
+export const isBooleanWord = (text: string): boolean => trueWords.test(text) || falseWords.test(text);
+
+export function patternFault(text: string, pattern: string | undefined): string | undefined {
   try {
     return !pattern || new Budget().run(() => compileRegexp(pattern).test(text)) ? undefined : `must match ${pattern}`;
   } catch (error) {
@@ -31,7 +33,7 @@ export function settingFault({ type, options, constraints }: SettingDefinition, 
   const { min = -Infinity, max = Infinity, minLength = 0, maxLength = Infinity, pattern } = constraints;
   switch (type) {
     case 'boolean':
-      return trueWords.test(text) || falseWords.test(text) ? undefined : 'must be true or false';
+      return isBooleanWord(text) ? undefined : 'must be true or false';
     case 'options':
       return options.includes(text)
         ? undefined
