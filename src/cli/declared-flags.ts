@@ -14,6 +14,7 @@ import { startProgress } from './output/progress.ts';
 import { download } from './read-input.ts';
 import { type FileResource, readResourceFiles } from './resource-files.ts';
 import { parseTimeout } from './rollout-flags.ts';
+import { asShortRun } from './short-run.ts';
 import { collect } from './value-flags.ts';
 
 export interface FileFlags extends ClusterFlags {
@@ -104,12 +105,14 @@ export async function runDeclared<T>(
       jobImage: env.DAVIT_IMAGE,
       signal: invocation.signal,
     };
-    result = await command.operation(kube, files, {
-      ...settings,
-      ...sourcesOf(flags, invocation),
-      onProgress: progress?.show,
-      onStatus: progress?.showStatus,
-    });
+    result = await asShortRun(() =>
+      command.operation(kube, files, {
+        ...settings,
+        ...sourcesOf(flags, invocation),
+        onProgress: progress?.show,
+        onStatus: progress?.showStatus,
+      }),
+    );
   } finally {
     progress?.end();
     kube.close();

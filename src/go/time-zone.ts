@@ -54,22 +54,36 @@ function zoneNameAt(timeZone: string | undefined, timeZoneName: 'long' | 'longOf
   return parts.find((part) => part.type === 'timeZoneName')?.value ?? '';
 }
 
-function abbreviationIn(timeZone: string | undefined, seconds: number): string {
+function abbreviationIn(timeZone: string | undefined, seconds: number): string | undefined {
   const name = UNLIKE_THEIR_NAMES.test(timeZone ?? '')
     ? ''
     : zoneNameAt(timeZone, 'long', seconds).replace(/ Time$/, '');
   if (NAMED_BY_INITIALS.test(name)) return `${name.replace(/[^A-Z]/g, '')}T`;
   if (Object.hasOwn(ABBREVIATIONS, name)) return ABBREVIATIONS[name] as string;
+  return undefined;
+}
+
+function supported(abbreviation: string | undefined): string {
+  if (abbreviation !== undefined) return abbreviation;
   throw new Error('the abbreviation of this time zone is not supported; use a layout with -0700 instead of MST');
+}
+
+/** By the end of a date's text, which names the offset and the zone. Intl is slow, and loading it slower still. */
+const localAbbreviations = new Map<string, string | undefined>([['GMT+0000 (Coordinated Universal Time)', 'UTC']]);
+
+/** Undefined if it cannot be told. */
+export function localAbbreviationAt(seconds: number): string | undefined {
+  const text = dateAt(seconds).toString();
+  const zone = text.slice(text.indexOf('GMT'));
+  if (!localAbbreviations.has(zone)) localAbbreviations.set(zone, abbreviationIn(undefined, seconds));
+  return localAbbreviations.get(zone);
 }
 
 /** The zone of this process. */
 export const LOCAL: Zone = {
   name: 'Local',
   offsetAt: (seconds) => Math.round(-dateAt(seconds).getTimezoneOffset() * 60) || 0,
-  // Loading Intl takes tens of milliseconds, which the usual zone of servers is spared.
-  abbreviationAt: (seconds) =>
-    dateAt(seconds).toString().endsWith('(Coordinated Universal Time)') ? 'UTC' : abbreviationIn(undefined, seconds),
+  abbreviationAt: (seconds) => supported(localAbbreviationAt(seconds)),
 };
 
 /** Go's `time.LoadLocation`; undefined for an unknown name. */
@@ -85,7 +99,7 @@ export function loadZone(name: string): Zone | undefined {
       const [hours = 0, minutes = 0, rest = 0] = text.match(/\d+/g)?.map(Number) ?? [];
       return (text.includes('+') ? 1 : -1) * (hours * 3600 + minutes * 60 + rest) || 0;
     },
-    abbreviationAt: (seconds) => abbreviationIn(name, seconds),
+    abbreviationAt: (seconds) => supported(abbreviationIn(name, seconds)),
   };
 }
 

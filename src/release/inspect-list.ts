@@ -13,7 +13,8 @@ const metadataPageSize = 5000;
 const recordPageSize = 200;
 const recordsInFlight = 16;
 /** Fewer records than this are quicker to fetch one by one. */
-const fewestToList = 32;
+export const fewestToList = 32;
+const notSuperseded = 'status!=superseded';
 
 export interface ReleaseQuery extends CallOptions {
   /** Default: every namespace. */
@@ -90,41 +91,59 @@ export async function findReleases(kube: Kube, query: ReleaseQuery = {}): Promis
   return candidates.filter(({ status, uid }) => (statuses?.includes(status) ?? true) && (uids?.has(uid) ?? true));
 }
 
+type Details = Partial<Pick<ReleaseSummary, 'status' | 'chart' | 'lastDeployed' | 'problem'>>;
+
 /** The head of a split record has all that a summary needs. */
-function summaryOf(revision: Revision, secret: KubeObject): ReleaseSummary {
+function detailsOf(secret: KubeObject): Details {
   try {
+    const { name: secretName, namespace = '' } = secret.metadata;
     const { chart, info } = decodeRecord(
       textAt(secret, 'data', 'release'),
-      releaseKey({ ...revision, ...secret.metadata }),
+      releaseKey({ name: secretName, namespace }),
     );
     const { name, version, appVersion } = chart.metadata;
-    return { ...revision, status: info.status, chart: { name, version, appVersion }, lastDeployed: info.last_deployed };
+    return { status: info.status, chart: { name, version, appVersion }, lastDeployed: info.last_deployed };
   } catch (error) {
-    return { ...revision, problem: messageOf(error) };
+    return { problem: messageOf(error) };
   }
 }
 
-/** Summarises those of the revisions that one paged list brings. The result is keyed by UID. */
-async function summariseInPages(
+/** The details that one paged list brings, by UID. Until the revisions are known, every record counts as wanted. */
+async function detailsInPages(
   kube: Kube,
-  revisions: readonly Revision[],
+  selection: Selection,
+  revisions: Promise<readonly Revision[]>,
   signal: AbortSignal | undefined,
-): Promise<Map<string, ReleaseSummary>> {
-  const wanted = new Map(revisions.map((revision) => [revision.uid, revision]));
-  const namespaces = [...new Set(revisions.map(({ namespace }) => namespace))];
-  // A release whose newest revision is superseded is rare, and must not bring every old record along.
-  const superseded = revisions.filter(({ status }) => status === 'superseded');
-  const selector = superseded.length < fewestToList ? 'status!=superseded' : undefined;
-  const selection = recordsIn(namespaces.length === 1 ? namespaces[0] : undefined, selector);
-  const summaries = new Map<string, ReleaseSummary>();
+): Promise<Map<string, Details>> {
+  const details = new Map<string, Details>();
+  let missing: Set<string> | undefined;
+  const want = (wanted: readonly Revision[]): void => {
+    missing = new Set(wanted.flatMap(({ uid }) => (details.has(uid) ? [] : uid)));
+  };
+  revisions.then(want, () => want([]));
   for await (const items of readAhead(kube.pages(selection, { signal, pageSize: recordPageSize }))) {
     for (const secret of items) {
-      const revision = wanted.get(secret.metadata.uid ?? '');
-      if (revision) summaries.set(revision.uid, summaryOf(revision, secret));
+      const uid = secret.metadata.uid ?? '';
+      if (!missing || missing.delete(uid)) details.set(uid, detailsOf(secret));
     }
-    if (summaries.size === wanted.size) break;
+    if (missing?.size === 0) break;
   }
-  return summaries;
+  return details;
+}
+
+async function summariesFrom(
+  kube: Kube,
+  revisions: readonly Revision[],
+  listed: ReadonlyMap<string, Details> | undefined,
+  signal: AbortSignal | undefined,
+): Promise<ReleaseSummary[]> {
+  const summaries = await mapLimited(revisions, recordsInFlight, async (revision) => {
+    const known = listed?.get(revision.uid);
+    if (known) return [{ ...revision, ...known }];
+    const secret = await kube.get(recordRef(revision), { signal });
+    return secret ? [{ ...revision, ...detailsOf(secret) }] : [];
+  });
+  return summaries.flat();
 }
 
 /** Reads the records of these revisions, keeping their order. One that has since been deleted is left out. */
@@ -133,12 +152,26 @@ export async function summariseReleases(
   revisions: readonly Revision[],
   { signal }: CallOptions = {},
 ): Promise<ReleaseSummary[]> {
-  const listed = revisions.length < fewestToList ? undefined : await summariseInPages(kube, revisions, signal);
-  const summaries = await mapLimited(revisions, recordsInFlight, async (revision) => {
-    const known = listed?.get(revision.uid);
-    if (known) return [known];
-    const secret = await kube.get(recordRef(revision), { signal });
-    return secret ? [summaryOf(revision, secret)] : [];
-  });
-  return summaries.flat();
+  if (revisions.length < fewestToList) return summariesFrom(kube, revisions, undefined, signal);
+  const namespaces = [...new Set(revisions.map(({ namespace }) => namespace))];
+  // A release whose newest revision is superseded is rare, and must not bring every old record along.
+  const superseded = revisions.filter(({ status }) => status === 'superseded');
+  const selector = superseded.length < fewestToList ? notSuperseded : undefined;
+  const selection = recordsIn(namespaces.length === 1 ? namespaces[0] : undefined, selector);
+  const listed = await detailsInPages(kube, selection, Promise.resolve(revisions), signal);
+  return summariesFrom(kube, revisions, listed, signal);
+}
+
+/**
+ * As `summariseReleases`, for a caller who is still finding the revisions and expects to want most of the namespace's,
+ * or the cluster's. The records are read meanwhile.
+ */
+export async function summariseWhileFinding(
+  kube: Kube,
+  finding: Promise<readonly Revision[]>,
+  { namespace, signal }: Pick<ReleaseQuery, 'namespace' | 'signal'>,
+): Promise<ReleaseSummary[]> {
+  const reading = detailsInPages(kube, recordsIn(namespace, notSuperseded), finding, signal);
+  const [revisions, listed] = await Promise.all([finding, reading]);
+  return summariesFrom(kube, revisions, listed, signal);
 }

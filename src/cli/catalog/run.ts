@@ -9,6 +9,7 @@ import { expandPackage } from '../../kinds/package/expand.ts';
 import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { Invocation } from '../command.ts';
 import { parseTimeout } from '../rollout-flags.ts';
+import { asShortRun } from '../short-run.ts';
 import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
 import { formatPlans } from '../output/plan.ts';
 import { startProgress } from '../output/progress.ts';
@@ -64,7 +65,7 @@ export async function runRequests(
   async function runAll<T>(operationOf: (request: PackageRequest) => Operation<T>, options: ExpansionOptions = {}) {
     const result: DeclaredResult<T> = { resources: [], releases: [] };
     for (const request of requests) {
-      const report = await operationOf(request)(workspace.session, { ...options, overrides, signal });
+      const report = await asShortRun(() => operationOf(request)(workspace.session, { ...options, overrides, signal }));
       const {
         name,
         references: { namespace },

@@ -2,7 +2,13 @@ import type { Command } from 'commander';
 import type { Environment } from '../../base/directories.ts';
 import { DavitError, messageOf } from '../../base/error.ts';
 import type { Kube } from '../../kube/types.ts';
-import { findReleases, type ReleaseSummary, summariseReleases } from '../../release/inspect-list.ts';
+import {
+  fewestToList,
+  findReleases,
+  type ReleaseSummary,
+  summariseReleases,
+  summariseWhileFinding,
+} from '../../release/inspect-list.ts';
 import type { ReleaseStatus, Revision } from '../../release/records/record.ts';
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
@@ -10,6 +16,7 @@ import { withCluster } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
 import { formatTable, painterOf, printResult, shown, statusColour, warn } from '../helm/print.ts';
 import { formatTime, layouts } from '../helm/times.ts';
+import { asShortRun } from '../short-run.ts';
 
 const statusFlags = {
   deployed: ['deployed'],
@@ -67,16 +74,23 @@ function pageOf<T>(sorted: T[], { reverse, offset = 0, max }: ListFlags): T[] {
 async function selectReleases(kube: Kube, flags: ListFlags): Promise<{ page: ReleaseSummary[]; total: number }> {
   const filter = await nameFilter(flags.filter);
   const namespace = flags.allNamespaces ? undefined : kube.namespace;
-  const found = await findReleases(kube, { namespace, statuses: statusesOf(flags), labelSelector: flags.selector });
-  const releases = found.filter(({ name }) => filter?.test(name) ?? true).sort(byName);
-  const total = releases.length;
-  if (!flags.date) {
-    const page = pageOf(releases, flags);
-    return { page: flags.short ? page : await summariseReleases(kube, page), total };
-  }
+  const query = { namespace, statuses: statusesOf(flags), labelSelector: flags.selector };
+  const finding = findReleases(kube, query).then((found) =>
+    found.filter(({ name }) => filter?.test(name) ?? true).sort(byName),
+  );
+  const toRead = finding.then((releases) => (flags.date ? releases : pageOf(releases, flags)));
+  const wantsMost = !filter && !query.statuses && !flags.selector && (flags.max === 0 || flags.max >= fewestToList);
+  let page: ReleaseSummary[];
+  if (flags.short && !flags.date) page = await toRead;
+  else if (wantsMost) page = await summariseWhileFinding(kube, toRead, query);
+  else page = await summariseReleases(kube, await toRead);
   const timeOf = ({ lastDeployed = '' }: ReleaseSummary): number => Date.parse(lastDeployed) || 0;
-  const byDate = (await summariseReleases(kube, releases)).sort((a, b) => timeOf(a) - timeOf(b));
-  return { page: pageOf(byDate, flags), total };
+  if (flags.date)
+    page = pageOf(
+      page.sort((a, b) => timeOf(a) - timeOf(b)),
+      flags,
+    );
+  return { page, total: (await finding).length };
 }
 
 function printSummaries(releases: ReleaseSummary[], flags: ListFlags, env: Environment): Promise<void> {
@@ -123,6 +137,8 @@ export function define(command: Command, { env }: Invocation): void {
     .option('--time-format <layout>', 'a Go layout for times, such as "2006-01-02 15:04"');
   addExamples(addGlobalFlags(addOutputFlag(command)), 'list -A --failed --pending');
   command.action((flags: ListFlags) =>
-    withCluster(flags, env, (kube) => list(kube, flags, env, command.getOptionValueSource('max') === 'cli')),
+    withCluster(flags, env, (kube) =>
+      asShortRun(() => list(kube, flags, env, command.getOptionValueSource('max') === 'cli')),
+    ),
   );
 }

@@ -72,7 +72,7 @@ async function render(
   invocation: Invocation,
 ): Promise<Rendered> {
   try {
-    if (!flags.allowRemoteSchemas) return renderOnce(chart, options);
+    if (!flags.allowRemoteSchemas) return await renderOnce(chart, options);
     return await withRemoteSchemas(
       (remoteSchemas) => renderOnce(chart, { ...options, remoteSchemas }),
       (url) => download(url, invocation),

@@ -5,6 +5,7 @@ import type { RunOptions } from '../../release/types.ts';
 import type { Invocation } from '../command.ts';
 import { addRecreateFlag, parseTimeout } from '../rollout-flags.ts';
 import { startProgress } from '../output/progress.ts';
+import { asShortRun } from '../short-run.ts';
 import { acceptFlags, type HelmFlags, parseWholeNumber, refuseFlags, unsupported } from './flags.ts';
 import { booleanOf } from './pflag.ts';
 
@@ -97,7 +98,9 @@ export async function operate<T>(
   const session = new Session(kube);
   const progress = startProgress(invocation.env);
   try {
-    return await operation(session, { ...runOptionsOf(flags, invocation), onProgress: progress.show });
+    return await asShortRun(() =>
+      operation(session, { ...runOptionsOf(flags, invocation), onProgress: progress.show }),
+    );
   } finally {
     progress.end();
     session.close();

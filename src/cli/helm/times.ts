@@ -1,7 +1,7 @@
 import type { Moment } from '../../go/calendar.ts';
 import { formatMoment } from '../../go/time-layout.ts';
 import { parseMoment } from '../../go/time-parse.ts';
-import { LOCAL } from '../../go/time-zone.ts';
+import { LOCAL, localAbbreviationAt, type Zone } from '../../go/time-zone.ts';
 
 /** Go's layouts, for the places where Helm prints a time. */
 export const layouts = {
@@ -11,9 +11,12 @@ export const layouts = {
   list: '2006-01-02 15:04:05.999999999 -0700 MST',
 };
 
+/** A zone whose abbreviation is unknown is shown by its offset, as Go shows one that has none. */
+const shownZone: Zone = { ...LOCAL, abbreviationAt: (seconds) => localAbbreviationAt(seconds) ?? '' };
+
 /** Helm writes a time that it lacks as empty text, or as the first moment of the year 1. */
 export function momentOf(stored: string | undefined): Moment | undefined {
-  return stored && !stored.startsWith('0001-') ? parseMoment(layouts.json, stored, LOCAL) : undefined;
+  return stored && !stored.startsWith('0001-') ? parseMoment(layouts.json, stored, shownZone) : undefined;
 }
 
 export function formatTime(stored: string | undefined, layout: string): string | undefined {

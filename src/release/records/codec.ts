@@ -50,7 +50,9 @@ function pack(record: ReleaseRecord): Buffer {
 
 function unpack(bytes: Buffer): ReleaseRecord {
   const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
-  return JSON.parse((isGzip ? gunzipSync(bytes, { maxOutputLength: unpackedLimit }) : bytes).toString());
+  // Most records unpack in one piece of this size, which saves joining pieces.
+  const options = { maxOutputLength: unpackedLimit, chunkSize: Math.max(bytes.length * 6, 1024) };
+  return JSON.parse((isGzip ? gunzipSync(bytes, options) : bytes).toString());
 }
 
 function fits(packed: Buffer, limit = headLimit): boolean {
