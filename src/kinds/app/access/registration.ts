@@ -205,7 +205,7 @@ class Registration {
         throw this.#failure(`could not be asked to delete the client ${id}: ${messageOf(cause)}`);
       });
       if (reply.status >= 500 || reply.status === 429) throw this.#refusal(`delete the client ${id}`, reply);
-      if (reply.status >= 300 && reply.status !== 404) this.#warnOfOrphan(id, `the issuer answered ${reply.status}`);
+      if (reply.status >= 300) this.#warnOfOrphan(id, `the issuer answered ${reply.status}`);
     } else if (id) this.#warnOfOrphan(id, 'the issuer offers no way to manage it');
     if (registrationFields.some((field) => this.#stored(field))) await this.#forget();
   }
