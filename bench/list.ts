@@ -13,7 +13,7 @@ const revisions = 5;
 const namespaces = Array.from({ length: 20 }, (_, index) => `team-${index}`);
 
 /** Copies a record that Helm wrote, since the objects play no part in a listing. */
-async function seedRecords(bench: Workbench, count: number): Promise<void> {
+export async function seedRecords(bench: Workbench, count: number): Promise<void> {
   const { kube } = bench;
   await bench.tool('helm', ['install', 'model', await bench.starterChart(), '-n', 'default']);
   const secret = await kube.get(recordRef({ name: 'model', namespace: 'default', version: 1 }));

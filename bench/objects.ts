@@ -7,7 +7,7 @@ import { verifyDeployed, verifyRemoved } from './support/verify.ts';
 import { type Cost, type Workbench, withWorkbench } from './support/workbench.ts';
 
 /** Five objects for each unit, of the kinds that charts mostly hold. */
-const units = `{{- range $index := until (int .Values.units) }}
+export const units = `{{- range $index := until (int .Values.units) }}
 {{- $meta := dict "name" (printf "unit-%d" $index) "labels" (dict "edition" $.Values.edition) | toJson }}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {{ $meta }}}
