@@ -417,6 +417,11 @@ describe.concurrent('actions', () => {
     await ui.run(plan);
     expect(await stack.texts()).toEqual({ db: '1', web: '1' });
     await ui.shows(`Stack/${stack.namespace}/shop`, { health: 'healthy', status: 'RolledBack' });
+    await ui.run(await ui.plan({ action: 'uninstall', target: { ...target, kind: 'HelmRelease', name: 'web' } }));
+    await ui.shows(`Stack/${stack.namespace}/shop`, {
+      health: 'degraded',
+      graph: [{ state: 'undone' }, { state: 'removed' }],
+    });
     await ui.run(await ui.plan({ action: 'uninstall', target }));
     expect(await stack.heads()).toEqual({});
     await ui.drops(`Stack/${stack.namespace}/shop`);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
-import { awaitVerdict, findResource, type Request, sendRequest } from '../controller/requests.ts';
+import { awaitVerdict, findResource, type Request, sendRequest } from '../kinds/requests.ts';
 import { describeRef, refOf } from '../kube/refs.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';

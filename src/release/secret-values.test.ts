@@ -131,3 +131,16 @@ test.each([1, 200])('finds a value inside longer base64, among %i values', (coun
     expect(secrets.mask(`Basic ${btoa(`${user}:tide-0-table`)} or tide-0-table`)).toBe('Basic *** or ***');
   expect(secrets.mask(btoa('nothing that is secret'))).toBe(btoa('nothing that is secret'));
 });
+
+test("finds the passwords inside a Secret's files and a value's URL", () => {
+  const secrets = new SecretValues([]);
+  const stringData = {
+    'app.yaml': 'db:\n  host: harbour-one\n  password: "in-the-yaml"\n  tokenFile: /run/token\n',
+    'app.json': '{"api":{"token":"in-the-json"}}',
+    dsn: 'host=harbour-one password=in-the-dsn',
+  };
+  secrets.addObject({ apiVersion: 'v1', kind: 'Secret', stringData });
+  secrets.addValues({ queue: 'amqp://app:in-the-url@harbour-one', cache: 'redis://:$(PASSWORD)@cache' });
+  expect(secrets.mask('in-the-yaml in-the-json in-the-dsn in-the-url')).toBe('*** *** *** ***');
+  expect(secrets.mask('harbour-one /run/token $(PASSWORD)')).toBe('harbour-one /run/token $(PASSWORD)');
+});

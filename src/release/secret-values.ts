@@ -86,6 +86,24 @@ function* leaves(value: unknown, key = ''): Generator<[key: string, text: string
     yield [key, String(value)];
 }
 
+const passwordInUrl = /:\/\/[^\s:/@]{0,256}:([^\s/@]{1,256})@/g;
+const assignment = /(?<![\w.-])([\w.-]{1,128})["']?[ \t]{0,8}[:=][ \t]{0,8}["']?(?=([^\s"',;]{1,256}))/g;
+
+/** The passwords of the URLs in a text. A reference such as `$(PASSWORD)` is none. */
+function urlPasswords(text: string): string[] {
+  return [...text.matchAll(passwordInUrl)].flatMap(([, password = '']) =>
+    /^[$%]?[({]|^\$[A-Z_]+$/.test(password) ? [] : password,
+  );
+}
+
+/** The passwords inside a Secret's file or connection string, which notes or a log may give alone. */
+export function passwordsIn(content: string): string[] {
+  const assigned = [...content.matchAll(assignment)].flatMap(([, key = '', value = '']) =>
+    isSecretKey(key) && value.length >= shortestPart && !/^[/${]/.test(value) ? value : [],
+  );
+  return [...assigned, ...urlPasswords(content)];
+}
+
 /** The secret values that one release has met. They are gathered only when some text needs masking. */
 export class SecretValues {
   readonly #names: Set<string>;
@@ -147,7 +165,7 @@ export class SecretValues {
         contents.push(Buffer.from(text, 'base64').toString());
       }
     }
-    const texts = new Set([...contents, ...encoded]);
+    const texts = new Set([...contents, ...encoded, ...contents.flatMap(passwordsIn)]);
     let inTheOpen: string | undefined;
     const endsInSecret = (text: string): boolean => {
       if (text.length < shortest || !contents.some((content) => content.includes(text))) return false;
@@ -162,6 +180,7 @@ export class SecretValues {
       for (const path of secretPaths) for (const [, text] of leaves(valueAt(values, ...path))) texts.add(text);
       for (const [key, text] of leaves(values)) {
         if (isSecretKey(key) || endsInSecret(text)) texts.add(text);
+        for (const password of urlPasswords(text)) texts.add(password);
       }
     }
     const names = [...this.#names, ...this.#objects.map((object) => valueAt(object, 'metadata', 'name'))];

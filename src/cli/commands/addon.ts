@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import { mapsAt, stringifyJson, textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
-import { awaitVerdict, findResource } from '../../controller/requests.ts';
+import { awaitVerdict, findResource, sendRequest } from '../../kinds/requests.ts';
 import { observe, phaseOf, whyOff } from '../../kinds/addon/state.ts';
 import { applyDeclared, type Declared, expandDeclared } from '../../kinds/declared.ts';
 import { managerOf } from '../../kinds/expand.ts';
@@ -131,9 +131,7 @@ async function switchInCluster(
   signal: AbortSignal,
 ): Promise<void> {
   const found = await mapLimited(names, 16, (name) => findResource(kube, `addon/${name}`, signal));
-  const sent = await mapLimited(found, 16, (addon) =>
-    kube.patch(refOf(addon), 'merge', { spec: { enabled } }, { signal, fieldManager: 'davit' }),
-  );
+  const sent = await mapLimited(found, 16, (addon) => sendRequest(kube, addon, enabled ? 'enable' : 'disable', signal));
   if (!flags.wait) return print(sent.map(rowOf), flags);
   const rows = await mapLimited(sent, 16, async (addon) => {
     await awaitVerdict(kube, addon, flags.timeout ?? 300_000, signal);

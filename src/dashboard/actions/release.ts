@@ -73,7 +73,11 @@ export async function prepareUninstall(
 async function journalOf({ session, signal }: Scope, target: Target) {
   const { journal, resourceVersion } = await readJournal(session, target, signal);
   if (!resourceVersion) throw new DavitError('stack-not-found', `the ${titleOf(target)} has not been rolled out`);
-  return { onlyAt: { rollout: journal.rollout, phase: journal.phase }, isOpen: journal.open !== undefined };
+  return {
+    onlyAt: { rollout: journal.rollout, phase: journal.phase },
+    isOpen: journal.open !== undefined,
+    members: journal.members,
+  };
 }
 
 export async function prepareStackRollback(
@@ -101,7 +105,12 @@ export async function prepareStackUninstall(
   deleteData: boolean | undefined,
 ): Promise<Prepared> {
   const { session, signal } = scope;
-  const { onlyAt } = await journalOf(scope, target);
+  const { onlyAt, members } = await journalOf(scope, target);
+  const suspended = members.find(({ phase }) => phase === 'Suspended');
+  if (suspended)
+    throw new DavitError('suspended', `the member ${suspended.name} of ${titleOf(target)} is suspended`, {
+      hint: '`davit delete` with its file uninstalls the others, and spares that one.',
+    });
   const overrides = { deleteData };
   const data = deleteData ? dataEffect(true) : 'Data is kept, unless a member sets deleteData.';
   return {

@@ -16,6 +16,8 @@ import { releaseId, targetOf } from './release-rows.ts';
 export interface Releases {
   heads: ReadonlyMap<string, Revision>;
   rows: ReadonlyMap<string, Row>;
+  /** Whether a release would have a row, if it existed. */
+  isInView(release: ReleaseRef): boolean;
 }
 
 const statesOfPhases: Record<MemberPhase, NodeState> = {
@@ -64,14 +66,15 @@ function phaseByRecord(
   return status === 'failed' ? 'Failed' : 'Succeeded';
 }
 
-function releaseNode(release: ReleaseRef, { rows }: Releases): Omit<GraphNode, 'dependsOn'> {
-  const row = rows.get(releaseId(release));
+function releaseNode(release: ReleaseRef, releases: Releases): Omit<GraphNode, 'dependsOn'> {
+  const row = releases.rows.get(releaseId(release));
+  const absence = releases.isInView(release) ? 'not installed' : `in the namespace ${release.namespace}`;
   return {
     id: releaseId(release),
     label: release.name,
     type: 'release',
     state: row ? statesOfHealth[row.health] : 'pending',
-    detail: row && row.health !== 'off' ? `revision ${row.revision}` : 'not installed',
+    detail: row && row.health !== 'off' ? `revision ${row.revision}` : absence,
     message: row?.message,
     target: row && targetOf(row.kind, row),
   };
@@ -95,11 +98,15 @@ export function stackGraph(stack: Pick<Journal, 'phase' | 'members' | 'open'>, r
   const nodeOf = (release: ReleaseRef, told: ReleaseState): Omit<GraphNode, 'dependsOn'> => {
     const key = releaseKey(release);
     const node = releaseNode(release, releases);
-    const phase = isAtWork(stack.phase)
-      ? phaseByRecord(told.phase, stack.phase, open.get(key)?.before, releases.heads.get(key))
-      : told.phase;
+    const isInView = releases.isInView(release);
+    const phase =
+      isAtWork(stack.phase) && isInView
+        ? phaseByRecord(told.phase, stack.phase, open.get(key)?.before, releases.heads.get(key))
+        : told.phase;
     // What has landed may have been changed, or broken, since.
-    const state = phase === 'Succeeded' && node.target ? node.state : (statesOfPhases[phase] ?? 'pending');
+    const now = node.target ? node.state : 'removed';
+    const hasLanded = phase === 'Succeeded' || (phase === 'RolledBack' && now !== 'ready');
+    const state = hasLanded && isInView ? now : (statesOfPhases[phase] ?? 'pending');
     return { ...node, state, message: told.message ?? node.message };
   };
   const nodesOf = (member: MemberStatus): GraphNode[] => {

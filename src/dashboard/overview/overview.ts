@@ -107,7 +107,11 @@ export class Overview {
     const ailing = this.sources.ailments.flatMap(({ items }) => [...items.values()]);
     const ailments = new Map(ailing.map(({ release, message }) => [release, message]));
     const releases = [...heads].map(([key, head]) => releaseRow(head, this.#insides.of(head), ailments.get(key)));
-    const resources = resourceRows(this.sources, { heads, rows: new Map(releases.map((row) => [row.id, row])) });
+    const resources = resourceRows(this.sources, {
+      heads,
+      rows: new Map(releases.map((row) => [row.id, row])),
+      isInView: (release) => this.sources.isInView(release),
+    });
     const kept = new Set(
       resources.flatMap(({ id, via, health }) => (via === 'controller' && health !== 'suspended' ? id : [])),
     );

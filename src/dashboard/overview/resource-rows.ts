@@ -3,13 +3,13 @@ import { mapsAt, textAt, valueAt } from '../../base/json.ts';
 import type { CatalogRecord } from '../../kinds/package/catalogs.ts';
 import { type PackageRecord, sharedNamespace } from '../../kinds/package/ledger.ts';
 import { conditionsIn } from '../../kinds/requests.ts';
-import type { Journal } from '../../kinds/stack/journal.ts';
+import { type Journal, lastGood } from '../../kinds/stack/journal.ts';
 import { isAtWork, type StackStatus } from '../../kinds/stack/status.ts';
 import { shellWord } from '../../sandbox/shell-word.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { ReleaseRef } from '../../release/types.ts';
-import type { ActionName, Health, Row, Target } from '../api.ts';
+import type { ActionName, Health, Place, Row, Target } from '../api.ts';
 import { packageGraph, type Releases, stackGraph } from './graphs.ts';
 import { idOf, releaseId, targetOf } from './release-rows.ts';
 import type { Kept, Sources } from './sources.ts';
@@ -25,9 +25,13 @@ const words: Partial<Record<Health, string>> = {
 };
 
 /** As the worst of these releases stands. */
-function verdictOfReleases(ids: readonly string[], { rows }: Releases, whenWell: string): Verdict {
-  const own = ids.flatMap((id) => rows.get(id) ?? []);
+function verdictOfReleases(wanted: readonly ReleaseRef[], releases: Releases, whenWell: string): Verdict {
+  const own = wanted.flatMap((release) => releases.rows.get(releaseId(release)) ?? []);
+  const isGone = (release: ReleaseRef): boolean =>
+    releases.isInView(release) && (releases.rows.get(releaseId(release))?.health ?? 'off') === 'off';
+  const gone = wanted.find(isGone);
   const [worst] = worstFirst.flatMap((health) => own.filter((row) => row.health === health));
+  if (!worst && gone) return { health: 'degraded', status: 'Degraded', message: `${gone.name} is not installed` };
   if (!worst) return { health: 'healthy', status: whenWell };
   const message = `${worst.name}: ${worst.message ?? worst.status}`;
   return { health: worst.health, status: words[worst.health] ?? '', message };
@@ -37,7 +41,7 @@ function keptRow(target: Target, { updated }: Pick<Row, 'updated'>): Row {
   return { id: idOf(target), ...target, health: 'healthy', status: 'Applied', via: 'command', updated, actions: [] };
 }
 
-function unreadableRow(kind: string, kept: Kept<unknown>, message = kept.problem): Row {
+function unreadableRow(kind: string, kept: Place & Pick<Row, 'updated'>, message: string | undefined): Row {
   return { ...keptRow(targetOf(kind, kept), kept), health: 'failed', status: 'Unreadable', message };
 }
 
@@ -53,9 +57,9 @@ function stackRow(kept: Kept<Journal>, journal: Journal, releases: Releases): Ro
       status: 'Interrupted',
       message: 'Its run stopped with work left to do. Apply it again, or roll it back.',
     };
-  else if (phase === 'Succeeded') verdict = { message, ...verdictOfReleases(ids, releases, phase) };
+  else if (phase === 'Succeeded') verdict = { message, ...verdictOfReleases(lastGood(journal), releases, phase) };
   else if (phase === 'RolledBack' && good.at(-1)?.number === rollout)
-    verdict = { message, ...verdictOfReleases(ids, releases, phase) };
+    verdict = { message, ...verdictOfReleases(lastGood(journal), releases, phase) };
   else if (!isAtWork(phase)) verdict.health = 'failed';
   const canGoBack = open !== undefined || good.some(({ number }) => number < rollout);
   return {
@@ -73,10 +77,10 @@ function packageRow(kept: Kept<PackageRecord>, record: PackageRecord, releases: 
   const { manager, place, version, pending, removing, entrypoints } = record;
   const target = targetOf('Package', manager ?? place);
   const ids = record.releases.map(releaseId);
-  let verdict = verdictOfReleases(ids, releases, 'Installed');
+  let verdict = verdictOfReleases(record.releases, releases, 'Installed');
   if (removing) verdict = { health: 'progressing', status: 'Removing' };
   else if (pending) verdict = { health: 'progressing', status: version ? 'Updating' : 'Installing' };
-  else if (!version && verdict.health === 'healthy')
+  else if (!version && verdict.health !== 'failed')
     verdict = { health: 'failed', status: 'Incomplete', message: 'Its installation did not finish.' };
   const entrances = entrypoints.map(({ name, serviceName }) => ({
     name: name ?? serviceName,
@@ -96,7 +100,7 @@ function packageRow(kept: Kept<PackageRecord>, record: PackageRecord, releases: 
 /** Whoever can write a Secret can write one that only looks like a record, and that must not take the overview down. */
 function rowOrUnreadable<T>(kind: string, kept: Kept<T>, rowOf: (content: T) => Row): Row {
   try {
-    return kept.content === undefined ? unreadableRow(kind, kept) : rowOf(kept.content);
+    return kept.content === undefined ? unreadableRow(kind, kept, kept.problem) : rowOf(kept.content);
   } catch {
     return unreadableRow(kind, kept, 'Its record is damaged.');
   }
@@ -113,12 +117,19 @@ function packageRows(sources: Sources, releases: Releases): Row[] {
       namespace === sharedNamespace && record && row.chart ? [[name, { record, row }] as const] : [],
     ),
   );
-  return found.map(({ kept, row }) =>
+  const rows = found.map(({ kept, row }) =>
     rowOrUnreadable('Package', kept, (record) => ({
       ...row,
       graph: packageGraph(record, releases, (name) => shared.get(name)),
     })),
   );
+  // The view of one namespace has, of the cluster's packages, only those that its own need.
+  const needed = new Set(
+    rows
+      .filter((row) => releases.isInView(row))
+      .flatMap(({ graph = [] }) => graph.flatMap(({ target }) => (target ? idOf(target) : []))),
+  );
+  return rows.filter((row) => releases.isInView(row) || needed.has(row.id));
 }
 
 /** A Release or an Addon from a file leaves nothing but its name on the record of its release. */
@@ -215,7 +226,11 @@ export function resourceRows(sources: Sources, releases: Releases): Row[] {
   for (const { items } of sources.resources.values()) {
     for (const object of items.values()) {
       const id = `${object.kind}/${object.metadata.namespace}/${object.metadata.name}`;
-      rows.set(id, controlledRow(object, rows.get(id), releases));
+      try {
+        rows.set(id, controlledRow(object, rows.get(id), releases));
+      } catch {
+        rows.set(id, unreadableRow(object.kind, { namespace: '', ...object.metadata }, 'Its status is damaged.'));
+      }
     }
   }
   return [...rows.values()];

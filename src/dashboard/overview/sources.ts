@@ -9,6 +9,7 @@ import type { KubeObject, Selection } from '../../kube/types.ts';
 import { listedRevision, recordsIn } from '../../release/inspect-list.ts';
 import { judge } from '../../release/readiness/rules.ts';
 import type { Revision } from '../../release/records/record.ts';
+import type { ReleaseRef } from '../../release/types.ts';
 import { apiGroup, apiVersion } from '../../spec/fields.ts';
 import { resourceKinds } from '../../spec/kinds.ts';
 import type { Place } from '../api.ts';
@@ -121,6 +122,11 @@ export class Sources {
   documentsOf<T>(sort: string): Kept<T>[] {
     const all = new Map(this.documents.flatMap(({ items }) => [...items]));
     return [...all.values()].filter((kept) => kept.sort === sort) as Kept<T>[];
+  }
+
+  isInView({ namespace, storageNamespace = namespace }: ReleaseRef): boolean {
+    const { state, namespace: only = storageNamespace } = this.records;
+    return state !== 'starting' && state !== 'forbidden' && only === storageNamespace;
   }
 
   /** The newest revision of each release, by `namespace/name`. */

@@ -5,6 +5,8 @@ import type { Context } from '../context.ts';
 
 const shortestPauseMs = 250;
 const longestPauseMs = 10_000;
+/** Each refusal is a line in the cluster's audit log. */
+const refusedPauseMs = 60_000;
 
 /** The objects of one selection as they are now: in every namespace, or in the user's own if that is all they may see. */
 export class Watched<T> {
@@ -49,7 +51,9 @@ export class Watched<T> {
       else if (!hasStatus(error, 403)) this.#enter('lost', error);
       // With the right to list but not to watch, each round is a poll.
       else if (!hasListed) this.#enter('forbidden', error);
-      await sleep(this.#pauseMs, undefined, { signal: this.#woken.signal }).catch(() => {});
+      await sleep(this.state === 'forbidden' ? refusedPauseMs : this.#pauseMs, undefined, {
+        signal: this.#woken.signal,
+      }).catch(() => {});
       this.#woken = new AbortController();
       this.#pauseMs = Math.min(2 * this.#pauseMs, longestPauseMs);
     }

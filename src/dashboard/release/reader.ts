@@ -1,5 +1,5 @@
 // Reads a release together with all that must be masked in it.
-import { isObject, type Json, type JsonObject, textAt } from '../../base/json.ts';
+import { isObject, type JsonObject, textAt } from '../../base/json.ts';
 import { Ledger } from '../../kinds/package/ledger.ts';
 import { isSecretSetting } from '../../kinds/package/settings.ts';
 import { hasStatus } from '../../kube/errors.ts';
@@ -8,7 +8,13 @@ import { type HistoryEntry, readHistory } from '../../release/inspect.ts';
 import { manifestObjects, secretsOf } from '../../release/inspect-secrets.ts';
 import { secretsOf as secretsUsedBy } from '../../release/objects/kept-data.ts';
 import { recordType } from '../../release/records/secret.ts';
-import { isSecretKey, isSecretObject, looksLikeCredential, type SecretValues } from '../../release/secret-values.ts';
+import {
+  isSecretKey,
+  isSecretObject,
+  looksLikeCredential,
+  passwordsIn,
+  type SecretValues,
+} from '../../release/secret-values.ts';
 import { type Manager, releaseKey } from '../../release/types.ts';
 import type { Place } from '../api.ts';
 import { type Context, inSession } from '../context.ts';
@@ -37,16 +43,14 @@ export function addSettings(secrets: SecretValues, settings: JsonObject): void {
 }
 
 /** Another's Secret also holds users, hosts and words, and hiding those would blot out the page. */
-function credentialsIn(secret: KubeObject): KubeObject {
-  const isCredential = ([key, encoded]: [string, Json]): boolean =>
-    isSecretKey(key) ||
-    looksLikeCredential(
-      Buffer.from(encoded as string, 'base64')
-        .toString()
-        .trim(),
-    );
-  const entries = isObject(secret.data) ? Object.entries(secret.data) : [];
-  return { ...secret, metadata: { name: '' }, data: Object.fromEntries(entries.filter(isCredential)) };
+function credentialsIn(secret: KubeObject): object {
+  const credentials = Object.entries(isObject(secret.data) ? secret.data : {}).flatMap(([key, encoded]) => {
+    const content = Buffer.from(encoded as string, 'base64').toString();
+    return isSecretKey(key) || key.endsWith('.key') || looksLikeCredential(content.trim())
+      ? content
+      : passwordsIn(content);
+  });
+  return { apiVersion: 'v1', kind: 'Secret', stringData: { credentials } };
 }
 
 export class ReleaseReader {
