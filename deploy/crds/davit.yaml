@@ -2680,3 +2680,1265 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: platforms.davit.dev
+spec:
+  group: davit.dev
+  names:
+    categories:
+    - davit
+    kind: Platform
+    listKind: PlatformList
+    plural: platforms
+    singular: platform
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.domain
+      name: Domain
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'What the Apps of a namespace may count on: a domain, storage,
+          database servers, login and ingress.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the cluster offers.
+            properties:
+              admins:
+                description: The owners who may install shared, cluster-scoped and
+                  admin-only apps.
+                items:
+                  pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                  type: string
+                minItems: 1
+                type: array
+              dependsOn:
+                description: The resources that must be ready first, each as `name`
+                  or `namespace/name`.
+                items:
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              deviceName:
+                description: The name of the hardware, which a few charts tune themselves
+                  to.
+                minLength: 1
+                type: string
+              domain:
+                description: The cluster's domain. An owner's apps get hosts under
+                  `<owner>.<domain>`.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              env:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Variables that a setting takes with `valueFrom`, such
+                  as `OLARES_SYSTEM_CDN_SERVICE`.
+                type: object
+              envFrom:
+                description: Variables kept elsewhere. `env` wins.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    key:
+                      description: 'The key of the ConfigMap or Secret. Default: `name`.'
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The name of the setting.
+                      minLength: 1
+                      type: string
+                    secret:
+                      description: A Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              externalRoot:
+                description: The folder on the node where external disks are mounted.
+                pattern: ^(?:\/[^/\s]+)+\/?$
+                type: string
+              ingress:
+                description: How entrances are exposed. Without it none is, and `davit
+                  open` reaches them.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of each Ingress or route. `{timeout}`
+                      in a value is the app's `apiTimeout` in seconds.
+                    type: object
+                  className:
+                    description: 'The ingress class. Default: the cluster''s default
+                      class.'
+                    maxLength: 253
+                    pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  forwardAuth:
+                    description: The gateway that logs users in. Without it only wholly
+                      public entrances are exposed.
+                    properties:
+                      address:
+                        description: Asked about each guarded request, with the owner
+                          and the level in its query. `{owner}` and `{zone}` are filled
+                          in.
+                        type: string
+                      userHeaders:
+                        description: Headers of its reply that go on to the app, and
+                          that no client can send, besides `Remote-User`, `Remote-Groups`,
+                          `Remote-Name`, `Remote-Email` and `X-Bfl-User`.
+                        items:
+                          pattern: ^[A-Za-z0-9]+(-[A-Za-z0-9]+){0,4}$
+                          type: string
+                        type: array
+                    required:
+                    - address
+                    type: object
+                  from:
+                    description: Where the ingress's requests come from. NetworkPolicies
+                      let these reach an app's entrances.
+                    items:
+                      properties:
+                        cidr:
+                          description: An address range, for a load balancer or for
+                            pods on the nodes' network.
+                          type: string
+                        namespace:
+                          description: The pods of this namespace.
+                          pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                        podLabels:
+                          additionalProperties:
+                            type: string
+                          description: 'With `namespace`: only the pods that have
+                            these labels.'
+                          type: object
+                      type: object
+                    minItems: 1
+                    type: array
+                  rawPorts:
+                    description: Exposes apps' raw TCP and UDP ports, which no login
+                      guards. `{}` is enough.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations of their Services.
+                        type: object
+                      externalIPs:
+                        description: Addresses of nodes on which the ports are to
+                          answer.
+                        items:
+                          minLength: 1
+                          type: string
+                        type: array
+                      type:
+                        description: The type of their Services.
+                        enum:
+                        - LoadBalancer
+                        - ClusterIP
+                        type: string
+                    type: object
+                  tls:
+                    description: How entrances get their certificates.
+                    properties:
+                      certResolver:
+                        description: One of Traefik's certificate resolvers.
+                        minLength: 1
+                        type: string
+                      clusterIssuer:
+                        description: A cert-manager ClusterIssuer, which gives each
+                          host a certificate.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      enabled:
+                        description: Serve entrances over HTTPS, by default with the
+                          ingress's own certificate.
+                        type: boolean
+                    type: object
+                  traefik:
+                    description: Says that the ingress is Traefik 3 with its CRDs.
+                      Each entrance is then an IngressRoute.
+                    properties:
+                      entryPoints:
+                        description: 'The entry points of the routes. Default: Traefik''s
+                          own.'
+                        items:
+                          minLength: 1
+                          type: string
+                        type: array
+                    type: object
+                required:
+                - from
+                type: object
+              middleware:
+                description: The servers on which apps get accounts.
+                properties:
+                  elasticsearch:
+                    description: An Elasticsearch or OpenSearch server, with security
+                      turned on.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  fixedPasswords:
+                    description: The apps, by chart name, that get their manifest's
+                      public password instead of a generated one.
+                    items:
+                      minLength: 1
+                      type: string
+                    type: array
+                  mariadb:
+                    description: A MariaDB server.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  minio:
+                    description: A MinIO server.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      region:
+                        description: The server's region.
+                        minLength: 1
+                        type: string
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  mongodb:
+                    description: A MongoDB server, or the primary of a replica set.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  mysql:
+                    description: A MySQL server.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  nats:
+                    description: A NATS server.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: The Secret that Davit writes `accounts.conf`
+                          into, and that the server includes and reloads.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          namespace:
+                            description: 'The server''s namespace. Default: the Platform''s.'
+                            pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      jetStream:
+                        description: Give each app JetStream. The server must have
+                          it turned on.
+                        type: boolean
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  postgres:
+                    description: A PostgreSQL server.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: `port`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      database:
+                        description: The database that the administrator connects
+                          to.
+                        minLength: 1
+                        type: string
+                      extensions:
+                        description: The extensions that a chart may ask for.
+                        items:
+                          minLength: 1
+                          type: string
+                        type: array
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  rabbitmq:
+                    description: A RabbitMQ server with its management plugin.
+                    properties:
+                      adminHost:
+                        description: 'The host that Davit connects to. Default: `host`.'
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      adminPort:
+                        description: 'The port that Davit connects to. Default: 15672,
+                          or 15671 with `tls`.'
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      adminSecret:
+                        description: A Secret in the Platform's namespace with an
+                          administrator's login.
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          passwordKey:
+                            description: The key of the password.
+                            minLength: 1
+                            type: string
+                          usernameKey:
+                            description: The key of the administrator's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      host:
+                        description: The host that apps connect to. For a Service,
+                          write `NAME.NAMESPACE.svc`.
+                        pattern: ^[\w.:-]+$
+                        type: string
+                      port:
+                        description: The port that apps connect to.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      tls:
+                        description: Makes Davit connect over TLS and verify the server.
+                          `{}` trusts the public authorities.
+                        properties:
+                          caSecret:
+                            description: A Secret in the Platform's namespace whose
+                              `ca.crt` vouches for the server.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          serverName:
+                            description: 'The name in the server''s certificate. Default:
+                              the host.'
+                            pattern: ^[\w.:-]+$
+                            type: string
+                        type: object
+                    required:
+                    - host
+                    - adminSecret
+                    type: object
+                  redis:
+                    description: How the Redis instance of each app is made.
+                    properties:
+                      clusterDomain:
+                        description: The domain of the cluster's Services.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      image:
+                        description: An image with `redis-server` and `redis-cli`.
+                        minLength: 1
+                        type: string
+                      storage:
+                        description: The size of each instance's claim.
+                        pattern: ^\d+(?:\.\d+)?(?:[kMGT]|[KMGT]i)$
+                        type: string
+                      storageClassName:
+                        description: 'The claims'' storage class. Default: the cluster''s.'
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    type: object
+                type: object
+              oidc:
+                description: The OpenID Connect issuer. Without it apps are given
+                  `https://auth.<zone>`, and nothing is registered.
+                properties:
+                  issuer:
+                    description: The issuer that apps are given. If it offers dynamic
+                      client registration, their clients are registered there. `{owner}`
+                      and `{zone}` are filled in.
+                    type: string
+                  register:
+                    description: With `false` the issuer is never contacted, and you
+                      enter each client there.
+                    type: boolean
+                  secretRef:
+                    description: 'A Secret in the Platform''s namespace: `token` is
+                      the initial access token, and `ca.crt` a private authority.'
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - issuer
+                type: object
+              serviceAccountName:
+                description: The service account in the resource's namespace that
+                  the controller stores the Platform with.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              storageImage:
+                description: An image with `sh` and `chown`, for the init container
+                  that hands an app's folders to uid 1000.
+                minLength: 1
+                type: string
+              storageNode:
+                description: 'The node that has `storageRoot`. Default: one that is
+                  chosen at install, and then kept.'
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              storageRoot:
+                description: The folder on the node that holds the apps' folders.
+                pattern: ^(?:\/[^/\s]+)+\/?$
+                type: string
+              suspend:
+                description: Leave the Platform as it was last applied.
+                type: boolean
+              systemServer:
+                description: Olares' system server, which is then told of providers
+                  and permissions too.
+                properties:
+                  secretRef:
+                    description: 'A Secret in the Platform''s namespace: the bearer
+                      token is under `token.<owner>`, else `token`, and `ca.crt` is
+                      a private authority.'
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: Its address. `{owner}` and `{zone}` are filled in.
+                    type: string
+                required:
+                - secretRef
+                type: object
+              trustedApps:
+                description: The Apps, by resource name, whose charts a controller
+                  applies with the App's rights, unconfined.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              users:
+                additionalProperties:
+                  properties:
+                    env:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Variables that a setting takes with `valueFrom`,
+                        such as `OLARES_USER_EMAIL`.
+                      type: object
+                    envFrom:
+                      description: Variables kept elsewhere. `env` wins.
+                      items:
+                        properties:
+                          configMap:
+                            description: A ConfigMap in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            description: 'The key of the ConfigMap or Secret. Default:
+                              `name`.'
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the setting.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    zone:
+                      description: 'The user''s own domain. Default: `<user>.<domain>`.'
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  type: object
+                description: What is particular to an owner, by name.
+                type: object
+            required:
+            - domain
+            - admins
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: apps.davit.dev
+spec:
+  group: davit.dev
+  names:
+    categories:
+    - davit
+    kind: App
+    listKind: AppList
+    plural: apps
+    singular: app
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.owner
+      name: Owner
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One user's application from an Olares chart, with its databases,
+          login and entrances.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The app that should be installed.
+            properties:
+              accelerator:
+                description: 'The mode to run in, of those in the manifest''s `spec.accelerator`.
+                  Default: a GPU mode that fits, else `cpu`.'
+                minLength: 1
+                type: string
+              chart:
+                description: A chart with an `OlaresManifest.yaml`. Set one of `path`,
+                  `repository`, `url` and `git`.
+                properties:
+                  git:
+                    description: The address of a git repository that holds the chart.
+                    minLength: 1
+                    type: string
+                  image:
+                    description: 'A container image that holds the chart at `path`.
+                      Needs `runner: job`.'
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name of the chart in `repository`.
+                    minLength: 1
+                    type: string
+                  passCredentials:
+                    description: Send the login also to other hosts that the repository's
+                      index names.
+                    type: boolean
+                  path:
+                    description: A chart folder or .tgz, relative to the resource
+                      file. With `git` or `image`, its place there.
+                    minLength: 1
+                    type: string
+                  plainHttp:
+                    description: Speak HTTP instead of HTTPS to an OCI registry.
+                    type: boolean
+                  ref:
+                    description: 'The branch, tag or commit of `git`. Default: its
+                      default branch.'
+                    minLength: 1
+                    type: string
+                  repository:
+                    description: 'A chart repository: `https://...` or `oci://...`.
+                      Needs `name`.'
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: A Secret in the resource's namespace with credentials
+                      for the source.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The address of a chart archive.
+                    minLength: 1
+                    type: string
+                  verify:
+                    description: Refuse the chart unless its provenance is signed
+                      by one of these keys. Set `keyring` or `secretRef`.
+                    properties:
+                      keyring:
+                        description: A file of OpenPGP public keys, relative to the
+                          resource file.
+                        minLength: 1
+                        type: string
+                      secretRef:
+                        description: A Secret in the resource's namespace that holds
+                          the public keys.
+                        properties:
+                          key:
+                            description: The key of the Secret that holds the keyring.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  version:
+                    description: 'A version, a range such as `^1.2`, or an OCI digest.
+                      Default: the newest stable version. With `git`, a range of tags.'
+                    minLength: 1
+                    type: string
+                type: object
+              deleteData:
+                description: Let an uninstall delete claims, namespaces and databases,
+                  which are otherwise kept.
+                type: boolean
+              deleteShared:
+                description: Let an uninstall remove the shared server too, unless
+                  other apps need it.
+                type: boolean
+              dependsOn:
+                description: The resources that must be ready first, each as `name`
+                  or `namespace/name`.
+                items:
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?\/)?[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                type: array
+              drift:
+                description: What becomes of changes that others make to the objects.
+                properties:
+                  exempt:
+                    description: Fields that keep their live value unless the chart
+                      changes them.
+                    items:
+                      properties:
+                        kind:
+                          description: 'The kind of the objects. Default: any kind.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: 'The name of one object. Default: any name.'
+                          minLength: 1
+                          type: string
+                        paths:
+                          description: The fields, as JSON pointers such as `/spec/replicas`.
+                          items:
+                            pattern: ^\/
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                  mode:
+                    description: Whether the controller restores an edited or deleted
+                      object, or only reports it in `status`.
+                    enum:
+                    - repair
+                    - report
+                    type: string
+                type: object
+              env:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The settings of the manifest's `envs`, by name.
+                type: object
+              envFrom:
+                description: Settings kept elsewhere. Each sets one of `configMap`
+                  and `secret`. `env` wins.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    key:
+                      description: 'The key of the ConfigMap or Secret. Default: `name`.'
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The name of the setting.
+                      minLength: 1
+                      type: string
+                    secret:
+                      description: A Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              historyLimit:
+                description: How many revisions to keep; 0 keeps all of them.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              instance:
+                description: 'The app''s name, for a further instance of a chart that
+                  allows several. Default: the manifest''s name.'
+                pattern: ^[a-z][a-z0-9]{0,29}$
+                type: string
+              interval:
+                description: How often the controller looks for a new chart, unless
+                  its version, digest or commit is fixed.
+                type: string
+              owner:
+                description: The user whose app this is.
+                pattern: ^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
+              platform:
+                description: The Platform, in the resource's namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              readiness:
+                description: What ready means for objects with an unusual status.
+                  Each rule sets `condition`, `field` or `ignore`.
+                items:
+                  properties:
+                    condition:
+                      description: Ready when the status condition of this type is
+                        True.
+                      minLength: 1
+                      type: string
+                    equals:
+                      description: The text, number or boolean that `field` must hold.
+                      x-kubernetes-preserve-unknown-fields: true
+                    field:
+                      description: Ready when this field, such as `status.phase`,
+                        holds the value of `equals`.
+                      minLength: 1
+                      type: string
+                    group:
+                      description: 'Their API group, `""` for the core group. Default:
+                        any group.'
+                      type: string
+                    ignore:
+                      description: Do not wait for these objects.
+                      enum:
+                      - true
+                      type: boolean
+                    kind:
+                      description: The kind of the objects that the rule is for.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name of one object. Default: every object
+                        of the kind.'
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+              recreate:
+                description: Objects, each as `Kind/name`, that may be deleted and
+                  made again when an immutable field changes.
+                items:
+                  pattern: ^[A-Z][A-Za-z0-9]*\/[^/\s]+$
+                  type: string
+                type: array
+              serviceAccountName:
+                description: The service account in the resource's namespace whose
+                  rights the app is installed with.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              stopped:
+                description: Scale the app to zero, and keep its data and its replica
+                  counts.
+                type: boolean
+              suspend:
+                description: Leave the app as it is, whatever else changes.
+                type: boolean
+              takeOwnership:
+                description: Adopt objects that exist already and do not belong to
+                  this release.
+                type: boolean
+              timeout:
+                description: How long to wait for hooks, and for the app to run.
+                type: string
+              unschedulableTimeout:
+                description: How long a pod may go without a node before the app is
+                  kept and stopped.
+                type: string
+              values:
+                description: Helm values, laid over the chart's own and under those
+                  that Davit injects.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              wait:
+                description: Wait until the workloads are ready and each entrance
+                  has a ready pod.
+                type: boolean
+            required:
+            - owner
+            - chart
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -13,6 +13,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'delete', summary: 'Uninstall what resource files declare, dependants first' },
       { name: 'render', summary: 'Print the manifests of resource files, without a cluster' },
       { name: 'addon', summary: 'List, enable and disable add-ons' },
+      { name: 'app', summary: 'List, stop, resume, roll back, cancel and uninstall Apps' },
     ],
   },
   {

@@ -77,7 +77,7 @@ async function load(path: string): Promise<ResourceFile[]> {
 }
 
 function valuesFilesOf({ resource, directory }: FileResource): string[] {
-  if (resource.kind === 'Catalog') return [];
+  if (resource.kind === 'Catalog' || resource.kind === 'Platform' || resource.kind === 'App') return [];
   const releases = resource.kind === 'Stack' ? resource.spec.releases : [resource.spec];
   return releases
     .flatMap(({ valuesFrom }) => valuesFrom)

@@ -9,6 +9,7 @@ import { resourceKinds } from '../spec/kinds.ts';
 import { parseResource, type Resource } from '../spec/resources.ts';
 import { textAt, valueAt } from '../base/json.ts';
 import { addonResyncMs, addonTraits } from './addon.ts';
+import { appTraits } from './app.ts';
 import { standIn } from './remains.ts';
 import type { ReleaseStatus, Status } from './status.ts';
 
@@ -82,5 +83,6 @@ export function davitKinds(ownNamespace: string): ManagedKind[] {
     },
     userOf,
     ...(kind === 'Addon' && addonTraits),
+    ...(kind === 'App' && appTraits),
   }));
 }

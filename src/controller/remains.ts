@@ -18,10 +18,16 @@ const fieldGroups = [
   ['timeout'],
   ['skipHooks'],
   ['kubeBlocks'],
+  ['platform'],
   ['suspend'],
 ];
 
-const leastSpecs: Record<string, JsonObject> = { Catalog: { path: '.' }, Package: {} };
+const leastSpecs: Record<string, JsonObject> = {
+  Catalog: { path: '.' },
+  Package: {},
+  Platform: { domain: 'unused.invalid', admins: ['unused'] },
+  App: { owner: 'unused', chart },
+};
 
 function resourceWith({ kind, metadata }: KubeObject, spec: object): Resource | undefined {
   return validateResource({ apiVersion, kind, metadata: { name: metadata.name }, spec }).value;

@@ -1,6 +1,8 @@
 import type { Manager } from '../release/types.ts';
 import type { Resource } from '../spec/resources.ts';
 import { expandAddon } from './addon/expand.ts';
+import { expandApp } from './app/expand.ts';
+import { expandPlatform } from './app/platform.ts';
 import { type Expansion, plainGraph } from './expansion.ts';
 import { expandCatalog } from './package/catalogs.ts';
 import { expandPackage } from './package/expand.ts';
@@ -23,6 +25,8 @@ export function expand(resource: Resource, references: References, via: Manager[
   if (resource.kind === 'Addon') return expandAddon({ resource, references, manager });
   if (resource.kind === 'Stack') return expandStack(resource, references, manager);
   if (resource.kind === 'Catalog') return expandCatalog(resource, references);
+  if (resource.kind === 'Platform') return expandPlatform(resource, references);
+  if (resource.kind === 'App') return expandApp(resource, references, manager);
   if (resource.kind === 'Package')
     return expandPackage({ name: metadata.name, spec: resource.spec, references, manager });
   const place = {

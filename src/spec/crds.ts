@@ -28,6 +28,12 @@ const status: JsonSchema = {
 
 const ready = '.status.conditions[?(@.type=="Ready")]';
 
+const ownColumns: Record<string, Record<string, string>> = {
+  Addon: { Phase: '.status.phase' },
+  App: { Owner: '.spec.owner', Version: '.status.version', State: '.status.state' },
+  Platform: { Domain: '.spec.domain' },
+};
+
 /** The CustomResourceDefinition of every kind. Rules that span fields are left to `parseResource`. */
 export function resourceCrds(): JsonObject[] {
   return resourceKinds.map(({ kind, plural, schema }) => {
@@ -59,7 +65,7 @@ export function resourceCrds(): JsonObject[] {
             storage: true,
             subresources: { status: {} },
             additionalPrinterColumns: [
-              ...(kind === 'Addon' ? [{ name: 'Phase', type: 'string', jsonPath: '.status.phase' }] : []),
+              ...Object.entries(ownColumns[kind] ?? {}).map(([name, jsonPath]) => ({ name, type: 'string', jsonPath })),
               { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
               { name: 'Status', type: 'string', jsonPath: `${ready}.message` },
               { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },

@@ -1,7 +1,9 @@
 import type * as z from 'zod';
 import { addonResource } from './addon.ts';
+import { appResource } from './app.ts';
 import { catalogResource } from './catalog.ts';
 import { packageResource } from './package.ts';
+import { platformResource } from './platform.ts';
 import { releaseResource } from './release.ts';
 import { stackResource } from './stack.ts';
 
@@ -12,6 +14,8 @@ export const resourceKinds = [
   { kind: 'Addon', plural: 'addons', schema: addonResource },
   { kind: 'Catalog', plural: 'catalogs', schema: catalogResource },
   { kind: 'Package', plural: 'packages', schema: packageResource },
+  { kind: 'Platform', plural: 'platforms', schema: platformResource },
+  { kind: 'App', plural: 'apps', schema: appResource },
 ] as const;
 
 type KindSchema = (typeof resourceKinds)[number]['schema'];

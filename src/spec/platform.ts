@@ -3,6 +3,7 @@ import { envSource, userName } from './app.ts';
 import { flag, objectName, resourceFields, text } from './fields.ts';
 import { settingValue } from './package.ts';
 import { accessFields } from './platform-access.ts';
+import { platformMiddleware } from './platform-middleware.ts';
 import { releaseFields } from './release.ts';
 
 const nodePath = z
@@ -37,6 +38,7 @@ const platformSpec = z.strictObject({
   deviceName: text.default('selfhosted').describe('The name of the hardware, which a few charts tune themselves to.'),
   ...variables('OLARES_SYSTEM_CDN_SERVICE'),
   users: z.record(userName, user).default({}).describe('What is particular to an owner, by name.'),
+  middleware: platformMiddleware,
   ...accessFields,
   trustedApps: z
     .array(objectName)

@@ -119,7 +119,7 @@ export class Trial {
 }
 
 /** A lock's renewal depends on the machine's speed, so it is not counted among an operation's writes. */
-function isStep({ isWrite, body }: SeenRequest): boolean {
+export function isStep({ isWrite, body }: SeenRequest): boolean {
   return (
     isWrite && !/^\{"metadata":\{"resourceVersion":"\d+","annotations":\{"davit.dev\/lock":"[^"]+"\}\}\}$/.test(body)
   );

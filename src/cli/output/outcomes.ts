@@ -24,7 +24,8 @@ export function formatOutcomes({ releases: outcomes, resources }: DeclaredResult
       ? `${kind} ${releaseKey(ref)}: ${details.message}\n`
       : '',
   );
-  const table = alignColumns([['NAME', 'NAMESPACE', 'REVISION', 'CHART', 'RESULT'], ...rows]);
+  const isTold = rows.length === 0 && resources.some(({ kind }) => kind === 'App');
+  const table = isTold ? '' : alignColumns([['NAME', 'NAMESPACE', 'REVISION', 'CHART', 'RESULT'], ...rows]);
   return printable([table, summaries.join(''), kept].filter(Boolean).join('\n'));
 }
 

@@ -30,6 +30,7 @@ export interface ProvisionContext {
   references: References;
   /** With the App's rights. */
   kube: Kube;
+  warn(text: string): void;
   secrets: AppSecrets;
   /** Stores secrets that a server issued, at once. Undefined forgets one. Only a write may call it. */
   keep(secrets: Record<string, string | undefined>): Promise<void>;

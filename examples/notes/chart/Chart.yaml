@@ -1,0 +1,4 @@
+apiVersion: v2
+name: notes
+version: 1.0.0
+description: Serves a folder of notes

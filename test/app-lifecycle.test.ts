@@ -1,0 +1,219 @@
+import { describe, expect, it } from 'vitest';
+import { AppTrial, claim, failingHook, misbehaving, pairChart, trialChart } from './support/app-trials.ts';
+import { davit, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
+import { openProxy } from './support/releases.ts';
+
+const v2 = trialChart({ version: '2.0.0' });
+const withRedis = trialChart({ middleware: { redis: { namespace: 'main' } } });
+const workload = (kind: string, name: string, spec: object) => ({
+  apiVersion: 'apps/v1',
+  kind,
+  metadata: { name },
+  spec: {
+    selector: { matchLabels: { app: name } },
+    template: { metadata: { labels: { app: name } }, spec: { containers: [{ name, image: 'a:1' }] } },
+    ...spec,
+  },
+});
+const cronJob = {
+  apiVersion: 'batch/v1',
+  kind: 'CronJob',
+  metadata: { name: 'tidy' },
+  spec: {
+    schedule: '0 0 1 1 *',
+    jobTemplate: {
+      spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a:1' }] } } },
+    },
+  },
+};
+
+async function writesOf(args: string[]) {
+  const proxy = await openProxy();
+  const stdout = await succeed(davit(args, proxy));
+  return { stdout, writes: proxy.writes().map(({ method, path }) => `${method} ${path}`) };
+}
+
+describe.concurrent('an App', () => {
+  it('is planned without a write, installed, and then left alone', async () => {
+    const trial = new AppTrial();
+    const file = trial.file(trial.app({}, withRedis));
+    const planned = await writesOf(['plan', ...file]);
+    expect(planned.writes).toEqual([]);
+    expect(planned.stdout).toContain(`create Deployment ${trial.namespace}/notes`);
+    const installed = await succeed(davit(['apply', ...file]));
+    expect(installed).toMatch(
+      new RegExp(`running\n  entrance web \\(public\\): https://\\w{8}.${trial.owner}.example.test`),
+    );
+    expect((await writesOf(['apply', ...file])).writes).toEqual([]);
+    expect(await davit(['plan', '--exit-code', ...file])).toMatchObject({ code: 0 });
+    const listed = await succeed(davit(['app', 'list', '-n', trial.home, '-o', 'json']));
+    expect(JSON.parse(listed)).toMatchObject([
+      { name: 'notes', owner: trial.owner, version: '1.0.0', state: 'running' },
+    ]);
+    const [password] = Object.values((await trial.record()).secrets);
+    expect(password).toMatch(/^\w{20,}$/);
+    expect(listed + installed + planned.stdout).not.toContain(password);
+  });
+
+  it("takes a new chart's defaults and new settings, and goes back without the chart", async () => {
+    const trial = new AppTrial();
+    await succeed(trial.apply());
+    expect((await trial.command('rollback')).stderr).toContain('no earlier version');
+    await succeed(trial.apply({}, v2));
+    expect(await trial.running()).toBe('web:2.0.0 hello');
+    await succeed(trial.command('rollback'));
+    expect(await trial.running()).toBe('web:1.0.0 hello');
+    await succeed(trial.apply({ env: { GREETING: 'hi' } }));
+    expect(await trial.running()).toBe('web:1.0.0 hi');
+    expect(await trial.status()).toMatchObject({ state: 'running', version: '1.0.0', problems: [] });
+  });
+
+  it('stops every kind of workload, stays stopped through an upgrade, and resumes with its counts', async () => {
+    const trial = new AppTrial();
+    const extra = [workload('StatefulSet', 'db', { replicas: 2 }), workload('DaemonSet', 'agent', {}), cronJob];
+    const brakes = async () => [
+      await trial.replicas(),
+      await trial.replicas('StatefulSet', 'db'),
+      (await trial.get('DaemonSet', 'agent')).spec.template.spec.nodeSelector,
+      (await trial.get('CronJob', 'tidy')).spec.suspend,
+    ];
+    await succeed(trial.apply({ values: { extra } }));
+    await kube.patch(trial.ref('Deployment'), 'merge', { spec: { replicas: 3 } }, { fieldManager: 'kubectl' });
+    await succeed(trial.command('stop'));
+    expect(await brakes()).toEqual([0, 0, { 'davit.dev/stopped': 'true' }, true]);
+    const stopped = trial.file(
+      trial.app({ stopped: true, values: { extra: [...extra, workload('Deployment', 'new', { replicas: 2 })] } }, v2),
+    );
+    await succeed(davit(['apply', ...stopped]));
+    expect([await trial.running(), await trial.replicas(), await trial.replicas('Deployment', 'new')]).toEqual([
+      'web:2.0.0 hello',
+      0,
+      0,
+    ]);
+    expect((await writesOf(['apply', ...stopped])).writes).toEqual([]);
+    await succeed(trial.command('resume'));
+    expect([...(await brakes()), await trial.replicas('Deployment', 'new')]).toEqual([3, 2, undefined, false, 2]);
+  });
+
+  it('undoes a failed install whole, and says so', async () => {
+    const trial = new AppTrial();
+    const { code, stderr } = await trial.apply(
+      { values: { extra: [claim('data'), failingHook('post-install')] } },
+      withRedis,
+    );
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/post-install hook[^]*The install was undone.\nRemoved:[^]*the namespace notes-/);
+    expect([await trial.hasNamespace(), await trial.record()]).toEqual([false, undefined]);
+  });
+
+  it('keeps its data through an uninstall and a failed reinstall, until it is told to delete it', async () => {
+    const trial = new AppTrial();
+    const file = trial.file(trial.app({ values: { extra: [claim('data')] } }, withRedis));
+    await succeed(davit(['apply', ...file]));
+    const { secrets } = await trial.record();
+    const claims = async () =>
+      (await kube.list(trial.ref('PersistentVolumeClaim'))).items.flatMap(({ metadata }) =>
+        metadata.deletionTimestamp ? [] : metadata.uid,
+      );
+    const before = await claims();
+    expect(before).toHaveLength(2);
+    expect(await succeed(davit(['delete', ...file]))).toContain('--delete-data');
+    expect(await trial.get('Deployment')).toBeUndefined();
+    const extra = [claim('data'), claim('more'), failingHook('post-install')];
+    expect((await trial.apply({ values: { extra } }, withRedis)).stderr).toContain('The install was undone.');
+    expect([await claims(), (await trial.record()).secrets]).toEqual([before, secrets]);
+    // Under another name, the same owner's app still opens its data.
+    await succeed(
+      davit(['apply', ...trial.file(trial.app({ values: { extra: [claim('data')] } }, withRedis, 'renamed'))]),
+    );
+    expect([await claims(), (await trial.record('renamed')).secrets, await trial.record()]).toEqual([
+      before,
+      secrets,
+      undefined,
+    ]);
+    await succeed(davit(['app', 'uninstall', 'renamed', '-n', trial.home]));
+    await succeed(davit(['app', 'uninstall', 'renamed', '-n', trial.home, '--delete-data']));
+    expect([await claims(), await trial.hasNamespace(), await trial.record('renamed')]).toEqual([[], false, undefined]);
+  });
+
+  it('rolls back an upgrade that does not run, and then has nothing to write for the old file', async () => {
+    const trial = new AppTrial();
+    const file = trial.file(trial.app());
+    await succeed(davit(['apply', ...file]));
+    const { stderr } = await trial.apply({ values: { selects: 'nothing', extra: [claim('new')] }, timeout: '2s' }, v2);
+    expect(stderr).toMatch(
+      /no ready pod is behind port 80 of the Service notes\nThe upgrade was taken back: version 1.0.0 stands/,
+    );
+    expect(await trial.running()).toBe('web:1.0.0 hello');
+    expect(await trial.get('PersistentVolumeClaim', 'new')).toBeDefined();
+    await succeed(davit(['apply', ...file]));
+    expect((await writesOf(['apply', ...file])).writes).toEqual([]);
+  });
+
+  it('does not wait for a skipped entrance, nor for anything with wait: false', async () => {
+    const [skipping, hurried] = [new AppTrial(), new AppTrial()];
+    const entrances = [{ name: 'web', host: 'notes', port: 80, skip: true }];
+    await succeed(skipping.apply({ values: { selects: 'nothing' } }, trialChart({ entrances })));
+    await succeed(hurried.apply({ wait: false, values: misbehaving('never-ready') }));
+    expect((await hurried.status()).problems).toEqual([
+      expect.stringContaining('Deployment'),
+      expect.stringContaining('the entrance web'),
+    ]);
+  });
+
+  it('is kept and stopped if it finds no node, but not if it is slow to start', async () => {
+    const [stuck, slow] = [new AppTrial(), new AppTrial()];
+    const [{ code, stderr }] = await Promise.all([
+      stuck.apply({ unschedulableTimeout: '500ms', values: { replicas: 2, ...misbehaving('unschedulable') } }),
+      succeed(slow.apply({ unschedulableTimeout: '500ms', values: misbehaving('start-delay', '2s') })),
+    ]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/has had no node for 500ms[^]*kept, and stopped/)]);
+    expect([await stuck.replicas(), (await stuck.record()).state]).toEqual([0, 'stopped']);
+    await succeed(stuck.apply({ values: { replicas: 2 } }));
+    expect(await stuck.replicas()).toBe(2);
+  });
+
+  it.each(['app cancel', 'an interrupt'])('is cancelled by %s', async (way) => {
+    const trial = new AppTrial();
+    const run = startDavit(['apply', ...trial.file(trial.app({ values: misbehaving('never-ready') }))]);
+    await trial.reaches('web:1.0.0');
+    if (way === 'an interrupt') run.child.kill('SIGINT');
+    else expect(await succeed(trial.command('cancel'))).toContain('the install was cancelled');
+    expect(await run.result).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('was cancelled\nThe install was undone.'),
+    });
+    expect([await trial.hasNamespace(), await trial.record()]).toEqual([false, undefined]);
+  });
+
+  it("leaves a shared server to its users, and orders one file's Apps by what they need", async () => {
+    const trial = new AppTrial();
+    const name = uniqueName('pair').replace('-', '');
+    const [server, client] = [trial.app({}, pairChart(name)), trial.app({ owner: 'bob' }, pairChart(name), 'bobs')];
+    const hasServer = async () =>
+      !!(await kube.get({ ...trial.ref('Deployment', `${name}server`), namespace: `${name}server-shared` }));
+    await succeed(davit(['plan', ...trial.file(client, server)]));
+    await succeed(davit(['apply', ...trial.file(client, server)]));
+    expect((await trial.command('uninstall', '--shared')).stderr).toContain('still needed by the App bobs');
+    expect(await succeed(trial.command('uninstall'))).toContain('goes on running');
+    expect(await hasServer()).toBe(true);
+    const whole = { ...server, spec: { ...server.spec, deleteShared: true } };
+    await succeed(davit(['delete', ...trial.file(whole, client)]));
+    expect(await hasServer()).toBe(false);
+  });
+
+  it('refuses to change its owner, or to double another App', async () => {
+    const trial = new AppTrial();
+    const { stderr } = await davit(['apply', ...trial.file(trial.app(), trial.app({}, trialChart(), 'twin'))]);
+    expect(stderr).toContain('through another App');
+    const name = (await trial.record()) ? 'notes' : 'twin';
+    const moved = await davit(['apply', ...trial.file(trial.app({ owner: 'bob' }, trialChart(), name))]);
+    expect(moved.stderr).toContain(`is notes of ${trial.owner}, and cannot become notes of bob`);
+    expect(await trial.running()).toBe('web:1.0.0 hello');
+  });
+
+  it('of the example is rendered without a cluster', async () => {
+    const stdout = await succeed(davit(['render', '-f', 'examples/notes/app.yaml'], { kubeconfig: '/nonexistent' }));
+    expect(stdout).toMatch(/kind: Ingress[^]*\.alice\.example\.com[^]*kind: Deployment/);
+  });
+});
