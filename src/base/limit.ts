@@ -1,16 +1,17 @@
-export type Limiter = <T>(task: () => Promise<T>) => Promise<T>;
+export type Limiter = <T>(task: () => Promise<T>, isUrgent?: boolean) => Promise<T>;
 
-/** Runs at most `concurrency` tasks at once, in the order they arrive. */
+/** Runs at most `concurrency` tasks at once, in the order they arrive. Urgent ones go before the others. */
 export function createLimiter(concurrency: number): Limiter {
   const waiting: (() => void)[] = [];
+  const urgent: (() => void)[] = [];
   let running = 0;
-  return async (task) => {
+  return async (task, isUrgent) => {
     if (running < concurrency) running++;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
+    else await new Promise<void>((resolve) => (isUrgent ? urgent : waiting).push(resolve));
     try {
       return await task();
     } finally {
-      const next = waiting.shift();
+      const next = urgent.shift() ?? waiting.shift();
       if (next) next();
       else running--;
     }

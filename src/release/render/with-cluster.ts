@@ -18,7 +18,10 @@ const longestStretchMs = 100;
 const oneAtATime = createLimiter(1);
 let stretchStart = 0;
 
-/** Renders are synchronous. Pausing between them lets locks be renewed and replies be read. */
+/**
+ * Renders are synchronous. Pausing between them lets locks be renewed and replies be read. One whose lookups have been
+ * answered goes first, so that the server has its release to work on while the others render.
+ */
 function renderHere(job: RenderJob): Promise<RenderOutcome> {
   return oneAtATime(async () => {
     if (performance.now() - stretchStart > longestStretchMs) {
@@ -26,7 +29,7 @@ function renderHere(job: RenderJob): Promise<RenderOutcome> {
       stretchStart = performance.now();
     }
     return runRenderJob(job);
-  });
+  }, job.answers.size > 0);
 }
 
 const capabilityLists = new WeakMap<Discovery, string[]>();
