@@ -2104,8 +2104,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A Glasskube repository or a Helm repository, under a name that
-          Packages and commands can use.
+        description: A Glasskube repository, a Helm repository or a folder of Olares
+          apps, under a name that Packages, Apps and commands can use.
         properties:
           apiVersion:
             type: string
@@ -2213,7 +2213,8 @@ spec:
                 description: Leave the catalogue as it was last applied.
                 type: boolean
               url:
-                description: The address of a Glasskube repository or a Helm repository.
+                description: The address of a Glasskube repository, a Helm repository,
+                  or a git repository of Olares apps, as in `https://…/apps.git#main`.
                 minLength: 1
                 type: string
             type: object
@@ -2368,7 +2369,8 @@ spec:
                     - name
                     type: object
                   url:
-                    description: The address of a Glasskube repository or a Helm repository.
+                    description: The address of a Glasskube repository, a Helm repository,
+                      or a git repository of Olares apps, as in `https://…/apps.git#main`.
                     minLength: 1
                     type: string
                 type: object

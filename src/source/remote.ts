@@ -21,7 +21,7 @@ import type { ChartPackage } from './provenance.ts';
 import { pullFromRegistry } from './registry.ts';
 import { findRegistryLogin } from './registry-logins.ts';
 import { downloadArchive, pullFromRepository } from './repository.ts';
-import { revalidate, type Session } from './session.ts';
+import { cacheKey, fetchOnce, revalidate, type Session } from './session.ts';
 import { createSharedWork } from './shared-work.ts';
 import type { ChartSource, ChartStoreOptions, LoadOptions } from './types.ts';
 import { describeUrl, parseUrl } from './url.ts';
@@ -42,6 +42,13 @@ export interface Remotes {
     load: Load,
     use: (folder: string, open: (folder: string) => Promise<Chart>) => Promise<Chart>,
   ): Promise<Chart>;
+  /** What `describe` makes of the files of a commit. It is cached as `purpose`, so a known commit needs no checkout. */
+  fromGitTree(
+    source: SourceWith<'git'>,
+    load: Load,
+    purpose: string,
+    describe: (root: string) => Buffer,
+  ): Promise<{ label: string; content: Buffer }>;
   document(url: string, load: Load): Promise<Buffer>;
   resolveAlias(repository: string): string;
   /** For plain downloads. Refuses a URL that is not allowed. */
@@ -103,6 +110,15 @@ export function createRemotes({ env, helmPaths, tenants, onWarning }: ChartStore
     return { ...pulled, label: `${name} from ${describeUrl(url)}` };
   }
 
+  async function enterGit(source: SourceWith<'git'>, load: Load) {
+    const session = sessionFor(load);
+    const remote = parseGitRemote(source.git, load, forTenants);
+    checkAllowed(remote.access.url, tenants?.allowedSources);
+    const ref = source.version === undefined ? source.ref : await newestTag(session, remote, source.version);
+    const commit = await resolveCommit(session, remote, ref);
+    return { session, remote, commit, lease: checkouts(session, remote, commit) };
+  }
+
   return {
     fromRepository,
     async fromUrl(source, load) {
@@ -114,14 +130,15 @@ export function createRemotes({ env, helmPaths, tenants, onWarning }: ChartStore
     async inGit(source, load, use) {
       if (load.keyring)
         throw new DavitError('provenance-failed', 'a chart from git cannot be verified: only archives are signed');
-      const session = sessionFor(load);
-      const remote = parseGitRemote(source.git, load, forTenants);
-      checkAllowed(remote.access.url, tenants?.allowedSources);
-      const ref = source.version === undefined ? source.ref : await newestTag(session, remote, source.version);
-      const commit = await resolveCommit(session, remote, ref);
-      const lease = checkouts(session, remote, commit);
+      const { session, remote, commit, lease } = await enterGit(source, load);
       const open = (folder: string): Promise<Chart> => openGitFolder(session, { remote, commit, lease }, folder);
       return use(normalize(`./${source.path ?? ''}`), open).finally(() => lease.release());
+    },
+    async fromGitTree(source, load, purpose, describe) {
+      const { session, remote, commit, lease } = await enterGit(source, load);
+      const key = cacheKey(remote.access, remote.address, purpose, commit, source.path ?? '');
+      const making = fetchOnce(session.cache, key, async () => describe(await lease.folder()));
+      return { label: describeUrl(remote.access.url), content: await making.finally(() => lease.release()) };
     },
     async document(text, load) {
       const access = admit(parseUrl(text, ['https', 'http']), load);

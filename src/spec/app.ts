@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { duration, exactlyOne, flag, namespaceName, objectName, resourceFields, rule, text } from './fields.ts';
-import { settingValue } from './package.ts';
+import { catalogReference, settingValue } from './package.ts';
 import { releaseFields } from './release.ts';
 
 /** Where the text of a setting or a variable is kept. */
@@ -18,9 +18,13 @@ export const userName = namespaceName;
 const appSpec = z
   .strictObject({
     owner: userName.describe('The user whose app this is.'),
-    chart: releaseFields.chart.describe(
-      'A chart with an `OlaresManifest.yaml`. Set one of `path`, `repository`, `url` and `git`.',
-    ),
+    chart: releaseFields.chart
+      .optional()
+      .describe('A chart with an `OlaresManifest.yaml`. Set one of `path`, `repository`, `url` and `git`.'),
+    entry: objectName.optional().describe('An app of a catalogue, in place of `chart`.'),
+    catalog: catalogReference
+      .optional()
+      .describe("The catalogue of `entry`. Set `name`, `url` or `path`. Default: the namespace's default Catalog."),
     platform: objectName.default('default').describe("The Platform, in the resource's namespace."),
     instance: z
       .string()
@@ -63,7 +67,10 @@ const appSpec = z
     suspend: flag(false).describe('Leave the app as it is, whatever else changes.'),
   })
   .check(
-    rule(({ chart }, complain) => {
+    rule((fields, complain) => {
+      const { chart, catalog } = fields;
+      if (exactlyOne(fields, ['chart', 'entry'], complain) === 'chart' && catalog !== undefined)
+        complain('goes with entry, not with chart', 'catalog');
       if ((chart as { image?: unknown } | undefined)?.image !== undefined)
         complain("cannot hold an App's chart, whose manifest is read first", 'chart.image');
     }),

@@ -18,7 +18,11 @@ const credential = z
 
 /** Where a catalogue is, and how to get into it. */
 export const locationFields = {
-  url: text.optional().describe('The address of a Glasskube repository or a Helm repository.'),
+  url: text
+    .optional()
+    .describe(
+      'The address of a Glasskube repository, a Helm repository, or a git repository of Olares apps, as in `https://…/apps.git#main`.',
+    ),
   path: text.optional().describe('A folder that holds one, relative to the resource file.'),
   secretRef: z
     .strictObject({ name: objectName.describe('The name of the Secret.') })
@@ -49,7 +53,9 @@ const catalogSpec = z
 
 export const catalogResource = z
   .strictObject({ ...resourceFields('Catalog'), spec: catalogSpec.describe('Where the catalogue is.') })
-  .describe('A Glasskube repository or a Helm repository, under a name that Packages and commands can use.');
+  .describe(
+    'A Glasskube repository, a Helm repository or a folder of Olares apps, under a name that Packages, Apps and commands can use.',
+  );
 
 export type CatalogLocation = z.output<z.ZodObject<typeof locationFields>>;
 export type CatalogResource = z.output<typeof catalogResource>;

@@ -15,7 +15,7 @@ import {
 import { releaseFields } from './release.ts';
 import { runnerFields, runnerRule } from './runner.ts';
 
-const catalogReference = z
+export const catalogReference = z
   .strictObject(
     { name: objectName.optional().describe("A Catalog in the resource's namespace."), ...locationFields },
     { error: ({ input }) => (typeof input === 'string' ? 'must be a map, such as {name: main}' : undefined) },

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { DavitError } from '../../base/error.ts';
-import { labelPattern } from '../../spec/fields.ts';
+import { appNamePattern, dnsLabelPattern } from '../../source/catalog/olares-fields.ts';
 import type { AppManifest } from './manifest/types.ts';
 
 export interface AppRelease {
@@ -42,10 +42,6 @@ export interface AppNaming {
 }
 
 const systemPrefixes = ['user-space', 'user-system'];
-
-/** With no "-" in an app's name, `<app>-<owner>` can be read in only one way. */
-export const appNamePattern = /^[a-z][a-z\d]{0,29}$/;
-export const dnsLabelPattern = new RegExp(`^${labelPattern}$`);
 
 const shortHash = (text: string): string => createHash('md5').update(text).digest('hex').slice(0, 8);
 

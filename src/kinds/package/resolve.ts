@@ -162,6 +162,10 @@ class Resolver {
       moves: isUpdate || spec.autoUpdate,
       takesHighest: !manager && !isUpdate,
     });
+    if (catalog.format === 'olares')
+      throw new DavitError('needs-owner', `${entry} is an Olares app, which is installed for an owner`, {
+        hint: `Use \`davit add ${entry} --owner NAME\`, or an App with \`entry: ${entry}\`.`,
+      });
     const definition = await catalog.definition(entry, version);
     if (trail.length > 0) checkScope(definition, 'Cluster', trail.at(-1));
     const namespace =

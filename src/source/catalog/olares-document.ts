@@ -1,6 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { Fields } from '../../chart/fields.ts';
+import type { Chart } from '../../chart/types.ts';
 import { Budget } from '../../go/budget.ts';
 import { compareVersions, parseVersion, tryParse } from '../../go/semver.ts';
 import { fromJson } from '../../go/value.ts';
@@ -45,4 +46,13 @@ export function manifestFields(content: Buffer, viewer: ManifestViewer): Fields 
   const document = new Budget().run(() => readYaml(source, { file, keepSpelling: true }));
   if (document === null) throw new DavitError('invalid-chart', `${file} is empty`);
   return Fields.ofDocument(document, manifestFile);
+}
+
+export function manifestIn({ metadata, raw }: Chart): Buffer {
+  const file = raw.find(({ name }) => name === manifestFile);
+  if (!file)
+    throw new DavitError('invalid-chart', `the chart ${metadata.name} has no ${manifestFile} beside its Chart.yaml`, {
+      hint: 'An App needs an Olares chart. Install any other with a Release.',
+    });
+  return file.data;
 }

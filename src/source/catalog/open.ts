@@ -1,4 +1,5 @@
-import { posix } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join, posix } from 'node:path';
 import { DavitError } from '../../base/error.ts';
 import { mapsAt, valueAt } from '../../base/json.ts';
 import { suggest } from '../../base/suggest.ts';
@@ -23,6 +24,8 @@ export interface CatalogHost {
   localPath: (path: string) => string;
 }
 
+/** As in `https://host/apps.git#main:folder`. */
+const gitAddress = /^(git\+\w+|git|ssh|file):\/\/|^[\w.-]+@[\w.-]+:|\.git\/?(#|$)/;
 const schemes = ['https', 'http'];
 
 function folderFiles({ store, localPath }: CatalogHost, given: string, { signal }: Load): CatalogFiles {
@@ -144,6 +147,10 @@ function helmMethods(files: CatalogFiles, { entries, archives }: Listing): Metho
 }
 
 export async function openCatalog(host: CatalogHost, source: CatalogSource, load: Load): Promise<Catalog> {
+  const mayHoldApps =
+    'url' in source ? gitAddress.test(source.url) : !existsSync(join(host.localPath(source.path), 'index.yaml'));
+  const apps = mayHoldApps && (await (await import('./olares.ts')).openApps(host, source, load));
+  if (apps) return apps;
   const files = 'url' in source ? remoteFiles(host, source.url, load) : folderFiles(host, source.path, load);
   const reduce = async (index: Buffer): Promise<Buffer> =>
     Buffer.from(JSON.stringify(await listingOf(index, `index.yaml of ${files.label}`, load.signal)));

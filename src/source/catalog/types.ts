@@ -1,4 +1,5 @@
 import type { Chart } from '../../chart/types.ts';
+import type { ChartSource, LoadOptions } from '../types.ts';
 import type { Definition, PackageChart } from './definition.ts';
 
 export type CatalogSource = { url: string } | { path: string };
@@ -18,12 +19,16 @@ export interface Versions {
   all: string[];
 }
 
-/** A Glasskube repository, or a Helm repository whose charts are shown as packages without settings. */
+/** A Glasskube repository, a Helm repository whose charts are packages without settings, or a folder of Olares apps. */
 export interface Catalog {
   /** Its address without credentials, for messages. */
   label: string;
-  format: 'glasskube' | 'helm';
+  format: 'glasskube' | 'helm' | 'olares';
   entries: readonly CatalogEntry[];
+  /** The names of the apps that are no longer offered, but can still be fetched for those who have them. */
+  withdrawn?: readonly string[];
+  /** Where an app's chart is, for a controller to look at again. */
+  origin?(name: string): { source: ChartSource; options: LoadOptions };
   versions(name: string): Promise<Versions>;
   definition(name: string, version: string): Promise<Definition>;
   chart(definition: Definition, chart: PackageChart): Promise<Chart>;

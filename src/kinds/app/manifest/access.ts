@@ -3,7 +3,15 @@ import type { Fields } from '../../../chart/fields.ts';
 import { parseDuration, SECOND } from '../../../go/duration.ts';
 import { compileRegexp } from '../../../go/regexp.ts';
 import { listWords } from '../../../spec/fields.ts';
-import { choiceOf, countOf, flagOf, itemsOf, namedItemsOf, nameOf, requiredText } from './fields.ts';
+import {
+  choiceOf,
+  countOf,
+  flagOf,
+  itemsOf,
+  namedItemsOf,
+  nameOf,
+  requiredText,
+} from '../../../source/catalog/olares-fields.ts';
 import type { AppManifest, Entrance, PathPolicy, Permission, Provider, ProviderUse, RawPort } from './types.ts';
 
 const lastPort = 65_535;

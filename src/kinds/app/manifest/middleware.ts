@@ -1,5 +1,12 @@
 import type { Fields } from '../../../chart/fields.ts';
-import { choiceOf, flagOf, itemsOf, nameOf, optionalText, requiredText } from './fields.ts';
+import {
+  choiceOf,
+  flagOf,
+  itemsOf,
+  nameOf,
+  optionalText,
+  requiredText,
+} from '../../../source/catalog/olares-fields.ts';
 import type { DatabaseRequest, MiddlewareRequests, MiddlewareType, NatsRequest, NatsRights } from './types.ts';
 
 const account = (fields: Fields) => ({ username: fields.text('username'), password: optionalText(fields, 'password') });

@@ -2,32 +2,19 @@ import { messageOf } from '../../../base/error.ts';
 import type { Fields } from '../../../chart/fields.ts';
 import { parseConstraint } from '../../../go/semver.ts';
 import { readAccess } from './access.ts';
-import { choiceOf, countOf, flagOf, itemsOf, namedItemsOf, nameOf, optionalText, requiredText } from './fields.ts';
+import {
+  choiceOf,
+  countOf,
+  flagOf,
+  itemsOf,
+  namedItemsOf,
+  nameOf,
+  optionalText,
+  requiredText,
+} from '../../../source/catalog/olares-fields.ts';
+import { readSettings } from '../../../source/catalog/olares-settings.ts';
 import { readMiddleware } from './middleware.ts';
-import type { AppManifest, AppSetting, Dependency, SettingType } from './types.ts';
-
-const settingTypes: SettingType[] = ['string', 'password', 'int', 'bool', 'url', 'ip', 'domain', 'email'];
-
-function setting(fields: Fields): AppSetting {
-  const source = fields.struct('valueFrom');
-  const type = fields.text('type').toLowerCase();
-  return {
-    name: nameOf(fields, 'envName', 'variable'),
-    type: settingTypes.find((known) => known === type) ?? 'string',
-    title: fields.text('title'),
-    description: fields.text('description'),
-    default: fields.text('default') || fields.text('value'),
-    required: flagOf(fields, 'required'),
-    editable: flagOf(fields, 'editable'),
-    applyOnChange: flagOf(fields, 'applyOnChange'),
-    regex: optionalText(fields, 'regex'),
-    options: itemsOf(fields, 'options', (option) => ({ title: option.text('title'), value: option.text('value') })),
-    remoteOptions: optionalText(fields, 'remoteOptions'),
-    multiSelect: flagOf(fields, 'multiSelect'),
-    splitter: fields.text('splitter') || ',',
-    valueFrom: source.text('envName') ? nameOf(source, 'envName', 'variable') : undefined,
-  };
-}
+import type { AppManifest, Dependency } from './types.ts';
 
 function dependency(fields: Fields): Dependency {
   const version = fields.text('version');
@@ -85,7 +72,7 @@ export function parseManifest(root: Fields): AppManifest {
     })),
     workloadReplicas: replicaCounts(root),
     middleware: readMiddleware(root.struct('middleware')),
-    settings: [...new Map(itemsOf(root, 'envs', setting).map((one) => [one.name, one])).values()],
+    settings: readSettings(root),
     architectures: spec.textList('supportArch'),
     accelerators: itemsOf(spec, 'accelerator', (entry) => requiredText(entry, 'mode')),
     requiredGpu: Number.parseFloat(requiredGpu) > 0 ? requiredGpu : undefined,

@@ -1,20 +1,16 @@
-import { DavitError } from '../../../base/error.ts';
 import { chartFromFiles, naming } from '../../../chart/load.ts';
 import type { Chart } from '../../../chart/types.ts';
 import { Budget } from '../../../go/budget.ts';
-import { type ManifestViewer, manifestFields, manifestFile } from '../../../source/catalog/olares-document.ts';
+import { type ManifestViewer, manifestFields, manifestIn } from '../../../source/catalog/olares-document.ts';
 import type { AppRelease } from '../names.ts';
 import { parseManifest } from './parse.ts';
 import type { AppManifest } from './types.ts';
 
-export function readManifest({ metadata, raw }: Chart, viewer: ManifestViewer): AppManifest {
-  const file = raw.find(({ name }) => name === manifestFile);
-  if (!file)
-    throw new DavitError('invalid-chart', `the chart ${metadata.name} has no ${manifestFile} beside its Chart.yaml`, {
-      hint: 'An App needs an Olares chart. Install any other with a Release.',
-    });
+export function readManifest(chart: Chart, viewer: ManifestViewer): AppManifest {
+  const { metadata } = chart;
+  const content = manifestIn(chart);
   return naming(metadata.name, () => {
-    const fields = manifestFields(file.data, viewer);
+    const fields = manifestFields(content, viewer);
     const manifest = new Budget().run(() => parseManifest(fields));
     if (manifest.name === metadata.name) return manifest;
     throw fields.invalid('metadata.name', `is ${manifest.name}, but must be the name in Chart.yaml`);

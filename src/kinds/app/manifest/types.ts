@@ -1,3 +1,7 @@
+import type { AppSetting } from '../../../source/catalog/olares-settings.ts';
+
+export type { AppSetting };
+
 /** `OlaresManifest.yaml` of any generation, as one owner sees it. Lists are never absent, and all of it is plain JSON. */
 export interface AppManifest {
   generation: 'v1' | 'v2' | 'v3';
@@ -118,28 +122,6 @@ export interface PathPolicy {
   level: 'public' | 'system' | 'one_factor' | 'two_factor';
   oneTime: boolean;
   validSeconds: number;
-}
-
-export type SettingType = 'string' | 'password' | 'int' | 'bool' | 'url' | 'ip' | 'domain' | 'email';
-
-/** An entry of `envs`. */
-export interface AppSetting {
-  name: string;
-  type: SettingType;
-  title: string;
-  description: string;
-  default: string;
-  required: boolean;
-  editable: boolean;
-  applyOnChange: boolean;
-  regex?: string;
-  options: { title: string; value: string }[];
-  /** The address of more options. */
-  remoteOptions?: string;
-  multiSelect: boolean;
-  splitter: string;
-  /** The variable of the Platform or the owner that it takes its value from. */
-  valueFrom?: string;
 }
 
 interface Account {

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { listWords } from '../../../spec/fields.ts';
 import { isBooleanWord, patternFault } from '../../package/settings.ts';
-import type { AppSetting, SettingType } from '../manifest/types.ts';
+import type { AppSetting, SettingType } from '../../../source/catalog/olares-settings.ts';
 
 const isDomain = (text: string): boolean =>
   text.length <= 253 && text.split('.').every((label) => /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/i.test(label));

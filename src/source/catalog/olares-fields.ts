@@ -1,7 +1,6 @@
-import type { Fields } from '../../../chart/fields.ts';
-import { resolvePlain } from '../../../go/yaml/resolve.ts';
-import { listWords } from '../../../spec/fields.ts';
-import { appNamePattern, dnsLabelPattern } from '../names.ts';
+import type { Fields } from '../../chart/fields.ts';
+import { resolvePlain } from '../../go/yaml/resolve.ts';
+import { labelPattern, listWords } from '../../spec/fields.ts';
 
 // Every scalar of a manifest is read as the text that was written, so quotes around a number or a flag do no harm.
 
@@ -39,6 +38,10 @@ export function requiredText(fields: Fields, key: string): string {
 export function optionalText(fields: Fields, key: string): string | undefined {
   return fields.text(key) || undefined;
 }
+
+/** With no "-" in an app's name, `<app>-<owner>` can be read in only one way. */
+export const appNamePattern = /^[a-z][a-z\d]{0,29}$/;
+export const dnsLabelPattern = new RegExp(`^${labelPattern}$`);
 
 const forms = {
   app: [appNamePattern, 'at most 30 lower-case letters and digits, with a letter first'],
