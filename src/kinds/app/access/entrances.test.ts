@@ -137,7 +137,7 @@ describe('path rules', () => {
     expect(['/s/%5Bid%5D.js', '/s/a..b', '/s/.well-known'].flatMap(levelsOf)).toEqual(Array(3).fill('public'));
   });
 
-  test.for(['/@ADMIN', '/%40admin', '//@admin', '/x/../@admin', '/;a/@admin'])(
+  test.for(['', '@admin', '/@ADMIN', '/%40admin', '//@admin', '/x/../@admin', '/;a/@admin'])(
     '%j does not dodge a guarded rule',
     (path) => expect(levelsUnder('public', [['^/@admin', 'two_factor']])(path)).toEqual(['two_factor']),
   );

@@ -26,10 +26,10 @@ function and(first: Condition, second: Condition): Condition {
 const pathMatches = (pattern: string): string => `PathRegexp(${quote(pattern, true)})`;
 
 /**
- * Servers disagree on where these lead: dot segments, doubled slashes, backslashes, parameters, control characters, and
- * what decodes to one of them or to the end of the path.
+ * Servers disagree on where these lead: no slash at the start, dot segments, doubled slashes, backslashes, parameters,
+ * control characters, and what decodes to one of them or to the end of the path.
  */
-const unsettledPath = String.raw`(?i)/\.\.?(/|$)|//|[\\;\x00-\x1f\x7f]|%(2f|5c|3b|25|3f|23)`;
+const unsettledPath = String.raw`(?i)^([^/]|$)|/\.\.?(/|$)|//|[\\;\x00-\x1f\x7f]|%(2f|5c|3b|25|3f|23)`;
 
 /** Paths that the app may read as other than the one that the rules saw. */
 function doubtful({ rules }: EntrancePolicy): Condition {
