@@ -3,8 +3,8 @@ import { hasStatus } from '../../../kube/errors.ts';
 import type { Kube, KubeObject } from '../../../kube/types.ts';
 import type { AppManifest } from '../manifest/types.ts';
 import type { AppIdentity } from '../names.ts';
-import type { Provision, Provisioner } from '../provision.ts';
-import type { AccessContext, AccessRequest, PortFacts, Protocol } from './types.ts';
+import type { Provision, ProvisionContext, Provisioner } from '../provision.ts';
+import type { AccessRequest, PortFacts, Protocol } from './types.ts';
 
 /**
  * A claim is an empty ClusterRole named for its port. The kind needs no CRD and grants nothing, and the API server lets
@@ -44,12 +44,12 @@ export function portProvisions({ manifest, identity, platform }: AccessRequest, 
     }));
 }
 
-function readClaim({ key }: Claim, { kube, signal }: AccessContext): Promise<KubeObject | undefined> {
+function readClaim({ key }: Claim, { kube, signal }: ProvisionContext): Promise<KubeObject | undefined> {
   return kube.get({ ...claimKind, name: namePrefix + key }, { signal, metadataOnly: true });
 }
 
 /** Throws if another app has the port. */
-async function isHeld(claim: Claim, context: AccessContext): Promise<boolean> {
+async function isHeld(claim: Claim, context: ProvisionContext): Promise<boolean> {
   const live = await readClaim(claim, context);
   if (!live || holderIn(live) === claim.holder) return live !== undefined;
   throw new DavitError('port-unavailable', `the port ${claim.key} is taken by ${holderIn(live)}`, {
@@ -57,7 +57,7 @@ async function isHeld(claim: Claim, context: AccessContext): Promise<boolean> {
   });
 }
 
-async function release({ spec }: Provision<Claim>, context: AccessContext): Promise<void> {
+async function release({ spec }: Provision<Claim>, context: ProvisionContext): Promise<void> {
   const live = await readClaim(spec, context);
   if (!live || holderIn(live) !== spec.holder) return;
   const { name, uid } = live.metadata;
@@ -65,10 +65,10 @@ async function release({ spec }: Provision<Claim>, context: AccessContext): Prom
 }
 
 export const portClaims: Provisioner<Claim> = {
-  async check({ spec }, context: AccessContext) {
+  async check({ spec }, context) {
     return { creates: (await isHeld(spec, context)) ? [] : [`claim on port ${spec.key}`], changes: [] };
   },
-  async ensure({ spec }, context: AccessContext) {
+  async ensure({ spec }, context) {
     const metadata = {
       name: namePrefix + spec.key,
       labels: { [claimLabel]: 'true' },
@@ -81,5 +81,5 @@ export const portClaims: Provisioner<Claim> = {
     }
   },
   undo: release,
-  remove: (provision, context: AccessContext) => release(provision, context).then(() => []),
+  remove: (provision, context) => release(provision, context).then(() => []),
 };

@@ -4,10 +4,9 @@ import { type Json, type JsonObject, textAt, valueAt } from '../../../base/json.
 import { sha256 } from '../../../source/digest.ts';
 import { listAt, parseJson } from '../../../source/json-reply.ts';
 import type { CallReply, SourceCredentials } from '../../../source/types.ts';
-import type { Provision, Provisioner } from '../provision.ts';
+import type { Provision, ProvisionContext, Provisioner } from '../provision.ts';
 import { type ClientRequest, type RegistrationField, registrationFields, registrationKey } from './login.ts';
 import { serverCredentials } from './platform-secret.ts';
-import type { AccessContext } from './types.ts';
 
 type Fields = Partial<Record<RegistrationField, string | undefined>>;
 
@@ -21,9 +20,9 @@ const errorCodes = /^(invalid_(redirect_uri|client_metadata|software_statement|t
 /** A client at an issuer, by RFC 7591 and RFC 7592. */
 class Registration {
   readonly #client: ClientRequest;
-  readonly #context: AccessContext;
+  readonly #context: ProvisionContext;
 
-  constructor({ spec }: Provision<ClientRequest>, context: AccessContext) {
+  constructor({ spec }: Provision<ClientRequest>, context: ProvisionContext) {
     this.#client = spec;
     this.#context = context;
   }
@@ -212,8 +211,8 @@ class Registration {
 }
 
 export const registrations: Provisioner<ClientRequest> = {
-  check: (provision, context: AccessContext) => new Registration(provision, context).check(),
-  ensure: (provision, context: AccessContext) => new Registration(provision, context).ensure(),
-  undo: (provision, context: AccessContext) => new Registration(provision, context).remove(),
-  remove: (provision, context: AccessContext) => new Registration(provision, context).remove().then(() => []),
+  check: (provision, context) => new Registration(provision, context).check(),
+  ensure: (provision, context) => new Registration(provision, context).ensure(),
+  undo: (provision, context) => new Registration(provision, context).remove(),
+  remove: (provision, context) => new Registration(provision, context).remove().then(() => []),
 };

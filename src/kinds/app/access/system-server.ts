@@ -3,10 +3,10 @@ import { type Json, type JsonObject, stringifyJson, valueAt } from '../../../bas
 import { parseJson } from '../../../source/json-reply.ts';
 import type { SystemServerSpec } from '../../../spec/platform-access.ts';
 import { namespaceOf } from '../names.ts';
-import type { Provision, Provisioner } from '../provision.ts';
+import type { Provision, ProvisionContext, Provisioner } from '../provision.ts';
 import { addressFor } from './naming.ts';
 import { serverCredentials } from './platform-secret.ts';
-import type { AccessContext, AccessFacts, AccessRequest } from './types.ts';
+import type { AccessFacts, AccessRequest } from './types.ts';
 
 type Announcement = { subject: 'provider' | 'permission'; owner: string; zone: string; body: JsonObject };
 
@@ -62,7 +62,7 @@ export function announcementsOf(request: AccessRequest, facts: AccessFacts): Pro
 const sentKey = ({ subject }: Announcement): string => `system-server.${subject}.sent`;
 const acceptedKey = ({ subject }: Announcement): string => `system-server.${subject}.accepted`;
 
-async function credentialsFor({ owner }: Announcement, server: SystemServerSpec, { references }: AccessContext) {
+async function credentialsFor({ owner }: Announcement, server: SystemServerSpec, { references }: ProvisionContext) {
   const credentials = await serverCredentials(references, server.secretRef, [`token.${owner}`, 'token']);
   if (credentials.token) return credentials;
   const secret = `${references.namespace}/${server.secretRef.name}`;
@@ -70,7 +70,7 @@ async function credentialsFor({ owner }: Announcement, server: SystemServerSpec,
 }
 
 /** The address is always the Platform's present one: the token goes nowhere that a record names. */
-async function send(spec: Announcement, action: string, json: Json | undefined, context: AccessContext) {
+async function send(spec: Announcement, action: string, json: Json | undefined, context: ProvisionContext) {
   const server = context.platform.systemServer;
   if (!server)
     return context.warn(`the Platform has no systemServer any more, so the ${spec.subject}s stay registered there`);
@@ -96,7 +96,7 @@ async function send(spec: Announcement, action: string, json: Json | undefined, 
   );
 }
 
-async function unregister({ spec }: Provision<Announcement>, context: AccessContext): Promise<void> {
+async function unregister({ spec }: Provision<Announcement>, context: ProvisionContext): Promise<void> {
   const sent = context.secrets.get(sentKey(spec));
   if (!sent) return;
   await context.keep({ [acceptedKey(spec)]: undefined });
@@ -105,14 +105,14 @@ async function unregister({ spec }: Provision<Announcement>, context: AccessCont
 }
 
 export const announcements: Provisioner<Announcement> = {
-  async check({ spec }, context: AccessContext) {
+  async check({ spec }, context) {
     const { platform, secrets } = context;
     if (secrets.get(acceptedKey(spec)) === stringifyJson(spec.body)) return { creates: [], changes: [] };
     if (platform.systemServer) await credentialsFor(spec, platform.systemServer, context);
     const parts = [`${spec.subject}s at the system server`];
     return secrets.get(sentKey(spec)) ? { creates: [], changes: parts } : { creates: parts, changes: [] };
   },
-  async ensure(provision, context: AccessContext) {
+  async ensure(provision, context) {
     const { spec } = provision;
     const body = stringifyJson(spec.body);
     const isRepeat = context.secrets.get(sentKey(spec)) === body;
@@ -127,5 +127,5 @@ export const announcements: Provisioner<Announcement> = {
     await context.keep({ [acceptedKey(spec)]: body });
   },
   undo: unregister,
-  remove: (provision, context: AccessContext) => unregister(provision, context).then(() => []),
+  remove: (provision, context) => unregister(provision, context).then(() => []),
 };

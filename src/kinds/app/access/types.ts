@@ -1,8 +1,8 @@
-import type { Kube, KubeObject } from '../../../kube/types.ts';
+import type { KubeObject } from '../../../kube/types.ts';
 import type { PlatformSpec } from '../../../spec/platform.ts';
 import type { AppManifest, AuthLevel } from '../manifest/types.ts';
 import type { AppIdentity } from '../names.ts';
-import type { AppSecrets, ProvisionContext } from '../provision.ts';
+import type { AppSecrets } from '../provision.ts';
 
 export type Protocol = 'TCP' | 'UDP';
 
@@ -61,9 +61,4 @@ export interface AccessPart {
   /** For the Namespace. Other apps' NetworkPolicies select by them. */
   labels: Record<string, string>;
   objects: KubeObject[];
-}
-
-export interface AccessContext extends ProvisionContext {
-  kube: Kube;
-  warn(text: string): void;
 }
