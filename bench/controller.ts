@@ -11,7 +11,7 @@ import { type Cell, counted, type Measured, mebibytes, type SuiteOptions, second
 import { floorSeconds } from './support/floor.ts';
 import { growthTable } from './support/growth.ts';
 import { verifyDeployed } from './support/verify.ts';
-import { peakMiBIn, secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
+import { secondsOf, type Usage, usageIn, type Workbench, withWorkbench } from './support/workbench.ts';
 
 const namesOf = (count: number): string[] => Array.from({ length: count }, (_, index) => `web-${index}`);
 const values = { replicaCount: 0 };
@@ -154,12 +154,12 @@ async function measureRest(bench: Workbench, count: number): Promise<Row[]> {
 }
 
 /** From the start of the controller until all are Ready. */
-function measureRollout(count: number): Promise<{ seconds: number; peakMiB: number }> {
+function measureRollout(count: number): Promise<Usage> {
   return withWorkbench(async (bench) => {
     await declareFleet(bench, count);
     const usage = await withController(bench, [], async ({ child }) => ({
       seconds: await secondsOf(() => untilReady(bench.kube, count)),
-      peakMiB: peakMiBIn(`/proc/${child.pid}/status`),
+      ...usageIn(`/proc/${child.pid}`),
     }));
     await verifyDeployed(bench.kube, { namespace, releases: count, revision: 1 });
     return usage;

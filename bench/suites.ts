@@ -1,3 +1,4 @@
+import { benchApps } from './apps.ts';
 import { benchCatalog } from './catalog.ts';
 import { benchCharts } from './charts.ts';
 import { benchController, benchControllerGrowth, benchRecovery } from './controller.ts';
@@ -25,6 +26,7 @@ export const suites: Record<string, Suite> = {
   stack: benchStack,
   catalog: benchCatalog,
   packages: benchPackages,
+  apps: benchApps,
   objects: benchObjects,
   'controller-growth': benchControllerGrowth,
   'render-growth': benchRenderGrowth,

@@ -1,7 +1,6 @@
 import { counted, formatCell, mebibytes, seconds, type Table, times } from './figures.ts';
-import type { Cost } from './workbench.ts';
+import type { Usage } from './workbench.ts';
 
-type Usage = Pick<Cost, 'seconds' | 'peakMiB'>;
 type AtSize = [size: number, usageByWork: Record<string, Usage>];
 
 /** The time and the memory of the same work at two sizes. */
@@ -9,7 +8,14 @@ export function growthTable(things: string, [few, small]: AtSize, [many, large]:
   const both = (usage: Usage): string =>
     `${formatCell(seconds(usage.seconds))}, ${formatCell(mebibytes(usage.peakMiB))}`;
   return {
-    header: ['Work', `${counted(few)} ${things}`, `${counted(many)} ${things}`, 'Growth in time', 'Growth in peak RSS'],
+    header: [
+      'Work',
+      `${counted(few)} ${things}`,
+      `${counted(many)} ${things}`,
+      'Growth in time',
+      'In CPU time',
+      'In peak RSS',
+    ],
     rows: Object.entries(small).map(([work, before]) => {
       const after = large[work] as Usage;
       return [
@@ -17,6 +23,7 @@ export function growthTable(things: string, [few, small]: AtSize, [many, large]:
         both(before),
         both(after),
         times(after.seconds / before.seconds),
+        times(after.cpuSeconds / before.cpuSeconds),
         times(after.peakMiB / before.peakMiB),
       ];
     }),

@@ -43,8 +43,12 @@ export async function verifyDeployed(kube: Kube, { namespace, releases, revision
   });
 }
 
-/** Throws if a release is left in the namespace, or one of these objects. */
-export async function verifyRemoved(kube: Kube, namespace: string, objects: readonly KubeObject[]): Promise<void> {
+/** Throws if a release is left in the namespace or else the cluster, or one of these objects is. */
+export async function verifyRemoved(
+  kube: Kube,
+  namespace: string | undefined,
+  objects: readonly KubeObject[],
+): Promise<void> {
   assert.deepEqual(await findReleases(kube, { namespace }), []);
   await mapLimited(objects, 16, async ({ apiVersion, kind, metadata }) => {
     assert(!(await kube.get({ apiVersion, kind, ...metadata })), `${kind} ${metadata.name} is left`);

@@ -11,9 +11,13 @@ import { startSandbox, stopSandbox } from '../../src/sandbox/sandbox.ts';
 import { type Started, startProcess, succeed } from '../../test/support/process.ts';
 import { type ToolName, toolPath } from '../../test/support/tools.ts';
 
-export interface Cost {
+export interface Usage {
   seconds: number;
+  cpuSeconds: number;
   peakMiB: number;
+}
+
+export interface Cost extends Usage {
   stdout: string;
 }
 
@@ -23,11 +27,14 @@ const helmSettings = { HELM_QPS: '1000', HELM_BURST_LIMIT: '1000' };
 /** `resourceUsage` would count the memory of the parent at the time of the fork. */
 const exitProbe = `process.on('exit', () => {
   const fs = require('node:fs');
-  fs.writeFileSync(__dirname + '/status', fs.readFileSync('/proc/self/status'));
+  for (const name of ['/status', '/stat']) fs.writeFileSync(__dirname + name, fs.readFileSync('/proc/self' + name));
 });`;
 
-export function peakMiBIn(statusFile: string): number {
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(statusFile, 'utf8'))?.[1]) / 1024;
+/** From a process's folder in /proc, or a copy of it. */
+export function usageIn(folder: string): Omit<Usage, 'seconds'> {
+  const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(join(folder, 'status'), 'utf8'))?.[1];
+  const [user, system] = readFileSync(join(folder, 'stat'), 'utf8').split(' ').slice(13, 15);
+  return { peakMiB: Number(peak) / 1024, cpuSeconds: (Number(user) + Number(system)) / 100 };
 }
 
 /** A new sandbox and a scratch folder, so that no contestant inherits another's objects. */
@@ -89,7 +96,7 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
         const words = ['--require', join(probe, 'probe.cjs'), builtCommand, ...args];
         const start = performance.now();
         const stdout = await succeed(startProcess(process.execPath, words, { env, cwd: folder }).result);
-        return { seconds: (performance.now() - start) / 1000, peakMiB: peakMiBIn(join(probe, 'status')), stdout };
+        return { seconds: (performance.now() - start) / 1000, ...usageIn(probe), stdout };
       },
       writeFolder,
       write(name, documents) {

@@ -16,6 +16,7 @@ const plainWords = new Set(['true', 'false', 'null', 'none']);
 
 /** With more forms than this, it is quicker to walk the text once than to search it for each. */
 const mostToSearch = 32;
+const mostToRemember = 10_000;
 const base64Run = /[A-Za-z0-9+/]{12,}={0,2}/g;
 
 export function isSecretKey(key: string): boolean {
@@ -60,7 +61,13 @@ function maskerOf(forms: readonly string[]): (text: string) => string {
     const decoded = Buffer.from(run, 'base64').toString();
     return maskForms(decoded) === decoded ? run : maskText;
   };
-  return (text) => maskForms(text.replace(base64Run, maskEncoded));
+  // Keys and the descriptions in CRDs come thousands of times.
+  const known = new Map<string, string>();
+  return (text) => {
+    const masked = known.get(text) ?? maskForms(text.replace(base64Run, maskEncoded));
+    if (known.size < mostToRemember) known.set(text, masked);
+    return masked;
+  };
 }
 
 function reworded(error: unknown, reword: (text: string) => string): DavitError {
