@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { existsSync, utimesSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import {
   davit,
+  eventually,
+  kube,
   newNamespace,
   startDavit,
   succeed,
@@ -13,7 +15,7 @@ import {
   writeChart,
   writeFolder,
 } from './support/cluster.ts';
-import { kubeconfigOf, listen } from './support/stub-api.ts';
+import { installCrds } from './support/controller.ts';
 
 const namespace = await newNamespace('cli');
 const name = uniqueName('website');
@@ -30,6 +32,8 @@ it.concurrent.each([
   ['list -o jsno', 'Did you mean json?'],
   ['completion zhs', 'Did you mean zsh?'],
   ['sandbox up --dri x', 'Did you mean --dir?)\nSee "davit sandbox up --help".'],
+  ['status stak/shop', 'Did you mean stack/shop?'],
+  ['list --context davit-sandbx', 'Did you mean davit-sandbox?'],
   ['suspend relase/web', 'Did you mean release/web?'],
   [`status ${name}x -n ${namespace}`, `Did you mean ${name}?`],
   [`uninstall ${name}x -n ${namespace}`, `Did you mean ${name}?`],
@@ -68,18 +72,40 @@ it.concurrent('finishes its work when its reader has gone', async () => {
   expect(await succeed(run(`list -q --deployed -n ${other}`))).toBe('piped\n');
 });
 
+/** It is tried again, since completion gives up on a slow cluster. */
+function expectOffer(line: string, candidate: string): Promise<void> {
+  const complete = () => succeed(davit(['complete', 'fish', '--', `davit ${line}`]));
+  return eventually(async () => expect(await complete()).toBe(`words\n${candidate}\n`));
+}
+
 it.concurrent('completes releases and revisions, by the flags already on the line', async () => {
-  const complete = (line: string) => succeed(davit(['complete', 'fish', '--', `davit ${line}`]));
-  expect(await complete(`-n ${namespace} status `)).toBe(`words\n${name}\trevision 1, deployed\n`);
-  expect(await complete(`rollback --namespace=${namespace} ${name} `)).toBe('words\n1\tdeployed\n');
+  await expectOffer(`-n ${namespace} status `, `${name}\trevision 1, deployed`);
+  await expectOffer(`rollback --namespace=${namespace} ${name} `, '1\tdeployed');
 });
 
-it('gives up completing, quietly, on a cluster that does not answer', async () => {
-  const { port } = await listen(createServer());
-  const kubeconfig = join(writeFolder({ config: kubeconfigOf({ server: `https://127.0.0.1:${port}` }) }), 'config');
-  const result = await davit(['complete', 'bash', '--', 'davit status ', ''], { kubeconfig });
+it.concurrent("completes installed packages, and the controller's resources", async () => {
+  const home = await newNamespace('cli');
+  const catalog = join(import.meta.dirname, '../examples/catalog');
+  await Promise.all([installCrds(), succeed(run(`add cache --catalog ${catalog} -n ${home}`))]);
+  const metadata = { name: 'metrics', namespace: home };
+  await kube.create({
+    apiVersion: 'davit.dev/v1alpha1',
+    kind: 'Addon',
+    metadata,
+    spec: { chart: { path: 'x' }, suspend: true },
+  });
+  await expectOffer(`remove -n ${home} ca`, 'cache\tv1.0.0+1');
+  await expectOffer(`resume -n ${home} `, 'addon/metrics');
+});
+
+it.concurrent('gives up completing, quietly, on a cluster that does not answer', async ({ onTestFinished }) => {
+  const silent = createServer((socket) => socket.on('error', () => {}).resume());
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void silent.close());
+  const server = `https://127.0.0.1:${(silent.address() as AddressInfo).port}`;
+  const result = await davit(['complete', 'bash', '--', `davit --kube-apiserver ${server} status `, '']);
   expect(result).toEqual({ code: 0, stdout: 'words\n', stderr: '' });
-}, 15_000);
+});
 
 it.concurrent("a new build removes the code caches of old ones, but for the newest and today's", async () => {
   const old = [1, 2, 3, 4, 5].map((digit) => `${String(digit).repeat(16)}-v20.19.0-x64`);

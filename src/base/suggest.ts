@@ -41,3 +41,9 @@ export function suggest(word: string, candidates: Iterable<string>): string | un
   }
   return nearest;
 }
+
+/** `suggest`, as the hint of an error. */
+export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
+  const meant = suggest(word, candidates);
+  return meant && `Did you mean ${meant}?`;
+}

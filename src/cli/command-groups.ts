@@ -39,7 +39,7 @@ export const commandGroups: CommandGroup[] = [
       { name: 'add', summary: 'Install a package with what it needs, or change its settings' },
       { name: 'update', summary: 'Move packages to newer versions' },
       { name: 'remove', summary: 'Uninstall a package, and the dependencies that nothing else needs' },
-      { name: 'open', summary: "Forward a local port to an App or a package" },
+      { name: 'open', summary: 'Forward a local port to an App or a package' },
     ],
   },
   {

@@ -1,5 +1,6 @@
 // `davit status` and `davit rollback` for a whole Stack, named as `stack/NAME`.
 import { DavitError } from '../base/error.ts';
+import { suggest } from '../base/suggest.ts';
 import { planStackRollback, rollbackStack, type StackView, viewStack } from '../kinds/stack/by-name.ts';
 import { isAtWork } from '../kinds/stack/status.ts';
 import type { Kube } from '../kube/types.ts';
@@ -23,8 +24,11 @@ async function withStack(
 ): Promise<void> {
   const name = /^stacks?\/(.*)$/i.exec(argument)?.[1];
   if (!name || !objectName.safeParse(name).success) {
+    const isMisspelt = name === undefined && suggest(argument.replace(/\/.*/s, ''), ['stack']);
     throw new DavitError('usage', `${argument} is neither the name of a release nor stack/NAME`, {
-      hint: 'For another namespace, pass --namespace.',
+      hint: isMisspelt
+        ? `Did you mean ${argument.replace(/^[^/]*/, 'stack')}?`
+        : 'For another namespace, pass --namespace.',
     });
   }
   const session = new Session(kube);

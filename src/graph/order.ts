@@ -1,6 +1,6 @@
 import { DavitError } from '../base/error.ts';
 import { createLimiter } from '../base/limit.ts';
-import { suggest } from '../base/suggest.ts';
+import { didYouMean } from '../base/suggest.ts';
 
 export interface GraphNode {
   id: string;
@@ -43,9 +43,8 @@ export function sortGraph<N extends GraphNode>(
         sorted.add(node);
         onTrail.delete(trail.pop() as N);
       } else if (!next) {
-        const likely = suggest(id, byId.keys());
         throw new DavitError('unknown-dependency', `${node.id} depends on ${id}, which is not declared`, {
-          hint: likely ? `Did you mean ${likely}?` : hintForUnknown,
+          hint: didYouMean(id, byId.keys()) ?? hintForUnknown,
         });
       } else if (onTrail.has(next)) {
         const cycle = [...trail.slice(trail.indexOf(next)), next].map(({ id }) => id).join(' -> ');

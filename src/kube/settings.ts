@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Environment } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
 import { parseProxyUrl, proxyFor } from '../base/proxy-choice.ts';
-import { suggest } from '../base/suggest.ts';
+import { didYouMean } from '../base/suggest.ts';
 import type { Login } from './credentials.ts';
 import { type ExecPlugin, readExecPlugin } from './exec-plugin.ts';
 import { type Kubeconfig, loadKubeconfig, readSetting, Section } from './kubeconfig.ts';
@@ -58,10 +58,9 @@ function entryOf(config: Kubeconfig, type: 'cluster' | 'context' | 'user', name:
   const entry = config[type].get(name);
   if (entry) return entry;
   const known = [...config[type].keys()].sort().slice(0, 20).join(', ');
-  const meant = suggest(name, config[type].keys());
   const files = (config.found.length > 0 ? config.found : config.searched).join(', ');
   throw new DavitError('bad-kubeconfig', `the kubeconfig (${files}) has no ${type} "${name}"`, {
-    hint: known ? `${meant ? `Did you mean ${meant}? ` : ''}Its ${type}s are: ${known}.` : undefined,
+    hint: known ? (didYouMean(name, config[type].keys()) ?? `Its ${type}s are: ${known}.`) : undefined,
   });
 }
 

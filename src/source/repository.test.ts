@@ -55,6 +55,7 @@ describe('choosing a version', () => {
     });
     expect((await failureOf(store.load(web(server, 'newest')))).message).toContain('not a version or a range');
     expect((await failureOf(store.load({ ...web(server), name: 'constructor' }))).code).toBe('chart-not-found');
+    expect((await failureOf(store.load({ ...web(server), name: 'wbe' }))).hint).toBe('Did you mean web?');
   });
 
   test('a later load sees a new version, and a version published again', async () => {

@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import { DavitError } from '../base/error.ts';
+import { didYouMean } from '../base/suggest.ts';
 import { type Access, accessTo, forOtherService } from './access.ts';
 import { registrySource } from './argument.ts';
 import { sha256, verifyDigest } from './digest.ts';
 import { bodyOf, maxBytes } from './http.ts';
-import { entriesOf, type IndexEntry, summarizeIndex } from './index-summary.ts';
+import { chartsOf, entriesOf, type IndexEntry, summarizeIndex } from './index-summary.ts';
 import type { ChartPackage } from './provenance.ts';
 import { pullFromRegistry } from './registry.ts';
 import { cacheKey, fetchOnce, rememberingPin, revalidate, type Session } from './session.ts';
@@ -55,7 +56,9 @@ function pickEntry(summary: Buffer, { access, name, version }: RepositoryRequest
   const entries = entriesOf(summary, name);
   const where = describeUrl(access.url);
   if (entries.length === 0)
-    throw new DavitError('chart-not-found', `there is no chart ${JSON.stringify(name)} in ${where}`);
+    throw new DavitError('chart-not-found', `there is no chart ${JSON.stringify(name)} in ${where}`, {
+      hint: didYouMean(name, chartsOf(summary).keys()),
+    });
   const versions = entries.map((entry) => entry.version);
   return entries[versions.indexOf(pickVersion(versions, version, `${name} in ${where}`))] as IndexEntry;
 }

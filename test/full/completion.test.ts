@@ -77,10 +77,11 @@ describe.each(Object.entries(shells))('in %s', (name, { start, load }) => {
     };
     terminal.stdin.write(`${load}\r`);
     await enter('ready');
-    for (const [line, expected] of cases)
-      expect(await enter(`davit ${line}\t`), line).toEqual(
-        typeof expected === 'string' ? expected : expect.stringMatching(expected),
-      );
+    for (const [line, word] of cases) {
+      const expected = typeof word === 'string' ? word : expect.stringMatching(word);
+      // It is typed again if need be, since completion gives up on a slow cluster.
+      await eventually(async () => expect(await enter(`davit ${line}\t`), line).toEqual(expected));
+    }
     expect(screen).not.toMatch(/Error|not found/);
   });
 });

@@ -6,7 +6,7 @@ import type { Invocation } from '../command.ts';
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('<name>', 'an installed package')
+    .argument('<installed>', 'an installed package')
     .option('--delete-data', 'also delete its own claims, volumes, namespaces and CRDs, which are otherwise kept');
   addRunFlags(command)
     .addHelpText('after', '\nExample:\n  davit remove guestbook')

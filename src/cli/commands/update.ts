@@ -26,7 +26,7 @@ function updateOf(workspace: Workspace, record: PackageRecord, flags: UpdateFlag
 export function define(command: Command, invocation: Invocation): void {
   command
     .argument(
-      '[name]',
+      '[installed]',
       "an installed package (default: the namespace's and the cluster-wide ones, but for a controller's)",
     )
     .option('--version <version>', 'a version, or a range that updates stay in');

@@ -6,7 +6,7 @@ import type { Candidate } from './offer.ts';
 import type { Position } from './position.ts';
 
 /** A shell is frozen while it waits. */
-const patienceMs = 2000;
+const patienceMs = 3000;
 
 type Lookup = (kube: Kube, position: Position) => Promise<Candidate[]>;
 
@@ -26,12 +26,25 @@ const inCluster = {
     const { revisions } = await store.history({ name, namespace: kube.namespace });
     return revisions.map(({ version, status }) => ({ word: String(version), about: status }));
   },
+  async packages(kube) {
+    const [{ Ledger }, { Session }] = await Promise.all([
+      import('../../kinds/package/ledger.ts'),
+      import('../../release/session.ts'),
+    ]);
+    const records = await new Ledger(new Session(kube)).visibleFrom(kube.namespace);
+    return records.map(({ name, version }) => ({ word: name, about: version }));
+  },
+  async addons(kube) {
+    const { apiVersion } = await import('../../spec/fields.ts');
+    const { items } = await kube.list({ apiVersion, kind: 'Addon', namespace: kube.namespace, metadataOnly: true });
+    return items.map(({ metadata }) => ({ word: metadata.name }));
+  },
   async resources(kube) {
-    const { resources } = await kube.discover();
+    const [{ resources }, { apiVersion }] = await Promise.all([kube.discover(), import('../../spec/fields.ts')]);
     const lists = await Promise.allSettled(
       resources
-        .filter(({ group }) => group === 'davit.dev')
-        .map(({ apiVersion, kind }) => kube.list({ apiVersion, kind, namespace: kube.namespace, metadataOnly: true })),
+        .filter((resource) => resource.apiVersion === apiVersion)
+        .map(({ kind }) => kube.list({ apiVersion, kind, namespace: kube.namespace, metadataOnly: true })),
     );
     return lists
       .flatMap((list) => (list.status === 'fulfilled' ? list.value.items : []))

@@ -25,6 +25,8 @@ const sources = new Map<string, Source>([
   ['release', 'releases'],
   ['revision', 'revisions'],
   ['resource', 'resources'],
+  ['addon', 'addons'],
+  ['installed', 'packages'],
 ]);
 
 const wordsOf = (words: readonly string[]): Candidate[] => words.map((word) => ({ word }));
