@@ -14,7 +14,7 @@ const styles = {
   /** One line to a node, for a large graph. */
   compact: { width: 156, height: 34, layerGap: 52, nodeGap: 10, flowsDown: false },
   /** For a narrow screen. */
-  upright: { width: 136, height: 54, layerGap: 40, nodeGap: 12, flowsDown: true },
+  upright: { width: 116, height: 54, layerGap: 44, nodeGap: 8, flowsDown: true },
 };
 
 const mostRoomyNodes = 16;

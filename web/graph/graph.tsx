@@ -7,7 +7,7 @@ import { Card } from '../ui/parts.tsx';
 import { looks, Status } from '../ui/status.tsx';
 import { type Drawing, draw } from './drawing.ts';
 
-const margin = 24;
+const margin = 16;
 /** Below this, names are hard to read, so a larger graph scrolls until the user asks for all of it. */
 const smallestOwnScale = 0.75;
 const zoomStep = 1.25;
@@ -134,11 +134,15 @@ export function Graph({ nodes }: { nodes: GraphNode[] }): JSX.Element {
   const fitting = Math.min(1, room / drawing.width);
   const scale = zoom ?? Math.max(smallestOwnScale, fitting);
 
-  // A graph that is wider than its frame opens where the work or the trouble is.
+  // A graph that is larger than its frame opens where the work or the trouble is.
   useLayoutEffect(() => {
     const frame = viewport.current!;
     const focus = frame.querySelector<HTMLElement>('.node.bad, .node.busy') ?? frame.querySelector('.node');
-    if (focus) frame.scrollLeft = (focus.offsetLeft + focus.offsetWidth / 2) * scale + margin - frame.clientWidth / 2;
+    if (!focus) return;
+    frame.scrollTo(
+      (focus.offsetLeft + focus.offsetWidth / 2) * scale + margin - frame.clientWidth / 2,
+      (focus.offsetTop + focus.offsetHeight / 2) * scale + margin - frame.clientHeight / 2,
+    );
   }, [room]);
 
   const zoomButton = (icon: IconName, label: string, to: number): JSX.Element => (

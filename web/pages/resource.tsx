@@ -7,7 +7,7 @@ import { failuresFirst, kinds } from '../data/rows.ts';
 import { useStore } from '../data/store.ts';
 import { Graph } from '../graph/graph.tsx';
 import { Card, Facts, PageHeading } from '../ui/parts.tsx';
-import { RowTable } from '../ui/row-table.tsx';
+import { RowTable, trouble } from '../ui/row-table.tsx';
 import { Empty, Loading, Message, Notice } from '../ui/states.tsx';
 import { looks, Status } from '../ui/status.tsx';
 import { Ago, ChartLabel, words } from '../ui/text.tsx';
@@ -81,21 +81,20 @@ function Conditions({ conditions }: { conditions: Condition[] }): JSX.Element {
   );
 }
 
-/** What the resource says of itself, and what its failed nodes add to that. */
+const mostTroubles = 5;
+
+/** The whole messages. They come after the graph, which would otherwise jump as a rollout runs. */
 function Troubles({ row }: { row: Row }): JSX.Element {
-  const isSaid = (message: string): boolean => row.message?.includes(message) ?? false;
-  const unwell = (row.graph ?? []).filter(
-    ({ state, message }) => (state === 'failed' || state === 'degraded') && message && !isSaid(message),
-  );
+  const unwell = (row.graph ?? []).filter(({ state, message }) => message && ['failed', 'degraded'].includes(state));
   return (
     <>
-      {row.message && row.health !== 'healthy' && (
+      {trouble(row) && row.message?.trimEnd().includes('\n') && (
         <Notice tone={looks[row.health].tone} title={words(row.status)}>
           <Message text={row.message} />
         </Notice>
       )}
-      {unwell.slice(0, 3).map(({ id, label, state, message }) => (
-        <Notice key={id} tone={looks[state].tone} title={label}>
+      {unwell.slice(0, mostTroubles).map(({ id, label, state, message }) => (
+        <Notice key={id} tone={looks[state].tone} title={`${label}: ${looks[state].label.toLowerCase()}`}>
           <Message text={message!} />
         </Notice>
       ))}
@@ -111,12 +110,15 @@ function Resource({ row, releases }: { row: Row; releases: Row[] }): JSX.Element
     Owner: row.owner,
     'Applied by': row.via && (row.via === 'controller' ? 'The controller' : 'A command'),
     Updated: row.updated && <Ago time={row.updated} />,
+    Message: row.message && row.health !== 'healthy' && (
+      <span class={`sentence ${looks[row.health].tone}`}>{row.message.split('\n', 1)[0]}</span>
+    ),
   };
   return (
     <>
       <Facts facts={facts} />
-      <Troubles row={row} />
       {row.graph?.length ? <Graph nodes={row.graph} /> : null}
+      <Troubles row={row} />
       {row.entrances?.length ? (
         <Card title="Entrances">
           <Entrances entrances={row.entrances} />

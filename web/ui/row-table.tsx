@@ -42,9 +42,7 @@ function Line({ row }: { row: Row }): JSX.Element {
         <ChartLabel chart={row.chart} />
         {!row.chart && row.releases?.length ? <span class="muted">{count(row.releases.length, 'release')}</span> : null}
       </td>
-      <td class="number" data-label="Revision">
-        {row.revision || undefined}
-      </td>
+      <td class="number">{row.revision || undefined}</td>
       <td class="muted">
         <Ago time={row.updated} />
       </td>

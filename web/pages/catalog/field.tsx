@@ -2,7 +2,6 @@ import type { JSX } from 'preact';
 import { useId } from 'preact/hooks';
 import type { SettingField } from '../../../src/dashboard/api.ts';
 import { Icon } from '../../ui/icon.tsx';
-import { capitalised } from '../../ui/text.tsx';
 
 export function textField(name: string, label: string, more: Partial<SettingField>): SettingField {
   const plain = { description: '', options: [], required: false, isSecret: false, isMultiline: false };
@@ -78,6 +77,7 @@ function Control({ field, value, isInstalled, onChange, shared }: FieldProps & {
 export function Field(props: FieldProps): JSX.Element {
   const { field, error, isInstalled } = props;
   const id = useId();
+  const label = field.label || field.name;
   const help = helpFor(field);
   const isNeeded = field.required && !field.default && !isInstalled;
   const shared = {
@@ -89,13 +89,13 @@ export function Field(props: FieldProps): JSX.Element {
   return (
     <div class="field">
       <div class="inline">
-        <label for={id}>{field.label || field.name}</label>
+        <label for={id}>{label}</label>
         {isNeeded && <span class="muted small">Required</span>}
       </div>
       <Control {...props} shared={shared} />
       <p id={`${id}-error`} class="field-error small">
         {error && <Icon name="failed" />}
-        {error && capitalised(error)}
+        {error && `${label} ${error}`}
       </p>
       <p id={`${id}-help`} class="muted small">
         {help}
