@@ -11,6 +11,7 @@ import type { PlatformSpec } from '../../spec/platform.ts';
 import { replacingRender } from '../package/manifests.ts';
 import { accessOf } from './access/access.ts';
 import { readPortClaims } from './access/port-claims.ts';
+import { checkServed } from './access/served.ts';
 import type { AccessRequest } from './access/types.ts';
 import { ancestorOf, refuseTwin } from './attempt.ts';
 import { checkOutput } from './checks/output.ts';
@@ -100,6 +101,7 @@ export function compose({ manager, spec }: AppRequest, { prepared, ...given }: I
   };
   return {
     installation,
+    parts,
     companions: companions.map(({ desired }) => desired),
     charts: charts.map(({ desired }) => desired),
   };
@@ -197,7 +199,8 @@ export async function resolveWish(app: AppRun): Promise<Wish> {
   const isConfined = app.isSupervised && !isTrusted;
   const output = await checkOutput(prepared, compose(request, ingredients).charts, session, { isTrusted, signal });
   const rendered: KubeObject[] = output.objects;
-  const { installation } = compose(request, { ...ingredients, rendered });
+  const { installation, parts } = compose(request, { ...ingredients, rendered });
+  await checkServed(session.kube, parts, signal);
   refuseTwin(others, installation);
   const { namespaces, identity } = installation;
   const hosts = Object.values(identity.hosts);
