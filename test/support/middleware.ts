@@ -6,7 +6,6 @@ import type { AppSecrets, ProvisionContext, ProvisionPlan } from '../../src/kind
 import type { References } from '../../src/kinds/references.ts';
 import type { Kube } from '../../src/kube/types.ts';
 import { platformResource } from '../../src/spec/platform.ts';
-import { platformMiddleware } from '../../src/spec/platform-middleware.ts';
 
 export function memorySecrets(): AppSecrets {
   const stored = new Map<string, string>();
@@ -18,11 +17,8 @@ export function memorySecrets(): AppSecrets {
 
 export function platformWith(middleware: object, domain = 'example.test') {
   const metadata = { name: 'default' };
-  const spec = { domain, admins: ['alice'] };
-  return {
-    ...platformResource.parse({ apiVersion: 'davit.dev/v1alpha1', kind: 'Platform', metadata, spec }).spec,
-    middleware: platformMiddleware.parse(middleware),
-  };
+  const spec = { domain, admins: ['alice'], middleware };
+  return platformResource.parse({ apiVersion: 'davit.dev/v1alpha1', kind: 'Platform', metadata, spec }).spec;
 }
 
 export function identityFor(name: string, owner: string, namespace = `${name}-${owner}`): AppIdentity {
@@ -80,6 +76,7 @@ export function appOn(
     secrets,
     signal,
     keep: () => Promise.reject(new Error('unused')),
+    warn: () => {},
   };
   const given = values[type] as { host: string; port: number; username: string; password: string } & Record<
     string,

@@ -59,7 +59,14 @@ const postgres: Client = {
 };
 
 export async function mysqlQuery({ host, port, username, password }: Access, database: string, sql: string) {
-  const client = await mysql.createConnection({ host, port, user: username, password, database });
+  const client = await mysql.createConnection({
+    host,
+    port,
+    user: username,
+    password,
+    database,
+    allowPublicKeyRetrieval: true,
+  });
   const [rows] = await client.query<mysql.RowDataPacket[]>(sql).finally(() => client.end());
   return rows;
 }

@@ -39,15 +39,11 @@ export function debianProgram(path: string, name: string): string {
   return path;
 }
 
-function killGroup({ pid }: ChildProcess): void {
-  if (pid) process.kill(-pid, 'SIGKILL');
-}
-
 /** A folder, and the processes that work in it. */
 export class Workplace {
   readonly folder = mkdtempSync(join(tmpdir(), 'davit-server-'));
   readonly #children: ChildProcess[] = [];
-  readonly #killAll = (): void => this.#running().forEach(killGroup);
+  readonly #killAll = (): void => this.#running().forEach((child) => child.kill('SIGKILL'));
 
   constructor() {
     if (user) chownSync(this.folder, user.uid, user.gid);
@@ -70,8 +66,6 @@ export class Workplace {
       cwd: this.folder,
       env: { PATH: `${dirname(file)}:/usr/bin:/bin`, HOME: this.folder, LANG: 'C.UTF-8', ...env },
       stdio: ['ignore', log, log],
-      // A group of its own, so that what a start script runs is stopped with it.
-      detached: true,
     });
     closeSync(log);
     this.#children.push(child);
@@ -85,7 +79,7 @@ export class Workplace {
 
   /** Tries until `probe` succeeds, for as long as the server lives. */
   async until<T>(server: ChildProcess, probe: () => Promise<T>): Promise<T> {
-    for (const deadline = Date.now() + 240_000; ; await sleep(150)) {
+    for (const deadline = Date.now() + 150_000; ; await sleep(150)) {
       try {
         return await probe();
       } catch (error) {
@@ -102,9 +96,7 @@ export class Workplace {
   async close(): Promise<void> {
     const ends = this.#running().map((child) => once(child, 'exit'));
     // PostgreSQL alone leaves something behind when killed, and takes this signal as the order to quit at once.
-    for (const child of this.#running())
-      if (child.spawnfile.endsWith('/postgres')) child.kill('SIGQUIT');
-      else killGroup(child);
+    for (const child of this.#running()) child.kill(child.spawnfile.endsWith('/postgres') ? 'SIGQUIT' : 'SIGKILL');
     await Promise.all(ends);
     process.off('exit', this.#killAll);
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });

@@ -107,7 +107,15 @@ async function serveMysql(place: Workplace, port: number, program: string, flags
     '--innodb-flush-log-at-trx-commit=0',
   ]);
   await place.until(server, async () => {
-    await (await mysql.createConnection({ host, port, user: admin.username, password: admin.password })).end();
+    await (
+      await mysql.createConnection({
+        host,
+        port,
+        user: admin.username,
+        password: admin.password,
+        allowPublicKeyRetrieval: true,
+      })
+    ).end();
   });
   return { port, tlsPort: port };
 }
@@ -214,6 +222,8 @@ const rabbitmq: Starter = async (place, port) => {
     RABBITMQ_MNESIA_BASE: `${place.folder}/data`,
     RABBITMQ_LOG_BASE: place.folder,
     RABBITMQ_LOGS: '-',
+    // The script then becomes the server, so that one signal ends it.
+    RUNNING_UNDER_SYSTEMD: 'true',
     RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: '+S 1 +sbwt none +sbwtdcpu none +sbwtdio none',
   });
   await place.until(server, () => answers(`http://${host}:${adminPort}/api/health/checks/port-listener/${port}`));

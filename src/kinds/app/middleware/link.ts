@@ -2,7 +2,6 @@ import { isIP } from 'node:net';
 import { DavitError, messageOf } from '../../../base/error.ts';
 import { forwardService } from '../../../kube/service-forward.ts';
 import { checkAllowed, vettedAddresses } from '../../../source/policy.ts';
-import type { PlatformMiddleware } from '../../../spec/platform-middleware.ts';
 import { type References, readData, referenceNotFound } from '../../references.ts';
 import type { ProvisionContext } from '../provision.ts';
 import { serverKinds } from './servers.ts';
@@ -63,9 +62,7 @@ export async function withDriver<T>(
   const { type } = claim;
   const { references } = context;
   const { title, load } = serverKinds[type];
-  const server: Server | undefined = (context.platform as unknown as { middleware: PlatformMiddleware }).middleware[
-    type
-  ];
+  const server: Server | undefined = context.platform.middleware[type];
   if (!server)
     throw new DavitError('middleware-missing', `${claim.app.name} needs ${title}, which the Platform does not offer`, {
       hint: `Name a server and its admin Secret in the Platform's spec.middleware.${type}.`,

@@ -22,7 +22,7 @@ const elasticsearch: Dialect = {
   whoAmI: '/_security/_authenticate',
   user: (password, role, davit) => ({ password, roles: [role], enabled: true, metadata: { davit } }),
   role: (names, davit) => ({
-    // Clients begin with `GET /`. The whole of `monitor` would show other apps' indexes and running queries.
+    // Clients begin with `GET /`. The whole of `monitor` would show other apps' running queries.
     cluster: ['cluster:monitor/main', 'cluster:monitor/health'],
     indices: names.length > 0 ? [{ names, privileges: ['all'] }] : [],
     metadata: { davit },

@@ -26,6 +26,8 @@ async function open(link: MysqlLink, { username, password }: Login): Promise<mys
     password,
     connectTimeout: connectMs,
     flags: ['-LOCAL_FILES'],
+    // MySQL has no other way to log in without TLS, and a Platform without `tls` trusts its network.
+    allowPublicKeyRetrieval: !tls,
     ssl: tls && { ca: tls.ca, rejectUnauthorized: true, verifyIdentity: true },
   });
   link.atEnd(() => connection.end());

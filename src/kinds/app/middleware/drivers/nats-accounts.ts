@@ -1,3 +1,4 @@
+import { digestOf } from '../names.ts';
 import type { Claim, SubjectRights } from '../types.ts';
 
 /** What Davit keeps about one app, from which the server's configuration is written. */
@@ -45,6 +46,11 @@ function loansOf(accounts: NatsAccounts): Loan[] {
   );
 }
 
+/** A user without rights, whose name changes with the account's. Its login shows that the server has loaded them. */
+export function witnessOf(name: string, { subjects, jetStream }: Pick<NatsAccount, 'subjects' | 'jetStream'>): string {
+  return `${name}.${digestOf(JSON.stringify([subjects, jetStream]))}`;
+}
+
 function configurationOf(name: string, account: NatsAccount, loans: readonly Loan[]): object {
   const borrowed = loans.filter(({ to }) => to === name);
   const allowed = (right: 'pub' | 'sub', kind: Loan['kind']): string[] => [
@@ -68,13 +74,20 @@ function configurationOf(name: string, account: NatsAccount, loans: readonly Loa
   }
   return {
     ...(account.jetStream && { jetstream: 'enabled' }),
-    users: [{ user: name, password: account.passwordHash, permissions }],
+    users: [
+      { user: name, password: account.passwordHash, permissions },
+      {
+        user: witnessOf(name, account),
+        password: account.passwordHash,
+        permissions: { publish: { deny: ['>'] }, subscribe: { deny: ['>'] } },
+      },
+    ],
     exports: [...exports.values()],
     imports: borrowed.map(({ from, kind, subject }) => ({ [kind]: { account: from, subject } })),
   };
 }
 
-/** Entries for the server's `accounts` block: an account for each app, with one user of the same name. */
+/** Entries for the server's `accounts` block: an account for each app and a user of the same name. */
 export function accountsFile(accounts: NatsAccounts): string {
   const loans = loansOf(accounts);
   return Object.entries(accounts)

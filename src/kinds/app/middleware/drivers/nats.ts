@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { AuthorizationError, connect as dial, type NatsConnection } from '@nats-io/transport-node';
 import bcrypt from 'bcryptjs';
-import { DavitError } from '../../../../base/error.ts';
+import { DavitError, messageOf } from '../../../../base/error.ts';
 import { textAt, valueAt } from '../../../../base/json.ts';
 import { hasStatus } from '../../../../kube/errors.ts';
 import { referenceNotFound } from '../../../references.ts';
 import { generatePassword } from '../passwords.ts';
-import type { Driver, Link } from '../types.ts';
-import { accountsFile, type NatsAccount, type NatsAccounts } from './nats-accounts.ts';
+import type { Driver, Link, Login } from '../types.ts';
+import { accountsFile, type NatsAccount, type NatsAccounts, witnessOf } from './nats-accounts.ts';
 import { connectMs, tlsOptions } from './tls.ts';
 
 // NATS reads user names and passwords only from its configuration. So its administration is a Secret that it includes.
@@ -21,13 +21,13 @@ const reloadMs = 180_000;
 const bcryptCost = 6;
 
 /** Undefined if the server does not know the login. */
-async function logIn(link: Link, password: string): Promise<NatsConnection | undefined> {
+async function logIn(link: Link, login: Login, triesLeft = 3): Promise<NatsConnection | undefined> {
   const { host, port } = link.address;
   try {
     const connection = await dial({
       servers: `${isIP(host) === 6 ? `[${host}]` : host}:${port}`,
-      user: link.claim.account,
-      pass: password,
+      user: login.username,
+      pass: login.password,
       tls: (tlsOptions(link) as { ca?: string } | undefined) ?? null,
       timeout: connectMs,
       reconnect: false,
@@ -38,15 +38,19 @@ async function logIn(link: Link, password: string): Promise<NatsConnection | und
     if (connection.info?.auth_required) return connection;
     await connection.close();
   } catch (error) {
-    if (!(error instanceof AuthorizationError)) throw error;
+    if (error instanceof AuthorizationError) return undefined;
+    // A reload drops the connections that have yet to log in.
+    const isCut = /ECONNRESET|EPIPE|closed/.test(messageOf(error));
+    if (!isCut || triesLeft === 0 || link.signal.aborted) throw error;
+    return logIn(link, login, triesLeft - 1);
   }
   return undefined;
 }
 
-async function awaitLogin(link: Link, password: string, secret: string): Promise<NatsConnection> {
+async function awaitLogin(link: Link, login: Login, secret: string): Promise<NatsConnection> {
   const deadline = Date.now() + reloadMs;
   for (let pauseMs = 50; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.5, 3000)) {
-    const connection = await logIn(link, password);
+    const connection = await logIn(link, login);
     if (connection) return connection;
     await sleep(pauseMs, undefined, { signal: link.signal });
   }
@@ -138,7 +142,8 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
       return { ...holdings, account: isCurrent ? 'ready' : 'outdated' };
     },
     // Whatever the answer, this shows before any write that the server can be reached.
-    planContents: () => logIn(link, link.password).then(() => ({ creates: [], changes: [] })),
+    planContents: () =>
+      logIn(link, { username: account, password: link.password }).then(() => ({ creates: [], changes: [] })),
     openAccount: () => update(wanted),
     lockAccount: () => update((entry) => entry && { ...entry, locked: true, passwordHash: hashOf(generatePassword()) }),
     async dropAccount() {
@@ -146,7 +151,7 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
       if (entry?.jetStream && entry.used) {
         const password = generatePassword();
         await update((current) => current && { ...current, passwordHash: hashOf(password) });
-        await deleteStreams(await awaitLogin(link, password, secretName));
+        await deleteStreams(await awaitLogin(link, { username: account, password }, secretName));
       }
       await update(() => undefined);
     },
@@ -159,7 +164,12 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
         return entry && { ...entry, subjects: Object.fromEntries(others) };
       }),
     async fillContents() {
-      await awaitLogin(link, link.password, secretName);
+      const { entry } = await read();
+      await awaitLogin(
+        link,
+        { username: witnessOf(account, entry ?? wanted(entry)), password: link.password },
+        secretName,
+      );
       await update((entry) => entry && { ...entry, used: true });
     },
   };

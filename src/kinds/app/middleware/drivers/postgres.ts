@@ -200,6 +200,8 @@ export async function connect(link: Link<'postgres'>): Promise<Driver> {
       );
     },
     async deleteStore(name) {
+      // Its owner may have made it a template, which cannot be dropped.
+      await admin.query(`ALTER DATABASE ${id(name)} IS_TEMPLATE false`);
       await admin.query(`DROP DATABASE IF EXISTS ${id(name)} WITH (FORCE)`);
     },
     async fillContents() {
