@@ -83,7 +83,7 @@ it.concurrent('completes releases and revisions, by the flags already on the lin
   await expectOffer(`rollback --namespace=${namespace} ${name} `, '1\tdeployed');
 });
 
-it.concurrent("completes installed packages, and the controller's resources", async () => {
+it.concurrent("completes and suggests installed packages, and the controller's resources", async () => {
   const home = await newNamespace('cli');
   const catalog = join(import.meta.dirname, '../examples/catalog');
   await Promise.all([installCrds(), succeed(run(`add cache --catalog ${catalog} -n ${home}`))]);
@@ -96,6 +96,9 @@ it.concurrent("completes installed packages, and the controller's resources", as
   });
   await expectOffer(`remove -n ${home} ca`, 'cache\tv1.0.0+1');
   await expectOffer(`resume -n ${home} `, 'addon/metrics');
+  await expectOffer(`addon enable -n ${home} `, 'metrics');
+  expect((await run(`resume metrcs -n ${home}`)).stderr).toContain('Did you mean metrics?');
+  expect((await run(`remove cahce -n ${home}`)).stderr).toContain('Did you mean cache?');
 });
 
 it.concurrent('gives up completing, quietly, on a cluster that does not answer', async ({ onTestFinished }) => {

@@ -2,7 +2,7 @@
 import { formatDuration } from '../base/duration.ts';
 import { DavitError } from '../base/error.ts';
 import { mapsAt, textAt, valueAt } from '../base/json.ts';
-import { suggest } from '../base/suggest.ts';
+import { didYouMean, suggest } from '../base/suggest.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { describeRef, refOf } from '../kube/refs.ts';
 import type { Kube, KubeObject, ObjectRef } from '../kube/types.ts';
@@ -59,12 +59,18 @@ export async function findResource(kube: Kube, word: string, signal: AbortSignal
     });
   }
   if (found) return found;
-  throw (
-    refusals[0] ??
-    new DavitError('resource-not-found', `there is no ${kindNames} named ${name} in the namespace ${namespace}`, {
-      hint: 'This command is for the resources of a controller, which `kubectl get davit --all-namespaces` lists.',
-    })
+  if (refusals.length > 0) throw refusals[0];
+  const lists = await Promise.allSettled(
+    served.map(({ kind }) => kube.list({ apiVersion, kind, namespace, metadataOnly: true }, { signal })),
   );
+  const names = lists.flatMap((list) =>
+    list.status === 'fulfilled' ? list.value.items.map(({ metadata }) => metadata.name) : [],
+  );
+  throw new DavitError('resource-not-found', `there is no ${kindNames} named ${name} in the namespace ${namespace}`, {
+    hint:
+      didYouMean(name, names) ??
+      'This command is for the resources of a controller, which `kubectl get davit --all-namespaces` lists.',
+  });
 }
 
 export function conditionsIn(resource: KubeObject): Condition[] {

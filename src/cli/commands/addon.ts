@@ -197,7 +197,7 @@ export function define(command: Command, invocation: Invocation): void {
   for (const enabled of [true, false]) {
     addDeclaredFlags(command.command(enabled ? 'enable' : 'disable'))
       .description(`${enabled ? 'Install' : 'Uninstall'} add-ons: through the controller, or with -f at once`)
-      .argument('<name...>', 'the name of an Addon')
+      .argument('<addon...>', 'the name of an Addon')
       .option('--wait', 'wait until the controller has acted, and fail if that fails')
       .action((names: string[], flags: Flags) => flip(names, enabled, flags, invocation));
   }

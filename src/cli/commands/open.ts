@@ -44,7 +44,7 @@ async function openAll(openers: readonly Opener[], options: ForwardOptions): Pro
 
 export function define(command: Command, invocation: Invocation): void {
   command
-    .argument('<name>', 'an installed App or package')
+    .argument('<installed>', 'an installed App or package')
     .argument('[entrypoint]', "an App's entrance or a package's entrypoint (default: all of them)")
     .option('--port <number>', "the local port, 0 for any free one (default: the entrypoint's)", parsePort);
   addClusterFlags(addFormatFlag(command))

@@ -1,5 +1,6 @@
 // What can be done to a package with no resource file.
 import { DavitError } from '../../base/error.ts';
+import { didYouMean } from '../../base/suggest.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { mergeValues } from '../../chart/values.ts';
 import type { Session } from '../../release/session.ts';
@@ -24,9 +25,16 @@ export async function installedPackage(
 ): Promise<PackageRecord> {
   const record = await ledger.named({ namespace, name });
   if (record) return record;
+  const others = await ledger.visibleFrom(namespace).catch(() => []);
   throw new DavitError(
     'package-not-installed',
     `no package ${name} is installed, cluster-wide or in the namespace ${namespace}`,
+    {
+      hint: didYouMean(
+        name,
+        others.map((other) => other.name),
+      ),
+    },
   );
 }
 
