@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { Catalog } from '../../source/catalog/types.ts';
@@ -16,13 +16,19 @@ export function addCatalogFlags(command: Command): Command {
   return addClusterFlags(addFormatFlag(command));
 }
 
-/** A bare word is a Catalog's name, unless it is a folder with an index in it. */
+function holdsCatalog(folder: string): boolean {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return false;
+  const signs = ['index.yaml', ...readdirSync(folder).map((name) => `${name}/OlaresManifest.yaml`)];
+  return signs.some((path) => existsSync(resolve(folder, path)));
+}
+
+/** A bare word is a Catalog's name, unless it is a folder with an index or an Olares app in it. */
 export function catalogReferenceOf(
   text: string | undefined,
 ): { url?: string; path?: string; name?: string } | undefined {
   if (text === undefined) return undefined;
-  if (text.includes('://')) return { url: text };
-  return /^\.|\//.test(text) || existsSync(resolve(text, 'index.yaml')) ? { path: resolve(text) } : { name: text };
+  if (/:\/\/|^[\w.-]+@[\w.-]+:/.test(text)) return { url: text };
+  return /^\.|\//.test(text) || holdsCatalog(text) ? { path: resolve(text) } : { name: text };
 }
 
 /** A URL or a folder needs no cluster, and none of the code for one. Without `--catalog`, all of the namespace's. */

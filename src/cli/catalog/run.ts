@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import { stringifyJson } from '../../base/json.ts';
 import type { DeclaredResult } from '../../kinds/declared.ts';
-import { type ExpansionOptions, failureIn, type Operation } from '../../kinds/expansion.ts';
+import { type Expansion, type ExpansionOptions, failureIn, type Operation } from '../../kinds/expansion.ts';
 import { expandPackage } from '../../kinds/package/expand.ts';
 import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { Invocation } from '../command.ts';
@@ -54,25 +54,35 @@ export async function ask(question: string, isHidden = false): Promise<string> {
   }
 }
 
+/** A Package or an App that a command works on. */
+export interface Task {
+  kind: 'Package' | 'App';
+  name: string;
+  namespace: string;
+  expand(): Expansion;
+}
+
+export function packageTask(request: PackageRequest): Task {
+  const { name, references } = request;
+  return { kind: 'Package', name, namespace: references.namespace, expand: () => expandPackage(request) };
+}
+
 /** Shows the plan, asks on a terminal, and carries it out, one package after the other. */
 export async function runRequests(
   action: 'apply' | 'remove',
-  requests: readonly PackageRequest[],
+  requests: readonly Task[],
   { workspace, flags, invocation }: { workspace: Workspace; flags: RunFlags; invocation: Invocation },
 ): Promise<void> {
   const { env, signal } = invocation;
   const overrides = { deleteData: flags.deleteData, takeOwnership: flags.takeOwnership, timeoutMs: flags.timeout };
-  async function runAll<T>(operationOf: (request: PackageRequest) => Operation<T>, options: ExpansionOptions = {}) {
+  async function runAll<T>(operationOf: (request: Task) => Operation<T>, options: ExpansionOptions = {}) {
     const result: DeclaredResult<T> = { resources: [], releases: [] };
     for (const request of requests) {
       const report = await asShortRun(() => operationOf(request)(workspace.session, { ...options, overrides, signal }));
-      const {
-        name,
-        references: { namespace },
-      } = request;
+      const { kind, name, namespace } = request;
       const status = failureIn(report) ? 'failed' : 'succeeded';
       result.resources.push({
-        kind: 'Package',
+        kind,
         name,
         namespace,
         status,
@@ -89,7 +99,7 @@ export async function runRequests(
     );
     reportFailures(result);
   };
-  const plan = await runAll((request) => expandPackage(request)[action === 'apply' ? 'plan' : 'planRemoval']);
+  const plan = await runAll((request) => request.expand()[action === 'apply' ? 'plan' : 'planRemoval']);
   const planFor = (stream: NodeJS.WriteStream): string => formatPlans(plan.releases, painterFor(stream, env), false);
   if (flags.dryRun || plan.resources.every(({ status }) => status === 'failed'))
     return finish(plan, planFor(process.stdout));
@@ -99,7 +109,7 @@ export async function runRequests(
       throw new DavitError('declined', 'declined; nothing was changed');
   }
   const progress = startProgress(env);
-  const result = await runAll((request) => expandPackage(request)[action], { onProgress: progress.show }).finally(() =>
+  const result = await runAll((request) => request.expand()[action], { onProgress: progress.show }).finally(() =>
     progress.end(),
   );
   finish(result, formatOutcomes(result));

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { isSecretSetting, settingFault } from '../../kinds/package/settings.ts';
+import { isSecretField, settingFault } from '../../kinds/package/settings.ts';
 import type { Definition } from '../../source/catalog/definition.ts';
 import type { PackageSpec, SettingSource } from '../../spec/package.ts';
 import { printable } from '../output/style.ts';
@@ -58,7 +58,7 @@ export async function askSettings({ valueDefinitions }: Definition, given: Given
     const kind = `${type === 'options' ? options.join(', ') : type}${isRequired ? ', required' : ''}`;
     const question = `${name} (${kind})${defaultValue === undefined ? '' : ` [${defaultValue}]`}: `;
     for (;;) {
-      const text = await ask(question, type === 'text' && isSecretSetting(name));
+      const text = await ask(question, isSecretField(name, field));
       const fault = text === '' ? isRequired && 'is required' : settingFault(field, text);
       if (!fault && text !== '') answers.push([name, text]);
       if (!fault) break;

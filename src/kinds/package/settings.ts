@@ -64,6 +64,11 @@ function canonical({ type }: SettingDefinition, text: string): string {
   return type === 'number' ? String(Number(text)) : text;
 }
 
+/** Whether a form hides what is typed into it. */
+export function isSecretField(name: string, { type, metadata }: SettingDefinition): boolean {
+  return type === 'text' && (isSecretSetting(name) || metadata?.hints.includes('password') === true);
+}
+
 export function defaultsOf({ valueDefinitions }: Definition): Record<string, string> {
   const all = Object.entries(valueDefinitions);
   return Object.fromEntries(all.flatMap(([name, { defaultValue }]) => (defaultValue ? [[name, defaultValue]] : [])));
