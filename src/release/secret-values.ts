@@ -70,6 +70,13 @@ function maskerOf(forms: readonly string[]): (text: string) => string {
   };
 }
 
+/** Tells whether a text is part of one of these. One search of them all rules most texts out. */
+function partTester(wholes: readonly unknown[]): (text: string) => boolean {
+  const texts = [...new Set(wholes)].filter((whole) => typeof whole === 'string');
+  const joined = texts.join('\n');
+  return (text) => joined.includes(text) && texts.some((whole) => whole.includes(text));
+}
+
 function reworded(error: unknown, reword: (text: string) => string): DavitError {
   const known = error instanceof DavitError ? error : undefined;
   const copy = new DavitError(known?.code ?? 'internal', reword(messageOf(error)), {
@@ -173,9 +180,10 @@ export class SecretValues {
       }
     }
     const texts = new Set([...contents, ...encoded, ...contents.flatMap(passwordsIn)]);
+    const isInContent = partTester(contents);
     let inTheOpen: string | undefined;
     const endsInSecret = (text: string): boolean => {
-      if (text.length < shortest || !contents.some((content) => content.includes(text))) return false;
+      if (text.length < shortest || !isInContent(text)) return false;
       if (looksLikeCredential(text)) return true;
       // A CRD is large, and holds no value of the user's.
       const isOpen = (object: unknown): boolean =>
@@ -191,11 +199,12 @@ export class SecretValues {
       }
     }
     const names = [...this.#names, ...this.#objects.map((object) => valueAt(object, 'metadata', 'name'))];
+    const isInName = partTester(names);
     const forms = new Set<string>();
     for (const text of texts) {
       const trimmed = text.trim();
       if (trimmed.length < shortest || plainWords.has(trimmed)) continue;
-      if (names.some((name) => typeof name === 'string' && name.includes(trimmed))) continue;
+      if (isInName(trimmed)) continue;
       for (const form of spellings(text)) forms.add(form);
     }
     return [...forms].sort((a, b) => b.length - a.length);
