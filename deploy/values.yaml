@@ -22,6 +22,8 @@ watchesFile: ""
 rbac:
   # Lets resources in the controller's namespace, and watched kinds, deploy anything.
   clusterAdmin: false
+  # What Apps in the controller's namespace need: the role admin in every namespace, namespaces, and cluster roles.
+  apps: false
   # Narrower rights for the same purpose.
   extraRules: []
 

@@ -3,6 +3,7 @@ export type { Json, JsonObject } from './base/json.ts';
 export type { PostRender } from './chart/post-render/types.ts';
 export type { Chart, ChartMetadata, Hook, LookupQuery, ManifestDocument, Rendered } from './chart/types.ts';
 export type { Failure, Outcome, ProgressEvent } from './graph/converge.ts';
+export { type AppSummary, listApps } from './kinds/app/status.ts';
 export type { DeclaredResult as RunResult, ResourceOutcome } from './kinds/declared.ts';
 export type { Kube, ObjectRef } from './kube/types.ts';
 export { type LoadChartOptions, loadChart, type RenderChartOptions, render } from './library/charts.ts';

@@ -90,8 +90,8 @@ describe.concurrent('an App under the controller', () => {
     const role = { apiVersion: `${rbac}/v1`, kind: 'ClusterRole', metadata: { name } };
     await put({ values: { extra: [role] } });
     await until(notReady('NotTrusted', `ClusterRole ${name} belongs to the whole cluster`));
-    await put({ values: { peek: { namespace: home, name: `davit.platform.${name}` } } });
-    await until(notReady('NotTrusted', `it looks up Secret objects in ${home}`));
+    await put({ values: { peek: { namespace: 'default', name: 'any' } } });
+    await until(notReady('NotTrusted', 'it looks up Secret objects in default'));
     const wide = {
       apiVersion: `${rbac}/v1`,
       kind: 'Role',

@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { listApps } from '../src/index.ts';
 import { AppTrial, claim, failingHook, misbehaving, pairChart, trialChart } from './support/app-trials.ts';
 import { davit, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
 import { openProxy } from './support/releases.ts';
@@ -57,13 +59,13 @@ describe.concurrent('an App', () => {
 
   it("takes a new chart's defaults and new settings, and goes back without the chart", async () => {
     const trial = new AppTrial();
-    await succeed(trial.apply());
+    await trial.converge();
     expect((await trial.command('rollback')).stderr).toContain('no earlier version');
-    await succeed(trial.apply({}, v2));
+    await trial.converge({}, v2);
     expect(await trial.running()).toBe('web:2.0.0 hello');
     await succeed(trial.command('rollback'));
     expect(await trial.running()).toBe('web:1.0.0 hello');
-    await succeed(trial.apply({ env: { GREETING: 'hi' } }));
+    await trial.converge({ env: { GREETING: 'hi' } });
     expect(await trial.running()).toBe('web:1.0.0 hi');
     expect(await trial.status()).toMatchObject({ state: 'running', version: '1.0.0', problems: [] });
   });
@@ -77,7 +79,7 @@ describe.concurrent('an App', () => {
       (await trial.get('DaemonSet', 'agent')).spec.template.spec.nodeSelector,
       (await trial.get('CronJob', 'tidy')).spec.suspend,
     ];
-    await succeed(trial.apply({ values: { extra } }));
+    await trial.converge({ values: { extra } });
     await kube.patch(trial.ref('Deployment'), 'merge', { spec: { replicas: 3 } }, { fieldManager: 'kubectl' });
     await succeed(trial.command('stop'));
     expect(await brakes()).toEqual([0, 0, { 'davit.dev/stopped': 'true' }, true]);
@@ -120,12 +122,10 @@ describe.concurrent('an App', () => {
     expect(await succeed(davit(['delete', ...file]))).toContain('--delete-data');
     expect(await trial.get('Deployment')).toBeUndefined();
     const extra = [claim('data'), claim('more'), failingHook('post-install')];
-    expect((await trial.apply({ values: { extra } }, withRedis)).stderr).toContain('The install was undone.');
+    await expect(trial.converge({ values: { extra } }, withRedis)).rejects.toThrow('The install was undone.');
     expect([await claims(), (await trial.record()).secrets]).toEqual([before, secrets]);
     // Under another name, the same owner's app still opens its data.
-    await succeed(
-      davit(['apply', ...trial.file(trial.app({ values: { extra: [claim('data')] } }, withRedis, 'renamed'))]),
-    );
+    await trial.converge({ values: { extra: [claim('data')] } }, withRedis, 'renamed');
     expect([await claims(), (await trial.record('renamed')).secrets, await trial.record()]).toEqual([
       before,
       secrets,
@@ -153,8 +153,8 @@ describe.concurrent('an App', () => {
   it('does not wait for a skipped entrance, nor for anything with wait: false', async () => {
     const [skipping, hurried] = [new AppTrial(), new AppTrial()];
     const entrances = [{ name: 'web', host: 'notes', port: 80, skip: true }];
-    await succeed(skipping.apply({ values: { selects: 'nothing' } }, trialChart({ entrances })));
-    await succeed(hurried.apply({ wait: false, values: misbehaving('never-ready') }));
+    await skipping.converge({ values: { selects: 'nothing' } }, trialChart({ entrances }));
+    await hurried.converge({ wait: false, values: misbehaving('never-ready') });
     expect((await hurried.status()).problems).toEqual([
       expect.stringContaining('Deployment'),
       expect.stringContaining('the entrance web'),
@@ -165,11 +165,11 @@ describe.concurrent('an App', () => {
     const [stuck, slow] = [new AppTrial(), new AppTrial()];
     const [{ code, stderr }] = await Promise.all([
       stuck.apply({ unschedulableTimeout: '500ms', values: { replicas: 2, ...misbehaving('unschedulable') } }),
-      succeed(slow.apply({ unschedulableTimeout: '500ms', values: misbehaving('start-delay', '2s') })),
+      slow.converge({ unschedulableTimeout: '500ms', values: misbehaving('start-delay', '2s') }),
     ]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/has had no node for 500ms[^]*kept, and stopped/)]);
     expect([await stuck.replicas(), (await stuck.record()).state]).toEqual([0, 'stopped']);
-    await succeed(stuck.apply({ values: { replicas: 2 } }));
+    await stuck.converge({ values: { replicas: 2 } });
     expect(await stuck.replicas()).toBe(2);
   });
 
@@ -210,6 +210,33 @@ describe.concurrent('an App', () => {
     const moved = await davit(['apply', ...trial.file(trial.app({ owner: 'bob' }, trialChart(), name))]);
     expect(moved.stderr).toContain(`is notes of ${trial.owner}, and cannot become notes of bob`);
     expect(await trial.running()).toBe('web:1.0.0 hello');
+  });
+
+  it('opens a record of format 1, and takes up its passwords', async () => {
+    const trial = new AppTrial();
+    const text = readFileSync('test/fixtures/app-record-format-1.json', 'utf8')
+      .replaceAll('fixture-home', trial.home)
+      .replaceAll('fixture-owner', trial.owner);
+    await kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: trial.home } });
+    await kube.create({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'davit.dev/app',
+      metadata: { name: 'davit.app.notes', namespace: trial.home, labels: { 'davit.dev/stores': 'app' } },
+      stringData: { record: text },
+    });
+    expect(await listApps(kube, { namespace: trial.home })).toMatchObject([
+      {
+        app: 'notes',
+        owner: trial.owner,
+        version: '2.0.0',
+        state: 'upgrading',
+        entrances: [{ name: 'web', level: 'public' }],
+      },
+    ]);
+    await trial.converge({}, withRedis);
+    expect(await trial.record()).toMatchObject({ state: 'running', secrets: JSON.parse(text).content.secrets });
+    expect(await trial.replicas()).toBe(1);
   });
 
   it('of the example is rendered without a cluster', async () => {

@@ -50,6 +50,32 @@ rules:
 {{- if .Values.rbac.clusterAdmin }}
 {{- include "davit.binding" (dict "root" . "name" (print $name ":admin") "roleKind" "ClusterRole" "role" "cluster-admin") }}
 {{- end }}
+{{- if .Values.rbac.apps }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ print $name ":apps" | quote }}
+  labels: {{- include "davit.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create, patch, delete]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get]
+  - apiGroups: [traefik.io, cert-manager.io]
+    resources: [ingressroutes, middlewares, serverstransports, certificates]
+    verbs: [get, create, patch, delete]
+  # Providers and raw ports. Nobody may grant a path that they do not hold.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [get, create, patch, delete]
+  - nonResourceURLs: ["*"]
+    verbs: ["*"]
+{{- include "davit.binding" (dict "root" . "name" (print $name ":apps") "roleKind" "ClusterRole") }}
+{{- include "davit.binding" (dict "root" . "name" (print $name ":apps-admin") "roleKind" "ClusterRole" "role" "admin") }}
+{{- end }}
 {{- if .Values.leaderElection }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

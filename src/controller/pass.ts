@@ -40,6 +40,8 @@ const firstRolloutRetryMs = 10_000;
 /** Nothing is watched that would tell of new rights, or of a namespace that has begun to go. */
 const longestBlindRetryMs = 30_000;
 
+/** Another resource's change mends these, and nothing says when. */
+const awaitsOthers = new Set(['in-use', 'missing-dependency', 'app-conflict']);
 const writingPhases = new Set(['hook', 'applying', 'rolling-back', 'deleting']);
 const waitingPhases = new Set(['queued', 'hook', 'waiting']);
 const eventReasons: Record<string, string> = {
@@ -142,7 +144,7 @@ export function fail(
   const explained = explainRefusal(failure, subject.user);
   const problem = problemOf(explained);
   const isDeleting = object.metadata.deletionTimestamp !== undefined;
-  const isBlind = isDeleting || explained.code === 'in-use' || (explained.code === 'forbidden' && !hasWritten);
+  const isBlind = isDeleting || awaitsOthers.has(explained.code) || (explained.code === 'forbidden' && !hasWritten);
   const longestMs = Math.min(context.settings.longestRetryMs, isBlind ? longestBlindRetryMs : Number.POSITIVE_INFINITY);
   const delayMs = retryDelayMs(
     ++subject.failures,

@@ -2,9 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { valueAt } from '../../src/base/json.ts';
 import { readAppRecord } from '../../src/kinds/app/record.ts';
+import { apply } from '../../src/library/resources.ts';
 import { apiVersion } from '../../src/spec/fields.ts';
 import { under } from './chart-builder.ts';
-import { davit, eventually, kube, type RunOptions, succeed, uniqueName, writeFolder } from './cluster.ts';
+import { davit, eventually, home, kube, type RunOptions, succeed, uniqueName, writeFolder } from './cluster.ts';
 
 const template = `
 {{- $name := .Release.Name }}
@@ -145,6 +146,13 @@ export class AppTrial {
 
   apply(spec?: object, chart?: ReturnType<typeof trialChart>, options?: RunOptions) {
     return davit(['apply', ...this.file(this.app(spec, chart))], options);
+  }
+
+  /** Through the library, which costs no process. */
+  converge(spec?: object, chart?: ReturnType<typeof trialChart>, name?: string) {
+    return apply(kube, [this.app(spec, chart, name), this.resource('Platform', 'default', this.platformSpec())], {
+      env: { HOME: home },
+    });
   }
 
   command(verb: string, ...rest: string[]) {

@@ -26,7 +26,9 @@ export function expandApp(resource: AppResource, references: References, manager
     async recordedNodes(session, signal): Promise<RemovalNode[]> {
       const { readAppRecord, appNode } = await load();
       const record = await readAppRecord(session.kube, manager, signal);
-      return record?.current?.releases.map((release) => appNode(request, record, release)) ?? [];
+      return record
+        ? ((record.current ?? record.former)?.releases.map((release) => appNode(request, record, release)) ?? [])
+        : [];
     },
     async apply(session, options) {
       const { operate, convergeApp } = await load();

@@ -2,10 +2,8 @@ import { posix } from 'node:path';
 import { refOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { awaitReady } from '../../release/readiness/wait.ts';
-import { Run } from '../../release/run.ts';
 import { listWords } from '../../spec/fields.ts';
 import { isAbsent, readNamespace } from './namespaces.ts';
-import { companionOf } from './nodes.ts';
 import type { Installation } from './record.ts';
 import type { AppRun } from './run.ts';
 import { foldersOf } from './values/placement.ts';
@@ -59,12 +57,14 @@ export async function deleteFolders(
   const what = `${listWords(folders, 'and')} on the node ${storage.node}`;
   const namespace = isAbsent(await readNamespace(app, identity.namespace)) ? app.ref.namespace : identity.namespace;
   app.progress('deleting', what);
-  const options = { signal: app.signal, timeoutMs: Math.min(app.timeoutMs, longestWaitMs) };
   try {
-    await Run.perform(app.session, companionOf(app.ref, false), options, async (run) => {
-      const pod = await run.kube.create(sweeper(namespace, storage.node, platform.storageImage, folders), run.call);
-      await awaitReady(run, [pod], 'hook').finally(() => run.kube.delete(refOf(pod)));
-    });
+    await app.perform(
+      async (run) => {
+        const pod = await run.kube.create(sweeper(namespace, storage.node, platform.storageImage, folders), run.call);
+        await awaitReady(run, [pod], 'hook').finally(() => run.kube.delete(refOf(pod)));
+      },
+      Math.min(app.timeoutMs, longestWaitMs),
+    );
   } catch (error) {
     app.signal.throwIfAborted();
     // A node that has gone must not keep the App from going.

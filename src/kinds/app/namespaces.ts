@@ -11,8 +11,7 @@ import { sha256 } from '../../source/digest.ts';
 import { valueAt } from '../../base/json.ts';
 import { confinedUser, confiningBinding } from './confine.ts';
 import { awaitGone } from '../../release/objects/removal.ts';
-import { Run } from '../../release/run.ts';
-import { asUserOf, companionOf } from './nodes.ts';
+import { asUserOf } from './nodes.ts';
 import { liveIn, type PlacedNamespace } from './record.ts';
 import type { AppRun } from './run.ts';
 
@@ -86,8 +85,7 @@ export async function ensureNamespaces(app: AppRun, namespaces: readonly PlacedN
     if (live === 'unseen') return;
     if (live?.metadata.deletionTimestamp) {
       const leaving = live;
-      const options = { signal: app.signal, timeoutMs: app.timeoutMs, onProgress: app.options.onProgress };
-      await Run.perform(session, companionOf(app.ref, false), options, (run) => awaitGone(run, [leaving]));
+      await app.perform((run) => awaitGone(run, [leaving]));
     }
     if (isAbsent(live)) {
       app.signal.throwIfAborted();

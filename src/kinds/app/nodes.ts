@@ -1,18 +1,22 @@
 import * as z from 'zod';
 import type { ReleaseNode } from '../../graph/converge.ts';
 import type { Session } from '../../release/session.ts';
-import { type DesiredRelease, type ReleaseRef, releaseKey } from '../../release/types.ts';
+import { type DesiredRelease, releaseKey } from '../../release/types.ts';
 import { fluxReleaseName } from '../../spec/flux-release-name.ts';
 import { releaseFields } from '../../spec/release.ts';
 import { releaseNode } from '../release/node.ts';
 import { braked, isStoppable } from './brakes.ts';
 import { confinedUser } from './confine.ts';
-import { type AppRecord, liveIn, type PlacedRelease } from './record.ts';
+import type { AppIdentity } from './names.ts';
+import { type AppRecord, joinParts, liveIn, type PlacedRelease } from './record.ts';
 import type { AppRequest } from './run.ts';
 
-/** The shared parts have a release of their own, since they may outlive the rest. */
-export function companionOf({ name, namespace }: ReleaseRef, shared: boolean): PlacedRelease {
-  const full = fluxReleaseName(`${name}.${shared ? 'shared' : 'app'}`);
+/**
+ * The shared parts have a release of their own, since they may outlive the rest. Neither is named after the resource,
+ * so that a reinstall under another name adopts their data.
+ */
+export function companionOf({ name, owner }: AppIdentity, namespace: string, shared: boolean): PlacedRelease {
+  const full = fluxReleaseName(shared ? `${name}.shared` : `${name}-${owner}.app`);
   return { name: full, namespace, role: 'companion', shared, revision: 0 };
 }
 
@@ -55,7 +59,8 @@ export function appNode(
   ];
   const decorate = record.stop && isStoppable(placed, record) ? braked : undefined;
   // Objects move between the two companions when a version makes a part shared.
-  const siblings = placed.role === 'companion' ? [companionOf(manager, !placed.shared).name] : undefined;
+  const known = joinParts(record.current, record.attempt?.touched, record.former).releases;
+  const siblings = known.flatMap(({ role, name }) => (role === 'companion' && placed.role === role ? name : []));
   return {
     ...node,
     options: { ...node.options, waitForJobs: true, neededRevisions, decorate, siblings },

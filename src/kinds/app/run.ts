@@ -13,7 +13,6 @@ import type { ExpansionOptions } from '../expansion.ts';
 import { holderOf, LockedSecret, readQuietSecret } from '../locked-secret.ts';
 import { decodeStored, encodeStored } from '../package/stored.ts';
 import type { References } from '../references.ts';
-import { companionOf } from './nodes.ts';
 import type { AppSecrets } from './provision.ts';
 import { type AppRecord, appRecordRef, joinParts, listAppRecords, recordSort } from './record.ts';
 import { statusOf } from './status.ts';
@@ -112,15 +111,15 @@ export class AppRun {
         }));
     const run = new AppRun(session, request, options, secret);
     const { record } = run;
-    const claimed = await Run.perform(session, companionOf(manager, false), { signal, manager }, (claim) =>
-      checkClaim(claim, record.manager),
-    ).catch((error: unknown) => {
-      run.close();
-      if (failureOf(error).code !== 'managed-elsewhere') throw error;
-      throw new DavitError('managed-elsewhere', `a controller manages the App ${releaseKey(manager)}`, {
-        hint: 'It would undo this change. Change that resource instead, or suspend it first.',
+    const claimed = await run
+      .perform((claim) => checkClaim(claim, record.manager))
+      .catch((error: unknown) => {
+        run.close();
+        if (failureOf(error).code !== 'managed-elsewhere') throw error;
+        throw new DavitError('managed-elsewhere', `a controller manages the App ${releaseKey(manager)}`, {
+          hint: 'It would undo this change. Change that resource instead, or suspend it first.',
+        });
       });
-    });
     record.manager = claimed ?? manager;
     return run;
   }
@@ -170,6 +169,13 @@ export class AppRun {
 
   get timeoutMs(): number {
     return this.options.overrides?.timeoutMs ?? parseDuration(this.request.spec.timeout);
+  }
+
+  /** For the release layer's waits and checks on what belongs to no release. */
+  perform<T>(work: (run: Run) => Promise<T>, timeoutMs = this.timeoutMs): Promise<T> {
+    const onProgress = ({ phase, message }: ProgressEvent): void => this.progress(phase, message);
+    const options = { signal: this.signal, manager: this.request.manager, timeoutMs, onProgress };
+    return Run.perform(this.session, { name: 'app', namespace: this.ref.namespace }, options, work);
   }
 
   /** An undo has to go on after the interrupt or the cancellation that it answers. */

@@ -5,10 +5,9 @@ import type { KubeObject } from '../../kube/types.ts';
 import { isEqual } from '../../release/objects/compare.ts';
 import { readIfServed } from '../../release/objects/removal.ts';
 import { awaitReady } from '../../release/readiness/wait.ts';
-import { Run } from '../../release/run.ts';
+import type { Run } from '../../release/run.ts';
 import { brakesOf, clusterKind, fieldAt, isStoppable } from './brakes.ts';
 import { type Found, withLiveObjects } from './live.ts';
-import { companionOf } from './nodes.ts';
 import { type HeldField, joinParts, type PlacedRelease, type Stop } from './record.ts';
 import type { AppRun } from './run.ts';
 
@@ -99,7 +98,7 @@ export async function resumeApp(app: AppRun): Promise<void> {
   // An uninstall has left these stopped, for their data, and no manifest lists them.
   const parked = record.current ? [] : [...held.values()].filter(({ ref }) => kindOf(ref) === clusterKind);
   for (const { ref } of parked) {
-    await Run.perform(app.session, companionOf(app.ref, false), { signal: app.signal }, async (run) => {
+    await app.perform(async (run) => {
       const live = await readIfServed(run, ref);
       if (live) await release(run, live);
     });

@@ -167,7 +167,7 @@ export async function undoAttempt(app: AppRun, why: string): Promise<Undone> {
   record.message = attempt.undoing;
   await app.save();
   app.outcomes.clear();
-  app.progress('rolling-back', `undoing the ${action}`);
+  app.progress('rolling-back', `the ${action}`);
   const step = (what: string, work: Promise<void>): Promise<void> =>
     work.catch((error: unknown) => {
       app.signal.throwIfAborted();

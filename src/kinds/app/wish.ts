@@ -71,7 +71,7 @@ export function compose({ manager, spec }: AppRequest, { prepared, ...given }: I
       ...parts.flatMap((part) => (part.shared === shared ? part.objects.map(asJson) : [])),
       ...(middleware.shared === shared ? middleware.objects : []),
     ];
-    const placed = companionOf(manager, shared);
+    const placed = companionOf(identity, manager.namespace, shared);
     return { placed, desired: companionRelease(placed, objects) };
   });
   const charts = prepared.releases.map((release) => {
