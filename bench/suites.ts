@@ -2,6 +2,7 @@ import { benchApps } from './apps.ts';
 import { benchCatalog } from './catalog.ts';
 import { benchCharts } from './charts.ts';
 import { benchController, benchControllerGrowth, benchRecovery } from './controller.ts';
+import { benchDashboard } from './dashboard.ts';
 import { benchFleet } from './fleet.ts';
 import { benchList } from './list.ts';
 import { benchObjects } from './objects.ts';
@@ -28,6 +29,7 @@ export const suites: Record<string, Suite> = {
   packages: benchPackages,
   apps: benchApps,
   objects: benchObjects,
+  dashboard: benchDashboard,
   'controller-growth': benchControllerGrowth,
   'render-growth': benchRenderGrowth,
 };

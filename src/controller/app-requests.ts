@@ -11,7 +11,7 @@ import type { Session } from '../release/session.ts';
 import type { AppResource } from '../spec/app.ts';
 import { apiVersion, reconcileAnnotation } from '../spec/fields.ts';
 import { parseResource } from '../spec/resources.ts';
-import { awaitVerdict } from './requests.ts';
+import { awaitVerdict } from '../kinds/requests.ts';
 import { readStatus } from './status.ts';
 
 /** The reason of the `Ready` condition that shows each command done. */

@@ -2,7 +2,7 @@ import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
 import { type CatalogRecord, type CatalogReference, Catalogs } from '../kinds/package/catalogs.ts';
 import { chooseVersion } from '../kinds/package/choose-version.ts';
-import { isSecretSetting } from '../kinds/package/settings.ts';
+import { isSecretField } from '../kinds/package/settings.ts';
 import type { References } from '../kinds/references.ts';
 import type { Session } from '../release/session.ts';
 import type { SettingDefinition } from '../source/catalog/definition.ts';
@@ -49,10 +49,8 @@ function confined(store: ChartStore, folders: ReadonlySet<string>): ChartStore {
   };
 }
 
-function fieldOf([name, { type, metadata, options, defaultValue, constraints }]: [
-  string,
-  SettingDefinition,
-]): SettingField {
+function fieldOf(field: [string, SettingDefinition]): SettingField {
+  const [name, { type, metadata, options, defaultValue, constraints }] = field;
   return {
     name,
     type,
@@ -62,7 +60,7 @@ function fieldOf([name, { type, metadata, options, defaultValue, constraints }]:
     options,
     ...constraints,
     required: constraints.required === true,
-    isSecret: type === 'text' && isSecretSetting(name),
+    isSecret: isSecretField(...field),
     isMultiline: metadata?.hints.some((hint) => /textarea|multiline/i.test(hint)) ?? false,
   };
 }
@@ -175,6 +173,7 @@ export class Shelves {
       links: references.filter(({ url }) => isWebAddress(url)),
       dependencies,
       settings: Object.entries(valueDefinitions).map(fieldOf),
+      needsOwner: catalog.format === 'olares',
     };
   }
 

@@ -15,7 +15,7 @@ import { formatPlans } from '../output/plan.ts';
 import { startProgress } from '../output/progress.ts';
 import { painterFor, printable } from '../output/style.ts';
 import { addCatalogFlags, type CatalogFlags } from './flags.ts';
-import type { Workspace } from './workspace.ts';
+import type { Workspace } from '../../kinds/package/by-name.ts';
 
 export interface RunFlags extends CatalogFlags {
   yes?: boolean;

@@ -12,8 +12,6 @@ import type { Invocation } from '../command.ts';
 import { warn } from '../helm/print.ts';
 import type { CatalogFlags } from './flags.ts';
 
-export { installedPackage, type Workspace } from '../../kinds/package/by-name.ts';
-
 export async function inWorkspace<T>(
   flags: ClusterFlags,
   { env, signal }: Invocation,

@@ -5,6 +5,7 @@ import { apiVersion } from '../../spec/fields.ts';
 import type { Action, Target } from '../api.ts';
 import { targetOf } from '../overview/release-rows.ts';
 import type { Sources } from '../overview/sources.ts';
+import { prepareAppInstall, prepareAppRollback, prepareAppUninstall } from './app.ts';
 import { prepareInstall, prepareRemoval } from './package.ts';
 import { type Prepared, type Scope, titleOf } from './prepared.ts';
 import { prepareRollback, prepareStackRollback, prepareStackUninstall, prepareUninstall } from './release.ts';
@@ -36,17 +37,23 @@ async function prepareAddonRemoval(scope: Scope, sources: Sources, target: Targe
 
 /** Works out what an action would do, by the means that suit its target. It makes no write. */
 export async function prepare(scope: Scope, sources: Sources, asked: Action): Promise<Prepared> {
-  if (asked.action === 'install') return prepareInstall(scope, asked);
+  if (asked.action === 'install') {
+    const shelf = scope.shelves.find(asked.catalog);
+    const { format } = await scope.shelves.open(shelf);
+    return (format === 'olares' ? prepareAppInstall : prepareInstall)(scope, asked, shelf);
+  }
   const { action, target } = asked;
   const { kind } = target;
   const object = await resourceOf(scope, target);
   if (action === 'rollback') {
     if (kind === 'HelmRelease') return prepareRollback(scope, target, asked.revision);
     if (kind === 'Stack') return prepareStackRollback(scope, target, asked.revision);
+    if (kind === 'App') return prepareAppRollback(scope, target);
   } else if (action === 'uninstall') {
     if (object) return prepareDeletion(scope, target, object, asked.deleteData);
     if (kind === 'HelmRelease') return prepareUninstall(scope, target, asked.deleteData);
     if (kind === 'Stack') return prepareStackUninstall(scope, target, asked.deleteData);
+    if (kind === 'App') return prepareAppUninstall(scope, target, asked.deleteData);
     if (kind === 'Package') return prepareRemoval(scope, target, asked.deleteData);
   } else if (kind === 'Addon' || (action !== 'enable' && action !== 'disable')) {
     if (object) return prepareRequest(scope, target, object, action);

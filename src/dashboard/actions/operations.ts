@@ -142,7 +142,8 @@ export class Operations {
     try {
       const prepared = await prepare(scope, this.#sources, action);
       const showsValues = prepared.releases.filter(
-        ({ action, objects }) => action !== 'install' && objects.some(({ fields, object }) => fields ?? object),
+        ({ action, revision, objects }) =>
+          action !== 'install' && revision > 0 && objects.some(({ fields, object }) => fields ?? object),
       );
       // An action on one release has opened it already.
       await mapLimited(

@@ -9,7 +9,6 @@ import { Ledger } from '../../kinds/package/ledger.ts';
 import { settingFault } from '../../kinds/package/settings.ts';
 import { SecretValues } from '../../release/secret-values.ts';
 import type { SettingDefinition } from '../../source/catalog/definition.ts';
-import type { PackageSpec } from '../../spec/package.ts';
 import type { ChartStore } from '../../source/types.ts';
 import type { Install, Target } from '../api.ts';
 import type { Shelf } from '../catalogs.ts';
@@ -18,7 +17,7 @@ import { FormError } from '../problems.ts';
 import { addSettings } from '../release/reader.ts';
 import { dataEffect, describeResults, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 
-function workspaceOf({ session, shelves, signal }: Scope, namespace: string, charts?: ChartStore): Workspace {
+export function workspaceOf({ session, shelves, signal }: Scope, namespace: string, charts?: ChartStore): Workspace {
   return {
     session,
     ledger: new Ledger(session, signal),
@@ -40,12 +39,10 @@ export function referenceFrom(namespace: string, { name, reference, location, ..
 export function checkForm(
   fields: Record<string, SettingDefinition>,
   entered: Install['settings'],
-  spec?: PackageSpec,
+  given: readonly string[],
 ): void {
   const faults = Object.entries(fields).flatMap(([name, field]) => {
-    const isKept =
-      spec && (Object.hasOwn(spec.settings, name) || spec.settingsFrom.some((source) => source.name === name));
-    const isLacking = field.constraints.required && field.defaultValue === undefined && !isKept;
+    const isLacking = field.constraints.required && field.defaultValue === undefined && !given.includes(name);
     const text = textAt(entered, name);
     const fault = text === undefined ? isLacking && 'is required' : settingFault(field, text);
     return fault ? [[name, fault]] : [];
@@ -53,10 +50,9 @@ export function checkForm(
   if (faults.length > 0) throw new FormError(Object.fromEntries(faults));
 }
 
-export async function prepareInstall(scope: Scope, install: Install): Promise<Prepared> {
+export async function prepareInstall(scope: Scope, install: Install, shelf: Shelf): Promise<Prepared> {
   const { session, shelves, signal } = scope;
   const { entry, name = entry, namespace = scope.kube.namespace } = install;
-  const shelf = shelves.find(install.catalog);
   const values = readValues(Buffer.from(install.values ?? ''), 'the values');
   const workspace = workspaceOf(scope, namespace, shelves.storeOf(shelf));
   const { request, record } = await requestToAdd(workspace, { entry, name, values: [values] }, (earlier, home) => ({
@@ -72,7 +68,10 @@ export async function prepareInstall(scope: Scope, install: Install): Promise<Pr
 
   const catalog = await shelves.open(shelf);
   const version = await chooseVersion(catalog, { name: entry, asked: spec.version ?? record?.version });
-  checkForm((await catalog.definition(entry, version)).valueDefinitions, install.settings, spec);
+  checkForm((await catalog.definition(entry, version)).valueDefinitions, install.settings, [
+    ...Object.keys(spec.settings),
+    ...spec.settingsFrom.map((source) => source.name),
+  ]);
 
   const plan = await expandPackage(request).plan(session, { signal });
   const target = targetOf('Package', { name: request.name, namespace: request.references.namespace });

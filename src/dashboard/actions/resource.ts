@@ -19,6 +19,7 @@ import { planDrift, planUninstall, type ReleasePlan } from '../../release/plan.t
 import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { parseResource } from '../../spec/resources.ts';
 import type { Target } from '../api.ts';
+import { appDataEffect } from './app.ts';
 import { dataEffect, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 
 const patienceMs = 10 * 60_000;
@@ -53,7 +54,7 @@ function expansionOf({ kube, session, shelves, signal }: Scope, object: KubeObje
   const spec = { ...(object.spec as object), ...change };
   const resource = parseResource({ apiVersion, kind, metadata: { name, labels, annotations }, spec });
   const references = shelves.referencesFor(namespace, session, shelves.guardedStore);
-  if (kind === 'Package' || /"(secretRef|auth)":/.test(stringifyJson(spec))) {
+  if (kind === 'Package' || kind === 'App' || /"(secretRef|auth)":/.test(stringifyJson(spec))) {
     const account = textAt(spec, 'serviceAccountName') ?? 'default';
     references.read = createLiveReader(kube.impersonate(`system:serviceaccount:${namespace}:${account}`), signal);
   }
@@ -73,6 +74,8 @@ async function forecast(
   try {
     return { effects: [], releases: await whole() };
   } catch (error) {
+    // A deletion cannot be taken back, and the controller would hold it for as long as this lasts.
+    if (error instanceof DavitError && error.code.endsWith('in-use')) throw error;
     const releases = (
       await mapLimited(releasesOf(object), 8, (release) => instead.plan(release).catch(() => []))
     ).flat();
@@ -108,6 +111,11 @@ function forecastRemoval(scope: Scope, object: KubeObject): Promise<Forecast> {
 
 function deletesData(object: KubeObject): boolean {
   return valueAt(object, 'spec', 'deleteData') === true;
+}
+
+function dataEffectOf(object: KubeObject): string {
+  if (object.kind === 'Stack') return 'Data is kept, unless a member sets deleteData.';
+  return (object.kind === 'App' ? appDataEffect : dataEffect)(deletesData(object));
 }
 
 function standingOf({ metadata: { uid, generation } }: KubeObject): string {
@@ -151,11 +159,7 @@ export async function prepareRequest(
   return {
     title: `${request.replace(/^./, (letter) => letter.toUpperCase())} ${titleOf(target)}`,
     target,
-    effects: [
-      effectsOf[request],
-      ...(request === 'disable' ? [dataEffect(deletesData(object))] : []),
-      ...expected.effects,
-    ],
+    effects: [effectsOf[request], ...(request === 'disable' ? [dataEffectOf(object)] : []), ...expected.effects],
     releases: expected.releases,
     standing: standingOf(object),
     async run({ onProgress }) {
@@ -187,12 +191,10 @@ export async function prepareDeletion(
   const { uid } = object.metadata;
   await kube.delete(refOf(object), { signal, uid, dryRun: true });
   const { effects, releases } = await forecastRemoval(scope, object);
-  const data =
-    object.kind === 'Stack' ? 'Data is kept, unless a member sets deleteData.' : dataEffect(deletesData(object));
   return {
     title: `Uninstall ${titleOf(target)}`,
     target,
-    effects: ['The resource is deleted, and the controller uninstalls its releases.', data, ...effects],
+    effects: ['The resource is deleted, and the controller uninstalls its releases.', dataEffectOf(object), ...effects],
     releases,
     standing: standingOf(object),
     async run({ onProgress }) {

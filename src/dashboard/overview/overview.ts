@@ -115,7 +115,8 @@ export class Overview {
     const kept = new Set(
       resources.flatMap(({ id, via, health }) => (via === 'controller' && health !== 'suspended' ? id : [])),
     );
-    for (const row of releases) if (row.manager && kept.has(idOf(row.manager))) row.actions = [];
+    for (const row of releases)
+      if (row.manager && (row.manager.kind === 'App' || kept.has(idOf(row.manager)))) row.actions = [];
     if (isWhole) this.#insides.catchUp(heads);
     return [...releases, ...resources];
   }

@@ -1,45 +1,19 @@
 // The rows of Davit's resources. One that a command applied is known only by what it left in Secrets.
 import { mapsAt, textAt, valueAt } from '../../base/json.ts';
-import type { CatalogRecord } from '../../kinds/package/catalogs.ts';
+import { type AppRecord, recordSort } from '../../kinds/app/record.ts';
 import { type PackageRecord, sharedNamespace } from '../../kinds/package/ledger.ts';
 import { conditionsIn } from '../../kinds/requests.ts';
 import { type Journal, lastGood } from '../../kinds/stack/journal.ts';
 import { isAtWork, type StackStatus } from '../../kinds/stack/status.ts';
 import { shellWord } from '../../sandbox/shell-word.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { ReleaseRef } from '../../release/types.ts';
-import type { ActionName, Health, Place, Row, Target } from '../api.ts';
+import type { ActionName, Place, Row } from '../api.ts';
+import { appRow } from './app-rows.ts';
 import { packageGraph, type Releases, stackGraph } from './graphs.ts';
 import { idOf, releaseId, targetOf } from './release-rows.ts';
 import type { Kept, Sources } from './sources.ts';
-
-type Verdict = Pick<Row, 'health' | 'status' | 'message'>;
-
-const worstFirst: Health[] = ['failed', 'progressing', 'degraded', 'unknown'];
-const words: Partial<Record<Health, string>> = {
-  failed: 'Failed',
-  progressing: 'Progressing',
-  degraded: 'Degraded',
-  unknown: 'Unknown',
-};
-
-/** As the worst of these releases stands. */
-function verdictOfReleases(wanted: readonly ReleaseRef[], releases: Releases, whenWell: string): Verdict {
-  const own = wanted.flatMap((release) => releases.rows.get(releaseId(release)) ?? []);
-  const isGone = (release: ReleaseRef): boolean =>
-    releases.isInView(release) && (releases.rows.get(releaseId(release))?.health ?? 'off') === 'off';
-  const gone = wanted.find(isGone);
-  const [worst] = worstFirst.flatMap((health) => own.filter((row) => row.health === health));
-  if (!worst && gone) return { health: 'degraded', status: 'Degraded', message: `${gone.name} is not installed` };
-  if (!worst) return { health: 'healthy', status: whenWell };
-  const message = `${worst.name}: ${worst.message ?? worst.status}`;
-  return { health: worst.health, status: words[worst.health] ?? '', message };
-}
-
-function keptRow(target: Target, { updated }: Pick<Row, 'updated'>): Row {
-  return { id: idOf(target), ...target, health: 'healthy', status: 'Applied', via: 'command', updated, actions: [] };
-}
+import { isAbandoned, keptRow, type Verdict, verdictOfReleases } from './verdicts.ts';
 
 function unreadableRow(kind: string, kept: Place & Pick<Row, 'updated'>, message: string | undefined): Row {
   return { ...keptRow(targetOf(kind, kept), kept), health: 'failed', status: 'Unreadable', message };
@@ -47,11 +21,10 @@ function unreadableRow(kind: string, kept: Place & Pick<Row, 'updated'>, message
 
 function stackRow(kept: Kept<Journal>, journal: Journal, releases: Releases): Row {
   const { phase, message, rollout, good, open } = journal;
-  const isAbandoned = !kept.isLocked || performance.now() - kept.seenAt > lockExpiresAfterMs;
   const graph = stackGraph(journal, releases);
   const ids = graph.flatMap(({ target }) => (target ? idOf(target) : []));
   let verdict: Verdict = { health: 'progressing', status: phase, message };
-  if (isAtWork(phase) && isAbandoned)
+  if (isAtWork(phase) && isAbandoned(kept))
     verdict = {
       health: 'failed',
       status: 'Interrupted',
@@ -98,7 +71,7 @@ function packageRow(kept: Kept<PackageRecord>, record: PackageRecord, releases: 
 }
 
 /** Whoever can write a Secret can write one that only looks like a record, and that must not take the overview down. */
-function rowOrUnreadable<T>(kind: string, kept: Kept<T>, rowOf: (content: T) => Row): Row {
+function rowOrUnreadable<T, R>(kind: string, kept: Kept<T>, rowOf: (content: T) => R): R | Row {
   try {
     return kept.content === undefined ? unreadableRow(kind, kept, kept.problem) : rowOf(kept.content);
   } catch {
@@ -219,8 +192,13 @@ export function resourceRows(sources: Sources, releases: Releases): Row[] {
     ),
     ...packageRows(sources, releases),
     ...sources
-      .documentsOf<CatalogRecord>('catalog')
-      .map((one) => rowOrUnreadable('Catalog', one, () => keptRow(targetOf('Catalog', one), one))),
+      .documentsOf<AppRecord>(recordSort)
+      .flatMap((one) => rowOrUnreadable('App', one, (record) => appRow(one, record, releases)) ?? []),
+    ...['Catalog', 'Platform'].flatMap((kind) =>
+      sources
+        .documentsOf(kind.toLowerCase())
+        .map((one) => rowOrUnreadable(kind, one, () => keptRow(targetOf(kind, one), one))),
+    ),
   ];
   const rows = new Map(kept.map((row) => [row.id, row]));
   for (const { items } of sources.resources.values()) {
