@@ -107,7 +107,7 @@ export class Lease {
       renewTime: microTime(),
       leaseTransitions: Number(valueAt(known, 'spec', 'leaseTransitions') ?? -1) + Number(!isOurs),
     };
-    const options = { signal, fieldManager: 'davit' };
+    const options = { signal, fieldManager: 'davit', isUrgent: true };
     const sentAt = performance.now();
     try {
       this.#lease = await (known

@@ -186,7 +186,7 @@ export class LockedSecret {
     const resourceVersion = this.#resourceVersion;
     if (resourceVersion !== undefined) {
       const patch = { metadata: { resourceVersion, annotations: { [lockAnnotation]: lock } }, data };
-      return kube.patch(this.#ref, 'merge', patch, { signal });
+      return kube.patch(this.#ref, 'merge', patch, { signal, isUrgent: true });
     }
     const annotations = lock === null ? undefined : { [lockAnnotation]: lock };
     const metadata = { name, namespace, labels, annotations };

@@ -306,3 +306,12 @@ describe.each(protocols)('a watch over %s', (protocol) => {
     await hangUp;
   });
 });
+
+test('an urgent write goes before the requests that wait for their turn', async () => {
+  const api = await startStubApi(() => secret);
+  const kube = await api.connect();
+  const reads = Array.from({ length: 300 }, () => kube.get(secretRef));
+  await reads[0];
+  await Promise.all([...reads, kube.patch(secretRef, 'merge', {}, { isUrgent: true })]);
+  expect(api.requests.findIndex(({ method }) => method === 'PATCH')).toBeLessThan(200);
+});

@@ -31,7 +31,7 @@ import { runWatch } from './watch.ts';
 type Kind = Pick<ObjectRef, 'apiVersion' | 'kind'>;
 
 /** A request about one object. */
-interface ObjectCall extends Pick<Call, 'method' | 'body' | 'atMostOnce' | 'signal'> {
+interface ObjectCall extends Pick<Call, 'method' | 'body' | 'atMostOnce' | 'isUrgent' | 'signal'> {
   verb: string;
   contentType?: string;
   accept?: string;
@@ -307,7 +307,7 @@ export class Client implements Kube {
   }
 
   private async call(ref: ObjectRef, call: ObjectCall): Promise<Reply> {
-    const { verb, method, body, subresource, query = {}, atMostOnce, signal } = call;
+    const { verb, method, body, subresource, query = {}, atMostOnce, isUrgent, signal } = call;
     const headers = { ...this.identity };
     if (call.accept) headers.accept = call.accept;
     if (body !== undefined) headers['content-type'] = call.contentType ?? 'application/json';
@@ -327,6 +327,7 @@ export class Client implements Kube {
         body,
         resource: collection.plural,
         atMostOnce,
+        isUrgent,
         signal,
       });
     });
@@ -335,9 +336,9 @@ export class Client implements Kube {
   }
 
   private write(ref: ObjectRef, call: ObjectCall, content: unknown, options: WriteOptions): Promise<Reply> {
-    const { fieldManager = 'helm', fieldValidation, dryRun, subresource, signal, onWarning } = options;
+    const { fieldManager = 'helm', fieldValidation, dryRun, subresource, isUrgent, signal, onWarning } = options;
     const query = { fieldManager, fieldValidation, dryRun: dryRun && 'All', ...call.query };
-    return this.call(ref, { ...call, body: bodyOf(content), query, subresource, signal, onWarning });
+    return this.call(ref, { ...call, body: bodyOf(content), query, subresource, isUrgent, signal, onWarning });
   }
 
   private objectIn(reply: Reply, ref: ObjectRef): KubeObject {

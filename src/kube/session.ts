@@ -38,6 +38,8 @@ export interface Call {
   resource?: string;
   /** It must not land twice, so it is sent again only if it surely did not land. */
   atMostOnce?: boolean;
+  /** It goes before the requests that wait for their turn. */
+  isUrgent?: boolean;
   /** In place of the session's own. */
   timing?: Partial<Timing>;
   signal?: AbortSignal;
@@ -91,7 +93,7 @@ export class Session {
   request(call: Call): Promise<Reply> {
     return this.retry(call, (credential) =>
       unlessAborted(
-        this.limit(async () => readReply(await this.send(call, credential))),
+        this.limit(async () => readReply(await this.send(call, credential)), call.isUrgent),
         call.signal,
       ),
     );

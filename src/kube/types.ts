@@ -98,6 +98,8 @@ export interface WriteOptions extends CallOptions {
   fieldManager?: string;
   fieldValidation?: 'Ignore' | 'Warn' | 'Strict';
   subresource?: string;
+  /** Goes before the requests that wait for their turn, as the renewal of a lock must. */
+  isUrgent?: boolean;
   /** Receives each `Warning` header of the reply. */
   onWarning?: (text: string) => void;
 }

@@ -164,7 +164,10 @@ export class RecordStore {
     const patch = { metadata: { resourceVersion: revision.resourceVersion, labels, annotations }, data };
     let secret: KubeObject | undefined;
     try {
-      secret = await this.#kube.patch(recordRef(revision), 'merge', patch, options);
+      secret = await this.#kube.patch(recordRef(revision), 'merge', patch, {
+        ...options,
+        isUrgent: holder !== undefined,
+      });
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
       // The conflict may be with this very write, retried after its reply was lost.
