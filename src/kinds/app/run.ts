@@ -21,7 +21,7 @@ import { statusOf } from './status.ts';
 export const cancelAnnotation = 'davit.dev/cancel';
 
 /** Kept with the secrets since they must never change, but no secret. */
-const openSecret = /\.(id|claim|sent)$|^system-server\./;
+const openSecret = /\.(id|claim|sent|attempt)$|^system-server\./;
 
 /** An App as someone asks for it. */
 export interface AppRequest {
