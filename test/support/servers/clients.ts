@@ -237,13 +237,16 @@ export async function withNats<T>(
   { host, port, username, password }: Access,
   use: (connection: NatsConnection) => Promise<T>,
 ) {
-  const connection = await connectNats({
-    servers: `${host}:${port}`,
-    user: username,
-    pass: password,
-    tls: null,
-    reconnect: false,
-  });
+  const open = () =>
+    connectNats({
+      servers: `${host}:${port}`,
+      user: username,
+      pass: password,
+      tls: null,
+      reconnect: false,
+    });
+  // A reload drops the connections that have yet to log in.
+  const connection = await open().catch(open);
   return use(connection).finally(() => connection.close());
 }
 

@@ -79,7 +79,7 @@ export class Workplace {
 
   /** Tries until `probe` succeeds, for as long as the server lives. */
   async until<T>(server: ChildProcess, probe: () => Promise<T>): Promise<T> {
-    for (const deadline = Date.now() + 150_000; ; await sleep(150)) {
+    for (const deadline = Date.now() + 480_000; ; await sleep(250)) {
       try {
         return await probe();
       } catch (error) {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, renameSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync } from 'node:fs';
 import { connect as dial } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
@@ -276,6 +276,8 @@ const nats: Starter = async (place, port, { kube, namespace, name, atStop }) => 
 const elasticsearch: Starter = async (place, enginePort, { atStop }) => {
   const prefix = await condaPrefix('opensearch=3.5');
   const root = `${prefix}/libexec/opensearch`;
+  // The package lacks this folder, and the server may not write there.
+  mkdirSync(`${root}/plugins`, { recursive: true });
   const settings = {
     'discovery.type': 'single-node',
     'network.host': host,

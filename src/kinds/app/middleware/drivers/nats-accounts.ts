@@ -47,8 +47,8 @@ function loansOf(accounts: NatsAccounts): Loan[] {
 }
 
 /** A user without rights, whose name changes with the account's. Its login shows that the server has loaded them. */
-export function witnessOf(name: string, { subjects, jetStream }: Pick<NatsAccount, 'subjects' | 'jetStream'>): string {
-  return `${name}.${digestOf(JSON.stringify([subjects, jetStream]))}`;
+export function witnessOf(name: string, { subjects, jetStream, passwordHash }: NatsAccount): string {
+  return `${name}.${digestOf(JSON.stringify([subjects, jetStream, passwordHash]))}`;
 }
 
 function configurationOf(name: string, account: NatsAccount, loans: readonly Loan[]): object {

@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { AuthorizationError, connect as dial, type NatsConnection } from '@nats-io/transport-node';
+import { AuthorizationError, connect as dial, type NatsConnection, TimeoutError } from '@nats-io/transport-node';
 import bcrypt from 'bcryptjs';
-import { DavitError, messageOf } from '../../../../base/error.ts';
+import { DavitError } from '../../../../base/error.ts';
 import { textAt, valueAt } from '../../../../base/json.ts';
 import { hasStatus } from '../../../../kube/errors.ts';
 import { referenceNotFound } from '../../../references.ts';
@@ -40,8 +40,8 @@ async function logIn(link: Link, login: Login, triesLeft = 3): Promise<NatsConne
   } catch (error) {
     if (error instanceof AuthorizationError) return undefined;
     // A reload drops the connections that have yet to log in.
-    const isCut = /ECONNRESET|EPIPE|closed/.test(messageOf(error));
-    if (!isCut || triesLeft === 0 || link.signal.aborted) throw error;
+    if (error instanceof TimeoutError || triesLeft === 0) throw error;
+    await sleep(100, undefined, { signal: link.signal });
     return logIn(link, login, triesLeft - 1);
   }
   return undefined;
