@@ -14,7 +14,6 @@ const loadedOnDemand = [
   'pg',
   'mysql2',
   'mongodb',
-  '@redis/client',
   '@nats-io/*',
   'aws4fetch',
 ];
