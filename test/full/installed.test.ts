@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } f
 import { isBuiltin } from 'node:module';
 import { dirname, join, relative } from 'node:path';
 import { extract } from 'tar';
-import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { eventually, kube, kubeconfig, newNamespace, succeed, writeChart, writeFolder } from '../support/cluster.ts';
 import { cloneOfWorkingTree, root, type Toolchain, toolchain } from '../support/installed.ts';
 import { startProcess } from '../support/process.ts';
@@ -102,64 +102,67 @@ const ways = {
   },
 };
 
-describe.each([20, 24] as const)('on Node %i', (major) => {
-  it.each(Object.entries(ways))('installed %s, it deploys, serves the dashboard and imports', async (_, install) => {
-    const tools = await toolchains[major];
-    const [{ project, command }, namespace] = await Promise.all([install(tools), newNamespace('installed')]);
-    const modules = join(project, 'node_modules');
-    // Root may write anywhere, so the times of the files show that nothing was written.
-    const stamps = () => filesIn(modules).map((file) => `${file} ${statSync(join(modules, file)).mtimeMs}`);
-    const before = stamps();
-    execFileSync('chmod', ['-R', 'a-w', modules]);
-    onTestFinished(() => void execFileSync('chmod', ['-R', 'u+w', modules]));
-    // Nor can anything be written to this home.
-    const env = { PATH: tools.PATH, HOME: '/dev/null', KUBECONFIG: kubeconfig };
-    const start = (file: string, ...args: string[]) => startProcess(file, args, { env, cwd: project });
-    const run = (file: string, ...args: string[]) => succeed(start(file, ...args).result);
+describe.concurrent.each([20, 24] as const)('on Node %i', (major) => {
+  it.for(Object.entries(ways))(
+    'installed %s, it deploys, serves the dashboard and imports',
+    async ([, install], { onTestFinished }) => {
+      const tools = await toolchains[major];
+      const [{ project, command }, namespace] = await Promise.all([install(tools), newNamespace('installed')]);
+      const modules = join(project, 'node_modules');
+      // Root may write anywhere, so the times of the files show that nothing was written.
+      const stamps = () => filesIn(modules).map((file) => `${file} ${statSync(join(modules, file)).mtimeMs}`);
+      const before = stamps();
+      execFileSync('chmod', ['-R', 'a-w', modules]);
+      onTestFinished(() => void execFileSync('chmod', ['-R', 'u+w', modules]));
+      // Nor can anything be written to this home.
+      const env = { PATH: tools.PATH, HOME: '/dev/null', KUBECONFIG: kubeconfig };
+      const start = (file: string, ...args: string[]) => startProcess(file, args, { env, cwd: project });
+      const run = (file: string, ...args: string[]) => succeed(start(file, ...args).result);
 
-    expect(JSON.parse(await run(command, 'version', '-o', 'json')).node).toMatch(new RegExp(`^${major}\\.`));
-    await run(command, 'install', 'web', chart, '-n', namespace, '--wait');
-    expect((await kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'made' }))?.data).toEqual({
-      login: expect.stringMatching(/^a:\$2a\$/),
-      authority: expect.stringContaining('BEGIN CERTIFICATE'),
-    });
+      expect(JSON.parse(await run(command, 'version', '-o', 'json')).node).toMatch(new RegExp(`^${major}\\.`));
+      await run(command, 'install', 'web', chart, '-n', namespace, '--wait');
+      expect((await kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'made' }))?.data).toEqual({
+        login: expect.stringMatching(/^a:\$2a\$/),
+        authority: expect.stringContaining('BEGIN CERTIFICATE'),
+      });
 
-    const ui = start(command, 'ui', '-n', namespace);
-    onTestFinished(() => void ui.child.kill('SIGKILL'));
-    const address = await eventually(() => new URL(ui.output.stdout));
-    const assets = (await (await fetch(address)).text()).match(/(?<=(src|href)=")[^"]+/g) ?? [];
-    expect(assets.length).toBeGreaterThan(0);
-    for (const asset of assets) expect((await fetch(new URL(asset, address))).status, asset).toBe(200);
-    const headers = { authorization: `Bearer ${address.hash.replace('#token=', '')}` };
-    const release = await fetch(new URL(`/api/release?namespace=${namespace}&name=web`, address), { headers });
-    expect([release.status, await release.text()]).toEqual([200, expect.stringContaining('deployed')]);
-    ui.child.kill('SIGTERM');
-    expect((await ui.result).code).toBe(0);
+      const ui = start(command, 'ui', '-n', namespace);
+      onTestFinished(() => void ui.child.kill('SIGKILL'));
+      const address = await eventually(() => new URL(ui.output.stdout));
+      const assets = (await (await fetch(address)).text()).match(/(?<=(src|href)=")[^"]+/g) ?? [];
+      expect(assets.length).toBeGreaterThan(0);
+      for (const asset of assets) expect((await fetch(new URL(asset, address))).status, asset).toBe(200);
+      const headers = { authorization: `Bearer ${address.hash.replace('#token=', '')}` };
+      const release = await fetch(new URL(`/api/release?namespace=${namespace}&name=web`, address), { headers });
+      expect([release.status, await release.text()]).toEqual([200, expect.stringContaining('deployed')]);
+      ui.child.kill('SIGTERM');
+      expect((await ui.result).code).toBe(0);
 
-    const program = join(project, 'program/deploy.mts');
-    mkdirSync(dirname(program));
-    cpSync(join(root, 'examples/library/deploy.ts'), program);
-    cpSync(join(root, 'examples/library/chart'), join(dirname(program), 'chart'), { recursive: true });
-    const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
-    await run(
-      join(root, 'node_modules/.bin/tsc'),
-      program,
-      '--ignoreConfig',
-      '--strict',
-      '--module',
-      'nodenext',
-      ...types,
-    );
-    expect(await run('node', program.replace(/ts$/, 'js'), namespace)).toContain('hello succeeded installed');
+      const program = join(project, 'program/deploy.mts');
+      mkdirSync(dirname(program));
+      cpSync(join(root, 'examples/library/deploy.ts'), program);
+      cpSync(join(root, 'examples/library/chart'), join(dirname(program), 'chart'), { recursive: true });
+      const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
+      await run(
+        join(root, 'node_modules/.bin/tsc'),
+        program,
+        '--ignoreConfig',
+        '--strict',
+        '--module',
+        'nodenext',
+        ...types,
+      );
+      expect(await run('node', program.replace(/ts$/, 'js'), namespace)).toContain('hello succeeded installed');
 
-    // The command loads each driver with `require`, and the library none until it needs one.
-    const loadAll = `const load = require('node:module').createRequire(require.resolve('davit/package.json'));
+      // The command loads each driver with `require`, and the library none until it needs one.
+      const loadAll = `const load = require('node:module').createRequire(require.resolve('davit/package.json'));
       import('davit').then(() => {
         const early = Object.keys(require.cache);
         for (const name of process.argv.slice(1)) load(name);
         console.log(JSON.stringify(early));
       })`;
-    expect(JSON.parse(await run('node', '-e', loadAll, ...importedModules()))).toEqual([]);
-    expect(stamps()).toEqual(before);
-  });
+      expect(JSON.parse(await run('node', '-e', loadAll, ...importedModules()))).toEqual([]);
+      expect(stamps()).toEqual(before);
+    },
+  );
 });
