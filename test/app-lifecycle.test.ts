@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { listApps } from '../src/index.ts';
+import { listApps, plan } from '../src/index.ts';
 import { AppTrial, claim, failingHook, misbehaving, pairChart, trialChart } from './support/app-trials.ts';
-import { davit, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
+import { davit, home, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
 import { openProxy } from './support/releases.ts';
 
 const v2 = trialChart({ version: '2.0.0' });
@@ -97,7 +97,7 @@ describe.concurrent('an App', () => {
     expect([...(await brakes()), await trial.replicas('Deployment', 'new')]).toEqual([3, 2, undefined, false, 2]);
   });
 
-  it('undoes a failed install whole, and says so', async () => {
+  it('undoes a failed install whole, says so, and can be installed at once', async () => {
     const trial = new AppTrial();
     const { code, stderr } = await trial.apply(
       { values: { extra: [claim('data'), failingHook('post-install')] } },
@@ -106,6 +106,10 @@ describe.concurrent('an App', () => {
     expect(code).toBe(1);
     expect(stderr).toMatch(/post-install hook[^]*The install was undone.\nRemoved:[^]*the namespace notes-/);
     expect([await trial.hasNamespace(), await trial.record()]).toEqual([false, undefined]);
+    await plan(kube, [trial.app(), trial.resource('Platform', 'default', trial.platformSpec())], {
+      env: { HOME: home },
+    });
+    await trial.converge();
   });
 
   it('keeps its data through an uninstall and a failed reinstall, until it is told to delete it', async () => {

@@ -69,7 +69,7 @@ test.concurrent("a middleware app's Cluster is not waited for, is stopped and re
 });
 
 test.concurrent('a controller with the rights of rbac.apps installs and removes an App of its own namespace', async () => {
-  await run('bootstrap', '--set', 'image=davit:1,rbac.apps=true');
+  await run('bootstrap', '--image', 'davit:1', '--set', 'rbac.apps=true');
   const chart = trialChart({
     permission: { appData: true, provider: [{ appName: 'files', providerName: 'read' }] },
     provider: [{ name: 'api', entrance: 'web', paths: ['/api/*'], verbs: ['*'] }],

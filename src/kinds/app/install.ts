@@ -2,10 +2,18 @@ import { DavitError } from '../../base/error.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { convergeGraph, failureOf, planGraph } from '../../graph/converge.ts';
 import { hasStatus } from '../../kube/errors.ts';
+import { awaitGone } from '../../release/objects/removal.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
 import { beginAttempt, commit, type Changes, withRevisions } from './attempt.ts';
-import { checkBinding, ensureBindings, ensureNamespaces, isAbsent, readNamespace } from './namespaces.ts';
+import {
+  checkBinding,
+  ensureBindings,
+  ensureNamespaces,
+  isAbsent,
+  readNamespace,
+  terminatingOf,
+} from './namespaces.ts';
 import { appNode, asUserOf } from './nodes.ts';
 import { checkProvisions, ensureProvisions } from './provisions.ts';
 import type { Installation } from './record.ts';
@@ -20,8 +28,25 @@ async function planReleases(app: AppRun, wish: Wish, missing: readonly string[])
   const { installation } = wish;
   const desired = wish.desired();
   const plans: ReleasePlan[] = [];
-  // In turn, since a chart may need the Secret or the role that its companion brings.
+  const [terminating] = await terminatingOf(
+    app,
+    installation.namespaces.filter(({ name }) => missing.includes(name)),
+  );
   for (const release of installation.releases) {
+    if (terminating && release.role === 'companion') {
+      const warnings = [`its objects cannot be planned until the namespace ${terminating.metadata.name} is gone`];
+      const { name, namespace } = release;
+      plans.push({
+        name,
+        namespace,
+        action: app.record.current ? 'upgrade' : 'install',
+        revision: 0,
+        objects: [],
+        hooks: [],
+        warnings,
+      });
+      continue;
+    }
     const wanted = { desired: desired.get(releaseKey(release)) as DesiredRelease, isConfined: false };
     const node = appNode(app.request, app.record, release, wanted);
     const isWaiting = release.role === 'companion' && missing.length > 0;
@@ -110,20 +135,33 @@ async function inTurn<T>({ session, ref, record }: AppRun, work: () => Promise<T
   return turn.finally(() => turns.get(key) === turn && turns.delete(key));
 }
 
+/** Makes every check, and opens an attempt unless the wish stands already. */
+async function checkAndBegin(app: AppRun): Promise<{ wish: Wish; changes: Changes }> {
+  const { record } = app;
+  const known = new Set(Object.keys(record.secrets));
+  for (;;) {
+    const { wish, changes, terminating } = await inTurn(app, async () => {
+      const resolved = await resolveWish(app);
+      const leaving = await terminatingOf(app, resolved.installation.namespaces);
+      if (leaving.length > 0) return { wish: resolved, terminating: leaving };
+      const found = await checkWish(app, resolved);
+      const isNew = ({ action }: ReleasePlan): boolean => action === 'install' || action === 'upgrade';
+      const isAttempt = !record.current || record.attempt || found.plans.some(isNew) || found.provisions.length > 0;
+      const secrets = Object.keys(record.secrets).filter((key) => !known.has(key));
+      if (isAttempt)
+        await beginAttempt(app, record.current ? 'upgrade' : 'install', resolved.installation, { ...found, secrets });
+      return { wish: resolved, changes: found, terminating: [] };
+    });
+    if (changes) return { wish, changes };
+    // The server refuses even a dry run in such a namespace. Other Apps need not wait with this one.
+    await app.perform((run) => awaitGone(run, terminating));
+  }
+}
+
 /** Installs or upgrades the app. `resumedAt` is set if this run has just resumed it. */
 export async function installApp(app: AppRun, wishDigest: string, resumedAt: Date | undefined): Promise<void> {
   const { record } = app;
-  const known = new Set(Object.keys(record.secrets));
-  const { wish, changes } = await inTurn(app, async () => {
-    const resolved = await resolveWish(app);
-    const found = await checkWish(app, resolved);
-    const isNew = ({ action }: ReleasePlan): boolean => action === 'install' || action === 'upgrade';
-    const isAttempt = !record.current || record.attempt || found.plans.some(isNew) || found.provisions.length > 0;
-    const secrets = Object.keys(record.secrets).filter((key) => !known.has(key));
-    if (isAttempt)
-      await beginAttempt(app, record.current ? 'upgrade' : 'install', resolved.installation, { ...found, secrets });
-    return { wish: resolved, changes: found };
-  });
+  const { wish, changes } = await checkAndBegin(app);
   const { installation } = wish;
   const { attempt } = record;
   if (attempt) for (const warning of wish.warnings) app.warn(warning);

@@ -31,6 +31,11 @@ export function isAbsent(namespace: KubeObject | 'unseen' | undefined): boolean 
   return namespace !== 'unseen' && (!namespace || namespace.metadata.deletionTimestamp !== undefined);
 }
 
+export async function terminatingOf(app: AppRun, namespaces: readonly PlacedNamespace[]): Promise<KubeObject[]> {
+  const found = await mapLimited(namespaces, 8, ({ name }) => readNamespace(app, name));
+  return found.flatMap((live) => (typeof live === 'object' && isAbsent(live) ? live : []));
+}
+
 /** Apps may share a namespace, so each owns its labels as a field manager of its own. */
 async function setLabels(app: AppRun, live: KubeObject, labels: Record<string, string>): Promise<void> {
   const { name, uid, managedFields = [], labels: now = {} } = live.metadata;
