@@ -143,8 +143,8 @@ export class Client implements Kube {
     }
   }
 
-  async list(selection: Selection, { signal }: CallOptions = {}): Promise<ObjectList> {
-    let page = await this.page(selection, { limit: defaultPageSize }, signal);
+  async list(selection: Selection, { signal }: CallOptions = {}, noOlderThan?: string): Promise<ObjectList> {
+    let page = await this.page(selection, { limit: defaultPageSize, resourceVersion: noOlderThan }, signal);
     const { items, resourceVersion } = page;
     while (page.next) {
       try {
@@ -255,7 +255,7 @@ export class Client implements Kube {
         const timing = { silenceMs: watchSeconds * 1250, ...(options.onConnection && { patienceMs: 1000 }) };
         return this.session.stream({ action, method: 'GET', path, headers, timing, signal });
       });
-    const list = (): Promise<ObjectList> => this.list(selection, { signal });
+    const list = (): Promise<ObjectList> => this.list(selection, { signal }, options.listsFromCache ? '0' : undefined);
     return runWatch(this.session, { action, list, open, label: (object) => label(object, selection) }, options);
   }
 

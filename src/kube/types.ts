@@ -138,6 +138,8 @@ export interface WatchOptions {
   signal: AbortSignal;
   /** Start after this resource version. Without it the watch starts with a list. */
   from?: string;
+  /** List from the API server's cache, which spares etcd a scan. It may lag, and the events then make up for that. */
+  listsFromCache?: boolean;
   /** The whole current set: at the start unless `from` is given, and again whenever the watch had expired. */
   onList(items: KubeObject[]): void;
   onEvent(event: WatchEvent): void;

@@ -72,6 +72,7 @@ export class Watched<T> {
       { ...this.#selection, namespace },
       {
         signal,
+        listsFromCache: true,
         onList: (objects) => {
           hasListed = true;
           this.namespace = namespace;
