@@ -206,6 +206,7 @@ describe('settings', () => {
     const { facts: previous } = await withValue({ default: 'a' }, '');
     await withValue({ default: 'a' }, 'a', { previous });
     await withValue({ default: 'a', editable: true }, 'b', { previous });
+    await withValue({ options }, 'dropped', { previous: (await withValue({}, 'dropped')).facts });
     await expect(withValue({ default: 'a' }, 'b', { previous })).rejects.toThrow('cannot be changed');
   });
 

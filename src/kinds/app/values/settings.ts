@@ -124,6 +124,8 @@ async function resolve(setting: AppSetting, input: SettingsInput): Promise<Resol
   }
   // A default is the author's own business, and some break their own rules.
   if (!given || given.isPlaceholder || valueFrom) return resolved;
+  // A value that cannot change must not be refused later, as when a remote list drops it or cannot be reached.
+  if (seal !== undefined && seal === valueAt(input.previous?.fixedSettings, name)) return resolved;
   return { ...resolved, fault: await choiceFault(setting, given.text, references) };
 }
 
