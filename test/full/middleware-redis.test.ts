@@ -32,7 +32,11 @@ describe('Redis', () => {
       return (await succeed(cli.result)).trim();
     };
     await place.until(process, async () => expect(await send(text('password'), 'ping')).toBe('PONG'));
-    return { send, stop: () => Promise.all([once(process, 'exit'), process.kill('SIGTERM')]) };
+    const stop = () => {
+      process.kill('SIGTERM');
+      return once(process, 'exit');
+    };
+    return { send, stop };
   }
 
   test('each app has an instance that only its password opens, whose data outlives an uninstall', async () => {
