@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { commandGroups } from './command-groups.ts';
 import { readShellLine } from './completion/shell-line.ts';
 import { createProgram, subcommandOf } from './program.ts';
@@ -35,6 +35,9 @@ async function parse(line: string): Promise<string | undefined> {
   await program.parseAsync(words, { from: 'user' });
   return reached;
 }
+
+// The commands load nearly all of the source, which is slow on a busy machine.
+beforeAll(() => Promise.all(names.map((name) => createProgram(name, invocation))));
 
 it('the overview has examples that parse', async () => {
   const examples = examplesOf(await createProgram(undefined, invocation));
