@@ -1,6 +1,8 @@
 import { afterAll, expect, test } from 'vitest';
+import { AppTrial, trialChart } from '../support/app-trials.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { catalogFiles } from '../support/catalogs.ts';
+import { under } from '../support/chart-builder.ts';
 import { davit, eventually, helm, kube, newNamespace, succeed, writeFolder } from '../support/cluster.ts';
 import { demoChart, shareController, Tenant } from '../support/controller.ts';
 import { DashboardPage } from '../support/dashboard-page.ts';
@@ -260,5 +262,29 @@ test("the controller's resources are switched, suspended, resumed and reconciled
   await ui.press('Reconcile');
   await ui.accept('Reconcile');
   await ui.shows(main, 'metrics Healthy', 'Conditions');
+  await ui.audit();
+});
+
+test('an app is installed for its owner, and shows its entrances', async () => {
+  const trial = new AppTrial(await newNamespace());
+  await succeed(davit(['apply', ...trial.file()]));
+  const market = writeFolder(under('notes', trialChart()));
+  const ui = await DashboardPage.open(browser, ['-n', trial.home, '--catalog', market]);
+  const { page, main } = ui;
+  await ui.go('catalogues');
+  await ui.follow('notes');
+  ui.expectedErrors = /status of 400/;
+  await ui.press('Show the plan');
+  await ui.shows(main, 'Owner is required');
+  await page.getByLabel('Owner').fill(trial.owner);
+  await page.getByLabel('GREETING').fill('ahoy');
+  await ui.press('Show the plan');
+  await ui.shows(ui.dialog, 'Create Deployment notes');
+  await ui.accept('Install');
+  expect(await trial.running()).toBe('web:1.0.0 ahoy');
+
+  await ui.follow('Apps', page.getByRole('banner'));
+  const { entrances } = await trial.status();
+  expect(await main.getByRole('link', { name: /^web/ }).getAttribute('href')).toBe(entrances[0].url);
   await ui.audit();
 });

@@ -6,7 +6,7 @@ import type { Started } from './process.ts';
 /** Runs in the page, before its own scripts: reports policy violations, and every byte that `fetch` receives. */
 function listenIn() {
   addEventListener('securitypolicyviolation', (event) => console.error(`policy: ${event.violatedDirective}`));
-  const { fetch } = window;
+  const fetch = window.fetch.bind(window);
   window.fetch = async (...request) => {
     const response = await fetch(...request);
     const text = response.clone().body.pipeThrough(new TextDecoderStream());

@@ -10,7 +10,7 @@ import { Card, Facts, PageHeading } from '../ui/parts.tsx';
 import { RowTable, trouble } from '../ui/row-table.tsx';
 import { Empty, Loading, Message, Notice } from '../ui/states.tsx';
 import { looks, Status } from '../ui/status.tsx';
-import { Ago, ChartLabel, words } from '../ui/text.tsx';
+import { Ago, ChartLabel, firstLine, words } from '../ui/text.tsx';
 import { Entrances } from './apps.tsx';
 
 export function TargetHeading({ target, row }: { target: Target; row: Row | undefined }): JSX.Element {
@@ -69,7 +69,7 @@ function Conditions({ conditions }: { conditions: Condition[] }): JSX.Element {
               </td>
               <td class="whole">{status}</td>
               <td class="whole">{reason}</td>
-              <td class="wide muted">{message.split('\n', 1)[0]}</td>
+              <td class="wide muted">{firstLine(message)}</td>
               <td class="muted">
                 <Ago time={lastTransitionTime} />
               </td>
@@ -111,7 +111,7 @@ function Resource({ row, releases }: { row: Row; releases: Row[] }): JSX.Element
     'Applied by': row.via && (row.via === 'controller' ? 'The controller' : 'A command'),
     Updated: row.updated && <Ago time={row.updated} />,
     Message: row.message && row.health !== 'healthy' && (
-      <span class={`sentence ${looks[row.health].tone}`}>{row.message.split('\n', 1)[0]}</span>
+      <span class={`sentence ${looks[row.health].tone}`}>{firstLine(row.message)}</span>
     ),
   };
   return (

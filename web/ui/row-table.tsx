@@ -3,12 +3,12 @@ import type { Row } from '../../src/dashboard/api.ts';
 import { kinds, pageOf } from '../data/rows.ts';
 import { Icon } from './icon.tsx';
 import { looks, Status } from './status.tsx';
-import { Ago, ChartLabel, count, words } from './text.tsx';
+import { Ago, ChartLabel, count, firstLine, words } from './text.tsx';
 
 /** What is wrong with a row, or under way, in one line. */
 export function trouble(row: Row): string | undefined {
   if (!['failed', 'degraded', 'progressing', 'unknown'].includes(row.health)) return undefined;
-  return row.message?.split('\n', 1)[0] || words(row.status);
+  return firstLine(row.message ?? '') || words(row.status);
 }
 
 function Line({ row }: { row: Row }): JSX.Element {

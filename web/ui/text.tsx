@@ -11,6 +11,10 @@ export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+export function firstLine(text: string): string {
+  return text.split('\n', 1)[0]!;
+}
+
 /** `pending-upgrade` and `RolledBack` as words. */
 export function words(status: string): string {
   return capitalised(

@@ -14,14 +14,18 @@ import { InstallForm } from './form.tsx';
 import { installsOf } from './installs.ts';
 
 function About({ entry, installs }: { entry: EntryDetail; installs: Row[] }): JSX.Element {
-  const { longDescription, scope, dependencies, links } = entry;
+  const { longDescription, scope, dependencies, links, needsOwner } = entry;
   return (
     <Card title="About">
       <div class="card-body column about">
         {longDescription && <p class="verbatim">{longDescription.trim()}</p>}
         <div>
           <h3>Scope</h3>
-          <p>{scope === 'Cluster' ? 'Installed once, for the whole cluster' : 'Installed in a namespace'}</p>
+          <p>
+            {scope === 'Cluster'
+              ? 'One for the whole cluster'
+              : `One for each ${needsOwner ? 'user' : 'name and namespace'}`}
+          </p>
         </div>
         {dependencies.length > 0 && (
           <div>
@@ -69,6 +73,9 @@ export function EntryPage(props: { catalog: string; name: string; query: URLSear
   const entry = asked.data ?? last.current;
   last.current = entry;
   const installs = installsOf(name, rows);
+  const defaultNamespace = cluster?.defaultNamespace ?? '';
+  const homes = [...rows.values()].filter(({ kind }) => kind === 'Platform').map(({ namespace }) => namespace);
+  const platformHome = homes.includes(defaultNamespace) ? defaultNamespace : homes.sort()[0];
   const versions = entry && (
     <Select
       label="Version"
@@ -80,7 +87,11 @@ export function EntryPage(props: { catalog: string; name: string; query: URLSear
   );
   return (
     <>
-      <PageHeading title={name} icon="Package" parent={{ label: 'Catalogues', href: href(['catalogues']) }}>
+      <PageHeading
+        title={name}
+        icon={entry?.needsOwner ? 'App' : 'Package'}
+        parent={{ label: 'Catalogues', href: href(['catalogues']) }}
+      >
         {entry?.description}
       </PageHeading>
       <Answer to={{ ...asked, data: entry }} what="the package">
@@ -92,7 +103,7 @@ export function EntryPage(props: { catalog: string; name: string; query: URLSear
                 entry={shown}
                 version={version}
                 installs={installs}
-                defaultNamespace={cluster?.defaultNamespace ?? ''}
+                defaultNamespace={(shown.needsOwner && platformHome) || defaultNamespace}
               />
             </Card>
             <About entry={shown} installs={installs} />

@@ -24,6 +24,17 @@ const valuesField = textField('values', 'Values', {
   isMultiline: true,
 });
 
+/** What says where, or for whom, an entry is installed. */
+function placingFields({ name, scope, needsOwner }: EntryDetail, namespace: string): SettingField[] {
+  if (needsOwner)
+    return [
+      textField('owner', 'Owner', { required: true, description: 'The user whose app it is' }),
+      textField('namespace', 'Namespace', { default: namespace, description: 'Where its Platform is' }),
+    ];
+  if (scope === 'Cluster') return [];
+  return [textField('name', 'Name', { default: name }), textField('namespace', 'Namespace', { default: namespace })];
+}
+
 /** The plan checks the settings, so that the form and the command line cannot disagree. */
 export function InstallForm({ catalog, entry, version, installs, defaultNamespace }: FormProps): JSX.Element {
   const form = useRef<HTMLFormElement>(null);
@@ -36,15 +47,17 @@ export function InstallForm({ catalog, entry, version, installs, defaultNamespac
   useEffect(() => form.current!.querySelector<HTMLElement>('[aria-invalid="true"]')?.focus(), [problem]);
 
   const typed = (name: string): string | undefined => basics[name]?.trim() || undefined;
-  const isNamespaced = entry.scope === 'Namespaced';
-  const isInstalled = installs.some(
-    (row) =>
-      !isNamespaced ||
-      (row.name === (typed('name') ?? entry.name) && row.namespace === (typed('namespace') ?? defaultNamespace)),
-  );
+  const namespace = typed('namespace') ?? defaultNamespace;
+  const placing = placingFields(entry, defaultNamespace);
+  const isInstalled = installs.some((row) => {
+    if (entry.needsOwner) return row.namespace === namespace && row.owner === typed('owner');
+    return entry.scope === 'Cluster' || (row.namespace === namespace && row.name === (typed('name') ?? entry.name));
+  });
   const errors = new Map(Object.entries(problem?.fields ?? {}));
-  const isShownAtFields =
-    errors.size > 0 && [...errors.keys()].every((key) => entry.settings.some(({ name }) => name === key));
+  const names = [...placing, ...entry.settings].map(({ name }) => name);
+  const isShownAtFields = errors.size > 0 && [...errors.keys()].every((name) => names.includes(name));
+  const errorAt = (name: string): string | undefined => (corrected.includes(name) ? undefined : errors.get(name));
+  const correct = (name: string): void => setCorrected([...new Set([...corrected, name])]);
 
   const submit = async (): Promise<void> => {
     if (isPlanning) return;
@@ -55,7 +68,7 @@ export function InstallForm({ catalog, entry, version, installs, defaultNamespac
       entry: entry.name,
       version,
       name: typed('name'),
-      namespace: typed('namespace'),
+      namespace,
       owner: typed('owner'),
       settings: Object.fromEntries(given.filter(([, value]) => value !== '')),
       values: typed('values') && basics.values,
@@ -74,9 +87,14 @@ export function InstallForm({ catalog, entry, version, installs, defaultNamespac
 
   const basic = (field: SettingField): JSX.Element => (
     <Field
+      key={field.name}
       field={field}
       value={basics[field.name] ?? ''}
-      onChange={(value) => setBasics({ ...basics, [field.name]: value })}
+      error={entry.settings.some(({ name }) => name === field.name) ? undefined : errorAt(field.name)}
+      onChange={(value) => {
+        setBasics({ ...basics, [field.name]: value });
+        correct(field.name);
+      }}
     />
   );
   return (
@@ -89,13 +107,7 @@ export function InstallForm({ catalog, entry, version, installs, defaultNamespac
       }}
     >
       <div class="card-body column">
-        {(isNamespaced || entry.needsOwner) && (
-          <div class="field-row">
-            {isNamespaced && basic(textField('name', 'Name', { default: entry.name }))}
-            {isNamespaced && basic(textField('namespace', 'Namespace', { default: defaultNamespace }))}
-            {entry.needsOwner && basic(textField('owner', 'Owner', { required: true }))}
-          </div>
-        )}
+        {placing.length > 0 && <div class="field-row">{placing.map(basic)}</div>}
         {isInstalled && (
           <Notice tone="busy" title="It is installed already">
             <p>The plan will show what changes. A setting that you leave empty stays as it is.</p>
@@ -107,14 +119,14 @@ export function InstallForm({ catalog, entry, version, installs, defaultNamespac
             field={field}
             value={settings.get(field.name) ?? ''}
             isInstalled={isInstalled}
-            error={corrected.includes(field.name) ? undefined : errors.get(field.name)}
+            error={errorAt(field.name)}
             onChange={(value) => {
               setSettings(new Map(settings).set(field.name, value));
-              if (!corrected.includes(field.name)) setCorrected([...corrected, field.name]);
+              correct(field.name);
             }}
           />
         ))}
-        {entry.settings.length === 0 && <p class="muted">This package has no settings.</p>}
+        {entry.settings.length === 0 && <p class="muted">It has no settings.</p>}
       </div>
       <Fold summary={<strong>Helm values</strong>}>
         <div class="card-body">{basic(valuesField)}</div>
