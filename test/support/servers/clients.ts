@@ -182,10 +182,10 @@ function stomp(
   socket.write(`CONNECT\naccept-version:1.2\nhost:${vhost}\nlogin:${username}\npasscode:${password}\n\n\0${frames}`);
   let heard = '';
   return new Promise<string>((resolve, reject) => {
-    socket.on('error', reject).on('close', () => reject(new Error(heard)));
+    socket.on('error', reject).on('close', () => reject(new Error(heard.replaceAll('\0', ''))));
     socket.on('data', (text) => {
       heard += text;
-      if (/^ERROR/m.test(heard)) reject(new Error(heard));
+      if (/^ERROR/m.test(heard)) reject(new Error(heard.replaceAll('\0', '')));
       else if (last.test(heard)) resolve(heard);
     });
   }).finally(() => socket.destroy());
@@ -204,8 +204,14 @@ const rabbitmq: Client = {
   },
   denied: /Access refused|access denied|not allowed|Bad CONNECT/i,
   async dump(server) {
-    const paths = ['users', 'permissions', 'vhosts?columns=name,description'];
-    return JSON.stringify(await Promise.all(paths.map((path) => json(managementOf(server), 'GET', `api/${path}`))));
+    const paths = ['users', 'permissions', 'vhosts'];
+    const lists = await Promise.all(paths.map((path) => json(managementOf(server), 'GET', `api/${path}`)));
+    // The server lists them in no fixed order, and with statistics.
+    const entries = lists.flatMap((list): object[] => JSON.parse(list ?? '[]'));
+    return entries
+      .map((entry) => JSON.stringify(entry, ['name', 'description', 'password_hash', 'tags', 'user', 'vhost', 'read']))
+      .sort()
+      .join('\n');
   },
   addStore: (server, store) => json(managementOf(server), 'PUT', `api/vhosts/${store}`, {}),
   addAccount: (server, account) =>
