@@ -1,9 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connect } from '../../src/kube/connect.ts';
 import { startSandbox, stopSandbox } from '../../src/sandbox/sandbox.ts';
 import { AppTrial, trialChart } from '../support/app-trials.ts';
 import { under } from '../support/chart-builder.ts';
-import { davit, davitPath, eventually, succeed, writeFolder } from '../support/cluster.ts';
+import { davit, davitPath, eventually, kubectl, succeed, writeFolder } from '../support/cluster.ts';
 import { startController } from '../support/controller.ts';
 
 // A cluster of its own, since other tests count on there being no KubeBlocks and no davit-system.
@@ -77,10 +79,11 @@ test.concurrent('a controller with the rights of rbac.apps installs and removes 
     middleware: { redis: { namespace: 'main' } },
   });
   const flags = ['--chart-root', writeFolder(under('notes', chart)), '--controller-namespace', 'davit-system'];
-  const account = ['--as', 'system:serviceaccount:davit-system:davit'];
-  const controller = startController([...flags, ...account, '--listen', '127.0.0.1:0', '--max-backoff', '2s'], {
-    kubeconfig,
-  });
+  const config = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+  const token = await succeed(kubectl(['create', 'token', 'davit', '-n', 'davit-system'], { kubeconfig }));
+  config.users[0].user = { token: token.trim() };
+  const own = { kubeconfig: join(writeFolder({ kubeconfig: JSON.stringify(config) }), 'kubeconfig') };
+  const controller = startController([...flags, '--listen', '127.0.0.1:0', '--max-backoff', '2s'], own);
   await controller.logged('reconciling');
   const trial = new AppTrial('davit-system');
   const app = trial.app({ chart: { path: 'notes' } });

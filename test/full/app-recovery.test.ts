@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { createLimiter } from '../../src/base/limit.ts';
 import { AppTrial, failingHook, misbehaving, trialChart } from '../support/app-trials.ts';
-import { davit, kube, newNamespace, succeed } from '../support/cluster.ts';
+import { davit, kube, newNamespace, succeed, uniqueName } from '../support/cluster.ts';
 import { initialToken, startIssuer } from '../support/issuer.ts';
 import { isStep, killAt } from '../support/operations.ts';
 import { openProxy } from '../support/releases.ts';
@@ -20,7 +20,8 @@ const decoded = (secret, key) => Buffer.from(secret.data[key], 'base64').toStrin
 const inTurn = createLimiter(4);
 
 async function prepare(issuer, values = {}) {
-  const trial = new AppTrial();
+  // An owner of one word shows in the server's names as it is.
+  const trial = new AppTrial(undefined, uniqueName('al').replace('-', ''));
   await kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: trial.home } });
   const secrets = { [postgres.platform.adminSecret.name]: admin, issuer: { token: initialToken } };
   for (const [name, stringData] of Object.entries(secrets))
@@ -34,7 +35,7 @@ async function prepare(issuer, values = {}) {
 
 /** All that the trial's app has, inside Kubernetes and outside. */
 async function holdings(trial: AppTrial, issuer) {
-  const mark = trial.owner.split('-')[1];
+  const mark = trial.owner;
   const count = async (table, column) =>
     (await postgresQuery(adminOf(postgres), 'postgres', `SELECT 1 FROM ${table} WHERE ${column} LIKE '%${mark}%'`))
       .length;

@@ -110,12 +110,14 @@ const versions = {
 
 /** One owner's app `notes`, with a namespace of its own for its resources. */
 export class AppTrial {
-  readonly owner = uniqueName('alice');
-  readonly namespace = `notes-${this.owner}`;
+  readonly owner: string;
+  readonly namespace: string;
   readonly home: string;
   platform: object = {};
 
-  constructor(home = uniqueName('apps')) {
+  constructor(home = uniqueName('apps'), owner = uniqueName('alice')) {
+    this.owner = owner;
+    this.namespace = `notes-${owner}`;
     this.home = home;
   }
 

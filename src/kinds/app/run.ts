@@ -3,6 +3,8 @@ import { DavitError } from '../../base/error.ts';
 import { stringifyJson } from '../../base/json.ts';
 import { type Failure, failureOf, type Outcome, type ProgressEvent } from '../../graph/converge.ts';
 import type { KubeObject } from '../../kube/types.ts';
+import { unlessAborted } from '../../kube/waiting.ts';
+import { createBatcher } from '../../release/cluster/batch.ts';
 import { checkClaim } from '../../release/rollout/standing.ts';
 import { Run } from '../../release/run.ts';
 import { SecretValues } from '../../release/secret-values.ts';
@@ -47,6 +49,20 @@ export function blankRecord(manager: Manager): AppRecord {
 
 /** For each plan, the records that its earlier Apps would leave. The list of peers tells one run from another. */
 const foreseen = new WeakMap<object, Map<string, AppRecord | undefined>>();
+
+const listers = new WeakMap<Session, (group: string, namespace: string) => Promise<AppRecord[]>>();
+
+/** Apps that ask at the same time share one list, which is no older than their question. */
+function recordsIn(session: Session, namespace: string): Promise<AppRecord[]> {
+  const list =
+    listers.get(session) ??
+    createBatcher<string, AppRecord[]>(async (askers) => {
+      const records = await listAppRecords(session.kube, askers[0]);
+      return askers.map(() => records);
+    });
+  listers.set(session, list);
+  return list(namespace, namespace);
+}
 
 /** One operation on one App. Its first write takes the App's lock, so a run that changes nothing needs none. */
 export class AppRun {
@@ -151,7 +167,7 @@ export class AppRun {
 
   /** The records of the namespace's other Apps, as they are now. */
   async others(): Promise<AppRecord[]> {
-    const records = await listAppRecords(this.session.kube, this.ref.namespace, this.signal);
+    const records = await unlessAborted(recordsIn(this.session, this.ref.namespace), this.signal);
     const planned = foreseen.get(this.request.references.peers ?? this) ?? new Map<string, AppRecord | undefined>();
     return [...records.filter(({ manager }) => !planned.has(releaseKey(manager))), ...planned.values()].flatMap(
       (other) => (other?.manager.namespace === this.ref.namespace && other.manager.name !== this.ref.name ? other : []),
