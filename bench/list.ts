@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { textAt } from '../src/base/json.ts';
 import { mapLimited } from '../src/base/limit.ts';
+import { learningRuns } from '../src/cli/code-caches.ts';
 import { decodeRecord } from '../src/release/records/codec.ts';
 import { recordRef } from '../src/release/records/secret.ts';
 import { createNamespaces } from './support/contestants.ts';
@@ -38,7 +39,7 @@ export function benchList({ sized, repeats }: SuiteOptions): Promise<Measured> {
     const tools = { davit: () => bench.davit(words), helm: () => bench.tool('helm', words) };
     const listed = await tools.helm();
     assert.equal(listed.trim().split('\n').length, count + 1);
-    assert.equal(await tools.davit(), listed);
+    for (let run = 0; run < repeats(learningRuns); run++) assert.equal(await tools.davit(), listed);
     const samples = new Samples();
     for (let round = 0; round < repeats(7); round++)
       for (const [name, list] of Object.entries(tools)) samples.add(name, await secondsOf(list));

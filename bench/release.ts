@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { extract } from 'tar';
+import { learningRuns } from '../src/cli/code-caches.ts';
 import { apiVersion } from '../src/spec/fields.ts';
 import { createNamespaces } from './support/contestants.ts';
 import { chartsBySize, type Installable, installable } from './support/corpus.ts';
@@ -98,7 +99,8 @@ export async function benchRelease({ corpus, repeats }: SuiteOptions): Promise<M
     for (const tool of ['davit', 'helm'] as const) {
       await withWorkbench(async (bench) => {
         const small = await smallChart(bench);
-        await timeLife(bench, tool, 'warm-up', small);
+        const warmUps = tool === 'davit' && round === 0 ? repeats(learningRuns) : 1;
+        for (let turn = 0; turn < warmUps; turn++) await timeLife(bench, tool, `warm-up-${turn}`, small);
         for (let turn = 0; turn < repeats(3); turn++)
           note(tool, 'small', await timeLife(bench, tool, `small-${turn}`, small));
         note(tool, 'large', await timeLife(bench, tool, 'large', await largeChart(bench, large.chart)));

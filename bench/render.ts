@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { builtCommand, type Case, release, templateWords } from '../scripts/conformance/corpus.ts';
 import { renderChart } from '../src/chart/render.ts';
+import { learningRuns } from '../src/cli/code-caches.ts';
 import { loadLocalChart } from '../src/source/local.ts';
 import { inTemporaryFolder } from '../test/support/helm-oracle.ts';
 import { toolPath } from '../test/support/tools.ts';
@@ -64,7 +65,7 @@ export async function benchRender({ corpus, sized, repeats }: SuiteOptions): Pro
   const timings: Timing[] = [];
   await inTemporaryFolder(async (home) => {
     // The first runs of a command on a machine write its code cache.
-    for (const testCase of evenlySpaced(all, 12))
+    for (const testCase of evenlySpaced(all, learningRuns))
       timeProcess(process.execPath, [builtCommand, ...templateWords(testCase)], home);
     for (const testCase of evenlySpaced(all, sized(all.length)))
       timings.push(await timeCase(testCase, home, repeats(3)));

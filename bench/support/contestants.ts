@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../src/base/json.ts';
 import { mapLimited } from '../../src/base/limit.ts';
+import { learningRuns } from '../../src/cli/code-caches.ts';
 import { apiVersion } from '../../src/spec/fields.ts';
 import { toolPath } from '../../test/support/tools.ts';
 import { secondsOf, type Workbench } from './workbench.ts';
@@ -44,8 +45,9 @@ export async function createNamespaces({ kube }: Workbench, names: readonly stri
   await mapLimited(names, 16, (name) => kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
 }
 
-/** A first run fills the caches of the tool and of the API server. It leaves one release in the namespace `warm-up`. */
+/** Fills the caches of the tool and of the API server. It leaves one release in the namespace `warm-up`. */
 export async function warmUp(bench: Workbench, contestant: Contestant, chart: string): Promise<void> {
   await createNamespaces(bench, ['warm-up']);
-  await contestant(bench, [{ name: 'warm-up', namespace: 'warm-up', chart }]);
+  for (let run = 0; run < (contestant === davitApply ? learningRuns : 1); run++)
+    await contestant(bench, [{ name: 'warm-up', namespace: 'warm-up', chart }]);
 }

@@ -1,6 +1,9 @@
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
+/** The first run may be only `--help`, so the next few add what they compile. The cache's last byte counts them. */
+export const learningRuns = 12;
+
 /** One machine may use a few builds, or versions of Node, side by side. */
 const buildsKept = 4;
 const dayMs = 86_400_000;

@@ -3,13 +3,10 @@ import { dirname, join } from 'node:path';
 import { Script } from 'node:vm';
 import { cacheDirectory } from '../base/directories.ts';
 import { bundleOf, fullBundle } from './bundles.ts';
-import { removeOldCaches } from './code-caches.ts';
+import { learningRuns, removeOldCaches } from './code-caches.ts';
 
 /** Set by the build: V8 checks only the length of the source against a code cache. */
 declare const BUNDLE_HASH: string;
-
-/** The first run may be only `--help`, so the next few add what they compile. The cache's last byte counts them. */
-const learningRuns = 12;
 
 // One cache a command, since each holds only the functions that its run compiled.
 const command = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0] ?? 'help';
