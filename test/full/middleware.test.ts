@@ -283,7 +283,20 @@ function prefixTests(
 
 describeServer('MinIO', 'minio', (suite) => prefixTests('minio', suite, makeBucket));
 
-describeServer('RabbitMQ', 'rabbitmq');
+describeServer('RabbitMQ', 'rabbitmq', ({ server, app }) => {
+  test('a virtual host whose creation was cut off is made anew', async () => {
+    const notes = app([]);
+    await notes.install();
+    const whole = app(['main'], { name: notes.name, secrets: notes.secrets });
+    const management = { ...adminOf(server()), port: server().adminPort ?? 0 };
+    const { tags } = JSON.parse((await json(management, 'GET', `api/users/${notes.given.username}`)) ?? '');
+    const path = `api/vhosts/${whole.real('main')}`;
+    await json(management, 'PUT', path, { description: `${tags[0]} (being made)` });
+    await whole.install();
+    expect(JSON.parse((await json(management, 'GET', path)) ?? '').description).toBe(tags[0]);
+    await clients.rabbitmq.write(whole.given, whole.real('main'), 'works');
+  });
+});
 
 describeServer('NATS', 'nats', ({ app }) => {
   type App = ReturnType<typeof app>;

@@ -184,7 +184,7 @@ export function middlewareContract(type: ServerType, home: string, server: () =>
     const started = performance.now();
     await app(['main']).install();
     const wholeMs = performance.now() - started;
-    for (const share of [0.4, 0.6, 0.8]) {
+    for (const share of [0.3, 0.5, 0.7, 0.9]) {
       const cut = app(['main'], { setting: { signal: AbortSignal.timeout(Math.round(wholeMs * share)) } });
       await cut.install().catch((error) => expect(error.name).toBe('TimeoutError'));
       const next = app(['main'], { name: cut.name, secrets: cut.secrets });

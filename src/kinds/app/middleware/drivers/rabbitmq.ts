@@ -21,13 +21,17 @@ export async function connect(link: Link<'rabbitmq'>): Promise<Driver> {
   const api = await jsonApi(link);
   const userPath = `/api/users/${encodeURIComponent(account)}`;
   const vhostPath = (name: string): string => `/api/vhosts/${encodeURIComponent(name)}`;
+  // A request that is cut off leaves a virtual host that never starts. It has this note until it is known to be whole.
+  const draft = `${mark} (being made)`;
   return {
     async inspect() {
       const vhosts = await api.get<{ name: string; description?: string }[]>('/api/vhosts?disable_stats=true');
       if (!Array.isArray(vhosts)) throw new Error("this is not RabbitMQ's management API");
       const user = await api.get<User>(userPath);
       const permitted = (user && (await api.get<{ vhost: string }[]>(`${userPath}/permissions`))) ?? [];
-      const own = vhosts.filter(({ description }) => description === mark).map(({ name }) => name);
+      const own = vhosts
+        .filter(({ description }) => description === mark || description === draft)
+        .map(({ name }) => name);
       const unfinished = own.filter((name) => !permitted.some(({ vhost }) => vhost === name));
       const holdings = { own, unfinished, existing: vhosts.map(({ name }) => name) };
       if (!user) return { ...holdings, account: own.length > 0 ? 'locked' : 'absent' };
@@ -39,7 +43,10 @@ export async function connect(link: Link<'rabbitmq'>): Promise<Driver> {
     lockAccount: () => api.delete(userPath),
     dropAccount: () => api.delete(userPath),
     async addStore(name, exists) {
-      if (!exists) await api.put(vhostPath(name), { description: mark });
+      const isDraft = exists && (await api.get<{ description?: string }>(vhostPath(name)))?.description === draft;
+      // Nobody has had rights in it, so it is empty.
+      if (isDraft) await api.delete(vhostPath(name));
+      if (isDraft || !exists) for (const description of [draft, mark]) await api.put(vhostPath(name), { description });
       const path = `/api/permissions/${encodeURIComponent(name)}/${encodeURIComponent(account)}`;
       await api.put(path, { configure: '.*', write: '.*', read: '.*' });
     },
