@@ -20,6 +20,16 @@ function deploy(namespace, name, values = {}, run = davit) {
   return run(['upgrade', '--install', name, `${root}/demo`, '-n', namespace, '-f', '-'], { input });
 }
 
+/** Waits for the pod that is `stuck`, and lets it go on. */
+function unstick(namespace, annotations = {}) {
+  const [hold] = Object.keys(stuck);
+  const pods = { apiVersion: 'v1', kind: 'Pod', namespace };
+  return eventually(async () => {
+    const { name } = (await kube.list(pods)).items.find(({ metadata }) => metadata.annotations?.[hold]).metadata;
+    await kube.patch({ ...pods, name }, 'merge', { metadata: { annotations: { [hold]: null, ...annotations } } });
+  });
+}
+
 /** A Tenant is only a short way to read a namespace here. */
 async function newPlace() {
   return new Tenant(await newNamespace(), shard);
@@ -74,7 +84,7 @@ test('a long overview comes in pages, and a large graph is drawn whole', async (
   await ui.audit();
 });
 
-test("a Stack's graph follows a rollout and its undo", async () => {
+test("a Stack's graph follows a rollout and its undo, and the Stack goes back", async () => {
   const stack = await TestStack.create();
   const members = (text, pod = {}) => [
     member('db', text),
@@ -89,13 +99,7 @@ test("a Stack's graph follows a rollout and its undo", async () => {
   const rollout = stack.apply(members('two', stuck));
   await ui.draws({ db: 'ready', api: 'progressing', front: 'pending', smoke: 'pending' });
   await ui.audit();
-  const pod = await eventually(async () => {
-    const { items } = await kube.list({ apiVersion: 'v1', kind: 'Pod', namespace: stack.namespace });
-    const { name } = items.find(({ metadata }) => metadata.annotations?.['sandbox.davit.dev/never-ready']).metadata;
-    return { apiVersion: 'v1', kind: 'Pod', namespace: stack.namespace, name };
-  });
-  const annotations = { 'sandbox.davit.dev/never-ready': null, 'sandbox.davit.dev/pull-error': 'true' };
-  await kube.patch(pod, 'merge', { metadata: { annotations } });
+  await unstick(stack.namespace, { 'sandbox.davit.dev/pull-error': 'true' });
   await rollout;
   await ui.draws({ db: 'undone', api: 'failed', front: 'pending', smoke: 'pending' });
   await ui.shows(ui.main, 'The rollout was undone', 'api: failed');
@@ -103,6 +107,14 @@ test("a Stack's graph follows a rollout and its undo", async () => {
 
   await ui.page.getByRole('link', { name: /^release api: Failed.*needs db$/ }).click();
   await ui.shows(ui.main, 'Revision 2 failed, and was rolled back', 'Stack shop');
+
+  await stack.apply(members('three'));
+  await ui.follow('Stack shop');
+  await ui.draws({ db: 'ready', api: 'ready', front: 'ready', smoke: 'ready' });
+  await ui.press('Roll back');
+  await ui.shows(ui.dialog, 'Now three After one');
+  await ui.accept('Roll back');
+  expect(await stack.texts()).toEqual({ db: 'one', api: 'one', front: 'one' });
 });
 
 test('a release shows its cause, values, notes, drift and differences, and goes back after a plan', async () => {
@@ -159,7 +171,10 @@ test('uninstalling lists the data that it keeps, and deletes it only once the na
   const place = await newPlace();
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   const claim = (name) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name }, spec });
-  await Promise.all(['kept', 'lost'].map((name) => succeed(deploy(place.namespace, name, { extra: [claim(name)] }))));
+  await Promise.all([
+    succeed(deploy(place.namespace, 'kept', { extra: [claim('kept')], hooks: { 'pre-delete': stuck } })),
+    succeed(deploy(place.namespace, 'lost', { extra: [claim('lost')] })),
+  ]);
   const ui = await DashboardPage.open(browser, ['-n', place.namespace]);
   const { dialog } = ui;
   ui.expectedErrors = /status of 404/;
@@ -167,7 +182,10 @@ test('uninstalling lists the data that it keeps, and deletes it only once the na
   await ui.follow('kept');
   await ui.press('Uninstall');
   await ui.shows(dialog, 'Keep PersistentVolumeClaim kept', 'Delete ConfigMap kept');
-  await ui.accept('Uninstall');
+  await ui.press('Uninstall', dialog);
+  await ui.press('Continue in the background', dialog);
+  await unstick(place.namespace);
+  await ui.shows(ui.page.locator('.toast'), 'Succeeded: Uninstall');
   await ui.follow('Go to the overview');
   expect((await place.get('PersistentVolumeClaim', 'kept')).metadata.deletionTimestamp).toBeUndefined();
 

@@ -15,12 +15,12 @@ function Steps({ progress }: { progress: Operation['progress'] }): JSX.Element {
   };
   return (
     <div ref={frame} class="log steps" role="log" aria-label="Progress" tabIndex={0} onScroll={noteScroll}>
-      {progress.map(({ time, release, message }) => (
+      {progress.map(({ time, release, phase, message }) => (
         <div>
           <time dateTime={time}>{new Date(time).toTimeString().slice(0, 8)}</time>
           <span>
             {release && <b>{release} </b>}
-            {message}
+            {[phase, message].filter(Boolean).join(': ')}
           </span>
         </div>
       ))}

@@ -1,4 +1,5 @@
-import { layOut, type Point, type Vertex } from './layout.ts';
+import type { GraphNode } from '../../src/dashboard/api.ts';
+import { layOut, type Point } from './layout.ts';
 
 export interface Drawing {
   style: keyof typeof styles;
@@ -9,22 +10,27 @@ export interface Drawing {
   edges: { from: string; to: string; line: string; arrowhead: string }[];
 }
 
+/** `width` grows to fit the longest label beside the node's icons and padding, which take `trim`. */
 const styles = {
-  roomy: { width: 216, height: 64, layerGap: 64, nodeGap: 28, flowsDown: false },
+  roomy: { width: 224, trim: 72, height: 64, layerGap: 60, nodeGap: 28, flowsDown: false },
   /** One line to a node, for a large graph. */
-  compact: { width: 156, height: 34, layerGap: 52, nodeGap: 10, flowsDown: false },
+  compact: { width: 140, trim: 44, height: 34, layerGap: 52, nodeGap: 10, flowsDown: false },
   /** For a narrow screen. */
-  upright: { width: 116, height: 54, layerGap: 44, nodeGap: 8, flowsDown: true },
+  upright: { width: 116, trim: 44, height: 54, layerGap: 44, nodeGap: 8, flowsDown: true },
 };
 
 const mostRoomyNodes = 16;
 const leastRoomAcross = 560;
 const arrowLength = 7;
+const letterWidth = 7.6;
+const mostLetters = 28;
 
 /** The layout in pixels, in the style that suits the graph's size and the width that there is `room` for. */
-export function draw(nodes: readonly Omit<Vertex, 'breadth'>[], room: number): Drawing {
+export function draw(nodes: readonly GraphNode[], room: number): Drawing {
   const style = room < leastRoomAcross ? 'upright' : nodes.length > mostRoomyNodes ? 'compact' : 'roomy';
-  const { width, height, layerGap, nodeGap, flowsDown } = styles[style];
+  const { trim, height, layerGap, nodeGap, flowsDown } = styles[style];
+  const letters = Math.min(mostLetters, Math.max(...nodes.map(({ label }) => label.length)));
+  const width = Math.max(styles[style].width, trim + Math.ceil(letters * letterWidth));
   const [depth, breadth] = flowsDown ? [height, width] : [width, height];
   const { places, routes, size } = layOut(
     nodes.map(({ id, dependsOn }) => ({ id, dependsOn, breadth })),

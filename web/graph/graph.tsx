@@ -129,7 +129,7 @@ export function Graph({ nodes }: { nodes: GraphNode[] }): JSX.Element {
   const room = useWidth(viewport) - 2 * margin;
   const [zoom, setZoom] = useState<number>();
   // States change many times in a rollout, and the shape hardly ever.
-  const shape = JSON.stringify(nodes.map(({ id, dependsOn }) => [id, dependsOn]));
+  const shape = JSON.stringify(nodes.map(({ id, label, dependsOn }) => [id, label, dependsOn]));
   const drawing = useMemo(() => draw(nodes, room), [shape, room]);
   const fitting = Math.min(1, room / drawing.width);
   const scale = zoom ?? Math.max(smallestOwnScale, fitting);

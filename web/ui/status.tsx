@@ -17,7 +17,7 @@ export const looks: Record<State, { tone: Tone; icon: IconName; label: string }>
   undone: { tone: 'warn', icon: 'undo', label: 'Undone' },
   progressing: { tone: 'busy', icon: 'spinner', label: 'In progress' },
   running: { tone: 'busy', icon: 'spinner', label: 'Running' },
-  pending: { tone: 'quiet', icon: 'waiting', label: 'Waiting' },
+  pending: { tone: 'quiet', icon: 'waiting', label: 'Not started' },
   unknown: { tone: 'quiet', icon: 'unknown', label: 'Unknown' },
   suspended: { tone: 'quiet', icon: 'paused', label: 'Suspended' },
   stopped: { tone: 'quiet', icon: 'stopped', label: 'Stopped' },

@@ -11,6 +11,10 @@ import type { TabProps } from './tab.ts';
 const worstFirst: ObjectHealth['state'][] = ['failed', 'missing', 'progressing', 'forbidden', 'ready'];
 const mostPods = 8;
 
+function addsToTable({ ref, events, log }: Cause, objects: ObjectHealth[]): boolean {
+  return events.length + log.length > 0 || !objects.some((object) => objectKey(object.ref) === objectKey(ref));
+}
+
 function CauseCard({ cause, home }: { cause: Cause; home: string }): JSX.Element {
   const { ref, message, pod, container, events, log } = cause;
   return (
@@ -120,9 +124,11 @@ export function ObjectsTab({ place, history, row, stamp }: TabProps): JSX.Elemen
       <Answer to={asked} what="the objects">
         {({ objects, causes }) => (
           <>
-            {causes.map((cause) => (
-              <CauseCard key={objectKey(cause.ref)} cause={cause} home={place.namespace} />
-            ))}
+            {causes
+              .filter((cause) => addsToTable(cause, objects))
+              .map((cause) => (
+                <CauseCard key={objectKey(cause.ref)} cause={cause} home={place.namespace} />
+              ))}
             {objects.length > 0 ? (
               <ObjectTable objects={objects} home={place.namespace} />
             ) : (
