@@ -71,6 +71,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
     verbs: [get, create, patch, delete]
+  # A caller is bound to a provider's role before that provider is installed.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    verbs: [bind]
   - nonResourceURLs: ["*"]
     verbs: ["*"]
 {{- include "davit.binding" (dict "root" . "name" (print $name ":apps") "roleKind" "ClusterRole") }}
