@@ -40,7 +40,7 @@ function nodePath(version: string): Promise<string> {
 export interface Toolchain {
   /** Starts with a folder that has this `node` and this `npm`. */
   PATH: string;
-  npm(args: string[], options?: ProcessOptions): Promise<string>;
+  npm: (args: string[], options?: ProcessOptions) => Promise<string>;
 }
 
 /** `nodeVersion` is fetched only if neither the PATH nor conda-forge has its major version. */
