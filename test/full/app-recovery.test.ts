@@ -99,7 +99,7 @@ test('an install that is killed after any write is finished by the next run, or 
       expect(await holdings(trial, issuer), `write ${write}: ${again.stderr}`).toEqual(outcome);
       if (code === 0) await expectWorking(trial, issuer);
     };
-    // Up to its failure the doomed install does as the other, so every second of those writes is enough.
+    // The doomed install has twice the writes, and every second one is taken.
     const chosen = Array.from({ length: writes }, (_, index) => index + 1).filter(
       (write) => code === 0 || write % 2 === 1,
     );
