@@ -81,9 +81,21 @@ export class Controller {
   async #live(): Promise<void> {
     const { folder, chartRoot, controllerKubeconfig } = this.#site;
     const words = [
-      ...['--expose-gc', '--require', join(folder, 'probe.cjs'), builtCommand, 'controller'],
-      ...['--kubeconfig', controllerKubeconfig, '--controller-namespace', home, '--max-backoff', '15s'],
-      ...['--chart-root', chartRoot, '--watches', join(chartRoot, 'watches.yaml')],
+      '--expose-gc',
+      '--require',
+      join(folder, 'probe.cjs'),
+      builtCommand,
+      'controller',
+      '--kubeconfig',
+      controllerKubeconfig,
+      '--controller-namespace',
+      home,
+      '--max-backoff',
+      '15s',
+      '--chart-root',
+      chartRoot,
+      '--watches',
+      join(chartRoot, 'watches.yaml'),
     ];
     const env = { PATH: process.env.PATH, HOME: folder };
     const child = spawn(process.execPath, words, { env, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });

@@ -108,9 +108,18 @@ async function furnish(kube: Kube, kubeconfig: string, folder: string): Promise<
     await kubectl(`create rolebinding deployer -n ${name} --clusterrole=admin --serviceaccount=${name}:default`);
   const extraRules = [{ apiGroups: [group], resources: ['*'], verbs: ['get', 'patch'] }];
   const rights = await run(process.execPath, [
-    ...[builtCommand, 'template', 'davit', resolve(import.meta.dirname, '../../deploy'), '-n', home],
-    ...['--show-only', 'templates/rights.yaml', '--set', 'image=unused'],
-    ...['--set-json', `rbac=${JSON.stringify({ apps: true, extraRules })}`],
+    builtCommand,
+    'template',
+    'davit',
+    resolve(import.meta.dirname, '../../deploy'),
+    '-n',
+    home,
+    '--show-only',
+    'templates/rights.yaml',
+    '--set',
+    'image=unused',
+    '--set-json',
+    `rbac=${JSON.stringify({ apps: true, extraRules })}`,
   ]);
   for (const { object } of parseManifest(rights)) await kube.apply(object as unknown as KubeObject);
   await kubectl('wait crd --all --for=condition=Established');
