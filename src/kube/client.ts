@@ -201,7 +201,8 @@ export class Client implements Kube {
     const ref = refOf(object);
     const contentType = 'application/apply-patch+yaml';
     const call = { verb: 'apply', method: 'PATCH', contentType, query: { force: options.force } };
-    const reply = await this.write(ref, call, object, options);
+    // An apply refuses unknown fields anyway. Validation would parse it again only to look for repeated keys.
+    const reply = await this.write(ref, call, object, { fieldValidation: 'Ignore', ...options });
     return { object: this.objectIn(reply, ref), created: reply.status === 201 };
   }
 
@@ -338,7 +339,8 @@ export class Client implements Kube {
   private write(ref: ObjectRef, call: ObjectCall, content: unknown, options: WriteOptions): Promise<Reply> {
     const { fieldManager = 'helm', fieldValidation, dryRun, subresource, isUrgent, signal, onWarning } = options;
     const query = { fieldManager, fieldValidation, dryRun: dryRun && 'All', ...call.query };
-    return this.call(ref, { ...call, body: bodyOf(content), query, subresource, isUrgent, signal, onWarning });
+    const accept = options.metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
+    return this.call(ref, { ...call, body: bodyOf(content), accept, query, subresource, isUrgent, signal, onWarning });
   }
 
   private objectIn(reply: Reply, ref: ObjectRef): KubeObject {

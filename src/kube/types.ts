@@ -98,6 +98,8 @@ export interface WriteOptions extends CallOptions {
   fieldManager?: string;
   fieldValidation?: 'Ignore' | 'Warn' | 'Strict';
   subresource?: string;
+  /** The reply need hold only `metadata`. */
+  metadataOnly?: boolean;
   /** Goes before the requests that wait for their turn, as the renewal of a lock must. */
   isUrgent?: boolean;
   /** Receives each `Warning` header of the reply. */

@@ -40,12 +40,15 @@ export function createLiveReader(kube: Kube, signal: AbortSignal): LiveReader {
     const found = new Map<string, KubeObject>();
     const isComplete = new Set(refs.map(place)).size >= fewestToList && (await listInto(found, refs));
     const fetched = new Map<string, Promise<KubeObject | undefined>>();
-    return refs.map((ref) => {
+    const answers = refs.map((ref) => {
       const key = place(ref);
       if (isComplete || found.has(key)) return found.get(key);
       if (!fetched.has(key)) fetched.set(key, kube.get(ref, { signal }));
       return fetched.get(key);
     });
+    // Many releases ask for one namespace. Those that do so during this read share the next.
+    if (refs[0]?.kind === 'Namespace') await Promise.allSettled(fetched.values());
+    return answers;
   });
   return (ref) => read(`${ref.apiVersion}/${ref.kind}`, ref);
 }

@@ -68,8 +68,14 @@ export class Checker {
       return this.#leave(blank, 'its kind is no longer served');
     if (target.role === 'hook') return this.#checkHook(blank);
     try {
+      // What is new to the release seldom exists, and its dry run tells that too, which saves the read.
+      const isNew = target.role === 'object' && !this.#previous.has(target.key);
+      const [trial] = isNew ? await Promise.allSettled([this.#planCreation(target)]) : [];
+      if (trial?.status === 'fulfilled' && trial.value.isAbsent) return trial.value;
       this.#note(blank, await run.session.read(target.ref));
       const { live } = blank;
+      // These two may have been about an object that has gone since.
+      if (!live && trial?.status === 'rejected' && !hasStatus(trial.reason, 409, 422)) throw trial.reason;
       if (!live || live.metadata.deletionTimestamp) return await this.#planAbsent(blank);
       const kept = kindOf(live) === definitionKind && this.#keepDefinition(blank, live);
       if (kept) return kept;
@@ -125,7 +131,11 @@ export class Checker {
       }
     }
     if (live) return { ...blank, result: await dryRunPatiently(run, () => checkAsNew(run, target.object)) };
-    return dryRunPatiently(run, () => planCreation(run, target));
+    return this.#planCreation(target);
+  }
+
+  #planCreation(target: Target): Promise<Step> {
+    return dryRunPatiently(this.#run, () => planCreation(this.#run, target));
   }
 
   #keepDefinition(blank: Step, live: KubeObject): Step | undefined {

@@ -24,6 +24,8 @@ export interface Step {
   patch?: object;
   /** What the dry run gave. */
   result?: KubeObject;
+  /** The dry run created the object, so it does not exist. */
+  isAbsent?: boolean;
   /** The server takes this object only as Helm 3 sends it: it repeats a list key, or has a field that is unknown. */
   isClientSide?: boolean;
   /** Why it is recreated or left, or why it could not be checked yet. */
@@ -56,10 +58,12 @@ export function isBeyondServerSide(error: unknown): error is ApiError {
 export async function planCreation(run: Run, target: Target): Promise<Step> {
   const step = blankStep(target);
   try {
-    return { ...step, result: (await run.kube.apply(step.body, { ...run.call, dryRun: true, force: true })).object };
+    const { object, created } = await run.kube.apply(step.body, { ...run.call, dryRun: true, force: true });
+    return { ...step, result: object, isAbsent: created };
   } catch (error) {
     if (!isBeyondServerSide(error)) throw error;
-    return { ...step, isClientSide: true, result: await run.kube.create(step.body, { ...run.call, dryRun: true }) };
+    const result = await run.kube.create(step.body, { ...run.call, dryRun: true });
+    return { ...step, isClientSide: true, result, isAbsent: true };
   }
 }
 

@@ -137,7 +137,7 @@ export class RecordStore {
     const metadata = { name, namespace, labels, annotations };
     const secret = { apiVersion: 'v1', kind: 'Secret', type: recordType, metadata, data: { release: data } };
     try {
-      const created = revisionOf(await this.#kube.create(secret)) as Revision;
+      const created = revisionOf(await this.#kube.create(secret, { metadataOnly: true })) as Revision;
       return { ...created, record, pointer: overflow?.pointer };
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
@@ -167,6 +167,7 @@ export class RecordStore {
       secret = await this.#kube.patch(recordRef(revision), 'merge', patch, {
         ...options,
         isUrgent: holder !== undefined,
+        metadataOnly: true,
       });
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
