@@ -48,6 +48,40 @@ describe.concurrent('the controller', () => {
     await proxy.close();
   });
 
+  it('reads no object of a new release, unless someone changed it during the rollout', async () => {
+    const { tenant, flags } = await tenantAlone(root);
+    const proxy = await startFaultProxy(kubeconfig);
+    const controller = startController(flags, { kubeconfig: proxy.kubeconfig });
+    const about = (name) => proxy.requests.filter(({ path }) => path.includes(name));
+    const saysReady = ({ body }) => body.includes('"type":"Ready","status":"True"');
+    // The first release opens the watches that vouch for the others.
+    await tenant.release('first', { chart, values: { web: { replicas: 0 } } });
+    await tenant.ready('first');
+
+    const web = { replicas: 1, pod: { 'sandbox.davit.dev/never-ready': 'true' } };
+    const names = ['untouched', 'edited', 'scaled'];
+    await Promise.all(names.map((name) => tenant.release(name, { chart, values: { web } })));
+    for (const name of names)
+      await tenant.until(name, { reason: 'Progressing', message: expect.stringContaining('Deployment') });
+    await tenant.edit('ConfigMap', 'edited', { data: { text: 'mine' } });
+    // This ends the wait, with a Deployment that is ready but not the chart's.
+    await tenant.edit('Deployment', 'scaled', { spec: { replicas: 0 } });
+    await tenant.until('scaled', { reason: 'Unhealthy' });
+    expect((await tenant.get('Deployment', 'scaled')).spec.replicas).toBe(1);
+    expect(about('scaled').filter(saysReady)).toEqual([]);
+
+    for (const { metadata } of (await kube.list({ ...tenant.ref('Pod', ''), labelSelector: 'app!=scaled' })).items)
+      await tenant.edit('Pod', metadata.name, { metadata: { annotations: null } });
+    await Promise.all([tenant.ready('untouched'), tenant.ready('edited')]);
+    const untilReady = (name) => about(name).slice(0, about(name).findIndex(saysReady));
+    expect(untilReady('untouched').filter(({ method }) => method === 'GET')).toEqual([]);
+    expect(untilReady('edited').filter(({ isWrite, path }) => isWrite && path.includes('/configmaps/'))).toHaveLength(
+      2,
+    );
+    await controller.stop();
+    await proxy.close();
+  });
+
   it('goes past releases that wait, and finishes a rollout before it stops', async () => {
     const { tenant, flags } = await tenantAlone(root);
     const controller = startController([...flags, '--concurrency', '1', '--shutdown-grace', '2m']);

@@ -7,7 +7,7 @@ import type { Session } from '../release/session.ts';
 import { releaseKey } from '../release/types.ts';
 import { findBlocker } from './dependencies.ts';
 import { chartFreshMs } from './inputs.ts';
-import { type Inspection, inspectRelease, listSome } from './inspect.ts';
+import { type Inspection, inspectLanding, inspectRelease, listSome } from './inspect.ts';
 import { findLostRecords } from './inventory.ts';
 import type { Declaration } from './kinds.ts';
 import { fail, operate, type Pass, referencesOf } from './pass.ts';
@@ -93,7 +93,10 @@ async function look(pass: Pass, declaration: Declaration): Promise<{ problem?: P
   const { context, subject, session, signal } = pass;
   const { status, fights } = subject;
   const nodes = (await nodesOf(pass, declaration.expand(referencesOf(pass)))).filter(({ isSuspended }) => !isSuspended);
-  const found = await mapLimited(nodes, 8, (node) => {
+  const found = await mapLimited(nodes, 8, async (node) => {
+    const landing = pass.landings.get(releaseKey(node.release));
+    const known = landing && inspectLanding(landing, node);
+    if (known?.sightings.every((sighting) => context.triggers.isLatest(sighting))) return known;
     const inspect = (own: Session): Promise<Inspection | undefined> => inspectRelease(own, node, { fights, signal });
     return node.user === undefined ? inspect(session) : context.tenants.as(node.user, inspect);
   });

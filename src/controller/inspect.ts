@@ -3,7 +3,6 @@ import { describeRef, objectKey } from '../kube/refs.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import { prepareRepair } from '../release/deploy.ts';
 import { runsOnce } from '../release/objects/pod-spec.ts';
-import type { Step } from '../release/objects/step.ts';
 import { isChange } from '../release/objects/work.ts';
 import { type ObjectPlan, planDrift } from '../release/plan.ts';
 import { judge } from '../release/readiness/rules.ts';
@@ -12,7 +11,7 @@ import { recordRef } from '../release/records/secret.ts';
 import { repair } from '../release/rollout/repair.ts';
 import { contend } from '../release/rollout/standing.ts';
 import type { Session } from '../release/session.ts';
-import type { Manager } from '../release/types.ts';
+import type { Landing, Manager } from '../release/types.ts';
 import type { Fights } from './fights.ts';
 import { formatInventoryEntry, type Drift, type ReleaseStatus } from './status.ts';
 import type { Sighting } from './triggers.ts';
@@ -29,6 +28,13 @@ export interface Inspection {
   drift?: Drift;
   /** When a repair that was held back is due. */
   repairInMs?: number;
+}
+
+interface Found {
+  ref: ObjectRef;
+  live: KubeObject | undefined;
+  /** Why it is missing. */
+  reason?: string;
 }
 
 export function isManagedBy({ state }: Revision, manager: ObjectRef | undefined): boolean {
@@ -48,11 +54,31 @@ function describeDrift({ ref, action, fields = [] }: ObjectPlan): string[] {
   return [`${describeRef(ref)} differs in ${changes.join(', ')}`];
 }
 
-function ailmentOf({ target, reason }: Step, live: KubeObject | undefined, node: RemovalNode): string[] {
-  const name = describeRef(target.ref);
-  if (!live) return runsOnce(target.ref) ? [] : [`${name} is missing${reason ? `: ${reason}` : ''}`];
+function ailmentOf({ ref, live, reason }: Found, node: RemovalNode): string[] {
+  const name = describeRef(ref);
+  if (!live) return runsOnce(ref) ? [] : [`${name} is missing${reason ? `: ${reason}` : ''}`];
   const { state, message } = judge(live, node.options);
   return state === 'ready' ? [] : [`${name}: ${message}`];
+}
+
+/** Judges a release by objects that are at hand. It makes no request. */
+export function inspectLanding(
+  { revision, objects: found, mask }: Pick<Landing, 'revision' | 'mask'> & { objects: readonly Found[] },
+  node: RemovalNode,
+): Inspection {
+  const { name: chart, version } = revision.record.chart.metadata;
+  const objects = found.map(({ ref }) => formatInventoryEntry(ref));
+  const runner = node.options.runner?.kind;
+  return {
+    // A name that was cut out of the manifest would keep all of it in memory.
+    status: structuredClone({ ...node.release, revision: revision.version, chart, version, runner, objects }),
+    sightings: [
+      { ref: recordRef(revision), metadata: { resourceVersion: revision.resourceVersion } },
+      ...found.map(({ ref, live }) => ({ ref, metadata: live?.metadata })),
+    ],
+    ailments: found.flatMap((item) => ailmentOf(item, node)).map(mask),
+    repaired: [],
+  };
 }
 
 /** Compares a release with its stored manifest, and repairs it if it may. Undefined unless it is deployed, and ours. */
@@ -77,18 +103,13 @@ export async function inspectRelease(
       for (const { key } of drifted) fights.noteRepair(key, performance.now());
     }
     const written = new Map(work.liveObjects().map((object) => [objectKey({ ...object, ...object.metadata }), object]));
-    const found = [...work.steps.values()].map((step) => ({ step, live: written.get(step.target.key) ?? step.live }));
-    const { name: chart, version } = revision.record.chart.metadata;
-    const objects = found.map(({ step }) => formatInventoryEntry(step.target.ref));
-    const runner = options.runner?.kind;
-    const inspection: Inspection = {
-      // A name that was cut out of the manifest would keep all of it in memory.
-      status: structuredClone({ ...release, revision: revision.version, chart, version, runner, objects }),
-      sightings: [
-        { ref: recordRef(revision), metadata: { resourceVersion: revision.resourceVersion } },
-        ...found.map(({ step, live }) => ({ ref: step.target.ref, metadata: live?.metadata })),
-      ],
-      ailments: found.flatMap(({ step, live }) => ailmentOf(step, live, node)).map((text) => run.secrets.mask(text)),
+    const objects = [...work.steps.values()].map(({ target: { ref, key }, live, reason }) => ({
+      ref,
+      live: written.get(key) ?? live,
+      reason,
+    }));
+    const inspection = {
+      ...inspectLanding({ revision, objects, mask: (text) => run.secrets.mask(text) }, node),
       repaired: isRepairing ? drifted.map(({ ref }) => ref) : [],
     };
     if (isRepairing || drifted.length === 0) return inspection;

@@ -4,7 +4,7 @@ import type { Operation, Report } from '../kinds/expansion.ts';
 import type { References } from '../kinds/references.ts';
 import type { KubeObject } from '../kube/types.ts';
 import type { Session } from '../release/session.ts';
-import { type ReleaseResult, releaseKey } from '../release/types.ts';
+import { type Landing, type ReleaseResult, releaseKey } from '../release/types.ts';
 import { describeRef } from '../kube/refs.ts';
 import type { ControllerContext } from './context.ts';
 import { findHolders } from './dependencies.ts';
@@ -28,10 +28,14 @@ export interface Pass {
   turn: Turn;
   /** Whether it has got as far as changing a release. */
   hasWritten: boolean;
+  /** The releases that it has rolled out, by key. */
+  landings: Map<string, Landing>;
 }
 
 /** Most rollouts are over by then, and cost one write of their status. */
 const reportEveryMs = 2000;
+/** While others wait for their turn, a write of progress is taken from them, and slows every rollout into making more. */
+const busyReportEveryMs = 10_000;
 /** A shorter wait is part of the work, and starting others meanwhile would only crowd the cluster. */
 const briefWaitMs = 750;
 const firstRetryMs = 1000;
@@ -115,12 +119,18 @@ export async function operate(
     }
     if (showsReady(subject.status)) publish();
   };
-  const beat = setInterval(publish, reportEveryMs);
+  let reportedAt = performance.now();
+  const beat = setInterval(() => {
+    if (pass.context.queue.counts.queued > 0 && performance.now() - reportedAt < busyReportEveryMs) return;
+    reportedAt = performance.now();
+    publish();
+  }, reportEveryMs);
   try {
     if (isReady(subject.status, object.metadata.generation)) publish();
     const report = await operation(session, {
       signal,
       onProgress,
+      onLanded: (landing) => pass.landings.set(releaseKey(landing.release), landing),
       findDependants: async () => (await findHolders(pass.context, pass.registry, subject)).map(describeRef),
       onEvent: (event) => subject.record(event),
       onStatus: (details) => {

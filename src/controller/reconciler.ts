@@ -148,7 +148,7 @@ export class Reconciler {
     const slow = setTimeout(() => turn.stepAside(), slowPassMs);
     subject.pass = new AbortController();
     const { signal } = subject.pass;
-    const basis = { context, registry, subject, object, signal, turn, hasWritten: false };
+    const basis = { context, registry, subject, object, signal, turn, hasWritten: false, landings: new Map() };
     try {
       await context.tenants.as(user, (session) => reconcile({ ...basis, session }));
     } catch (error) {

@@ -84,6 +84,10 @@ class Feed {
     });
   }
 
+  versionAt(place: string): string | undefined {
+    return this.#versions?.get(place);
+  }
+
   compare(interest: Interest): void {
     const { place, version } = interest;
     const seen = this.#versions?.get(place);
@@ -137,20 +141,32 @@ export class Triggers {
     for (const feed of this.#feeds.values()) feed.stop.abort();
   }
 
-  #add(follower: Follower, { ref, metadata, label }: Sighting): Interest {
+  /** Whether a watch has shown the object, and nothing of it that is newer than this. */
+  isLatest(sighting: Sighting): boolean {
+    const seen = this.#feeds.get(this.#watchFor(sighting).key)?.versionAt(placeOf(sighting.ref));
+    return seen !== undefined && isUpTo(seen, sighting.metadata?.resourceVersion);
+  }
+
+  #watchFor({ ref, label }: Sighting): { key: string; selection: Selection } {
     const { apiVersion, kind } = ref;
     const namespace = this.#isPerNamespace ? ref.namespace : undefined;
     // Values and release records are in ConfigMaps and Secrets that no release owns.
     const isWhole = apiVersion === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
     const labelSelector = isWhole ? undefined : (label ?? `${managedByLabel}=Helm`);
     const key = `${apiVersion}/${kind}/${namespace}/${labelSelector}`;
+    return { key, selection: { apiVersion, kind, namespace, labelSelector, metadataOnly: true } };
+  }
+
+  #add(follower: Follower, sighting: Sighting): Interest {
+    const { ref, metadata, label } = sighting;
+    const { key, selection } = this.#watchFor(sighting);
     let feed = this.#feeds.get(key);
     if (!feed) {
       feed = new Feed(key);
       this.#feeds.set(key, feed);
-      feed.run(this.#kube, { apiVersion, kind, namespace, labelSelector, metadataOnly: true }, this.#log);
+      feed.run(this.#kube, selection, this.#log);
     }
-    const isVisible = isWhole || label !== undefined || metadata?.labels?.[managedByLabel] === 'Helm';
+    const isVisible = !selection.labelSelector || label !== undefined || metadata?.labels?.[managedByLabel] === 'Helm';
     const interest = {
       follower,
       feed,

@@ -55,6 +55,7 @@ export type ProgressEvent =
 export interface GraphOptions {
   signal?: AbortSignal;
   onProgress?: (event: ProgressEvent) => void;
+  onLanded?: DeployOptions['onLanded'];
   /** How many releases may run at once. Default: 128. */
   concurrency?: number;
   /** These add to what each release says, for one run. */
@@ -167,7 +168,7 @@ export function convergeGraph(
   options: GraphOptions,
 ): Promise<Outcome<ReleaseResult>[]> {
   return runGraph(nodes, options, 'forward', async (node, settings) =>
-    runDeploy(session, await node.resolve(), settings),
+    runDeploy(session, await node.resolve(), { ...settings, onLanded: options.onLanded }),
   );
 }
 

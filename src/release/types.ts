@@ -3,6 +3,7 @@ import type { PostRender } from '../chart/post-render/types.ts';
 import type { Chart, Rendered } from '../chart/types.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ReadinessRule } from '../spec/release.ts';
+import type { LoadedRevision } from './records/record.ts';
 
 export interface ReleaseRef {
   name: string;
@@ -48,10 +49,22 @@ export interface ReleaseProgress {
   message: string;
 }
 
+/** A release as its rollout left it, for a caller that would otherwise read it all again. */
+export interface Landing {
+  release: ReleaseRef;
+  revision: LoadedRevision;
+  /** In the manifest's order. */
+  objects: { ref: ObjectRef; live: KubeObject }[];
+  /** Hides the release's secret values in a text. */
+  mask: (text: string) => string;
+}
+
 /** How an operation on a release goes about its work. */
 export interface RunOptions {
   signal?: AbortSignal;
   onProgress?: (progress: ReleaseProgress) => void;
+  /** Told of a new revision once it is deployed, unless something besides the rollout was seen to change its objects. */
+  onLanded?: (landing: Landing) => void;
   /** For each wait: the lock, a hook, readiness. Default: five minutes. */
   timeoutMs?: number;
   /** Wait until objects are ready, or gone. */

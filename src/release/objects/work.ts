@@ -2,10 +2,11 @@ import { DavitError, describeError } from '../../base/error.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, kindOf } from '../../kube/refs.ts';
-import type { Discovery, KubeObject } from '../../kube/types.ts';
+import type { Discovery, KubeObject, ObjectRef } from '../../kube/types.ts';
 import { awaitReady } from '../readiness/wait.ts';
 import type { Run } from '../run.ts';
 import { Checker, type CheckRequest } from './check.ts';
+import { isEqual } from './compare.ts';
 import { onceItsTime } from './patience.ts';
 import { earlyHooks, ownTurn, type Pending, prerequisitesOf } from './prerequisites.ts';
 import { checkRemovals, planRemovals, type Removal } from './removal.ts';
@@ -25,6 +26,21 @@ const changeOf = { create: 'created', apply: 'changed', merge: 'changed', recrea
 
 export function isChange({ action }: Step): boolean {
   return action !== 'none' && action !== 'leave';
+}
+
+/** An annotation that a controller adds, as to a Deployment, counts as status. */
+function differsOnlyInStatus(written: KubeObject, later: KubeObject): boolean {
+  if (written === later) return true;
+  const rest = (object: KubeObject): object => ({
+    ...object,
+    status: null,
+    metadata: [object.metadata.labels, object.metadata.deletionTimestamp],
+  });
+  const annotations = Object.entries(written.metadata.annotations ?? {});
+  return (
+    isEqual(rest(written), rest(later)) &&
+    annotations.every(([key, text]) => later.metadata.annotations?.[key] === text)
+  );
 }
 
 /** One error for everything that the check refused, so that the user can mend it all at once. */
@@ -78,6 +94,18 @@ export class Work {
 
   liveObjects(): KubeObject[] {
     return [...this.#live].filter(([{ role }]) => role === 'object').map(([, object]) => object);
+  }
+
+  /** Each object in the manifest's order, as it was last `seen`. Undefined unless all are known to be as the manifest says. */
+  asWritten(seen: readonly KubeObject[]): { ref: ObjectRef; live: KubeObject }[] | undefined {
+    const byUid = new Map(seen.map((object) => [object.metadata.uid, object]));
+    const steps = [...this.steps.values()].filter(({ target }) => target.role === 'object');
+    const intact = steps.flatMap(({ target, action }) => {
+      const written = action === 'leave' ? undefined : this.#live.get(target);
+      const live = written?.metadata.uid ? byUid.get(written.metadata.uid) : undefined;
+      return written && live && differsOnlyInStatus(written, live) ? { ref: target.ref, live } : [];
+    });
+    return intact.length === steps.length ? intact : undefined;
   }
 
   async planRemovals(): Promise<void> {

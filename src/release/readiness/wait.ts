@@ -85,7 +85,8 @@ class Wait {
   readonly #run: Run;
   readonly #judge: (object: KubeObject) => Readiness;
   readonly #remedy: Remedy | undefined;
-  readonly #unready = new Set<Awaited>();
+  readonly #all: Awaited[];
+  readonly #unready: Set<Awaited>;
   readonly #deletedPods = new Set<string | undefined>();
   #finish: (error?: unknown) => void = () => {};
   #isFailing = false;
@@ -101,11 +102,15 @@ class Wait {
       hook: completionOf,
       definitions: readinessOf,
     }[goal];
-    for (const object of objects) {
+    this.#all = objects.map((object) => {
       const readiness = this.#judge(object);
-      if (readiness.state !== 'ready')
-        this.#unready.add({ object, readiness, hasOldFailure: readiness.state === 'failed' });
-    }
+      return { object, readiness, hasOldFailure: readiness.state === 'failed' };
+    });
+    this.#unready = new Set(this.#all.filter(({ readiness }) => readiness.state !== 'ready'));
+  }
+
+  get lastSeen(): KubeObject[] {
+    return this.#all.map(({ object }) => object);
   }
 
   get isOver(): boolean {
@@ -283,17 +288,18 @@ class Wait {
   }
 }
 
-/** Waits until objects that were just read or written are ready, and fails early if they will not be. */
+/** Waits until objects that were just read or written are ready, and gives them so. Fails early if they will not be. */
 export async function awaitReady(
   run: Run,
   objects: readonly KubeObject[],
   goal: WaitGoal,
   remedy = remedyOf(run),
-): Promise<void> {
+): Promise<KubeObject[]> {
   const wait = new Wait(run, objects, goal, remedy);
-  if (wait.isOver) return;
+  if (wait.isOver) return wait.lastSeen;
   await run.withTimeout(
     (signal) => wait.until(signal),
     () => wait.describe(),
   );
+  return wait.lastSeen;
 }

@@ -1,7 +1,7 @@
 import { DavitError, messageOf } from '../../base/error.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { ManifestDocument, Rendered } from '../../chart/types.ts';
-import type { Discovery } from '../../kube/types.ts';
+import type { Discovery, KubeObject } from '../../kube/types.ts';
 import { withSource } from '../objects/definitions.ts';
 import { dependencies, earlyHooks } from '../objects/prerequisites.ts';
 import { planRemovals, removeObjects } from '../objects/removal.ts';
@@ -139,11 +139,9 @@ export class Rollout {
     if (lock.revision.pointer?.moved === 'everything') {
       run.warn(`the manifest is too large for one Secret, so Helm cannot take over the release ${releaseKey(record)}`);
     }
-    try {
-      await this.#converge(lock);
-    } catch (error) {
+    const seen = await this.#converge(lock).catch(async (error: unknown) => {
       throw await this.#recordFailure(lock, error);
-    }
+    });
     // The new revision is marked last, so that a run killed at any of these writes is resumed, not repeated.
     const wayBack = new Set(standing.good && [standing.good.version]);
     const kept = withinLimit(run, standing, lock.revision, wayBack);
@@ -155,7 +153,15 @@ export class Rollout {
     const last = withinLimit(run, rest, lock.revision, new Set());
     if (last.length < kept.length)
       await this.#tidy(removeRevisions(run, rest, { kept: last, newest: lock.revision }, run.call));
+    this.#announce(lock.revision, seen);
     return lock.revision;
+  }
+
+  #announce(revision: StoredRevision, seen: readonly KubeObject[]): void {
+    const { release, options, secrets } = this.#run;
+    // A late hook may have changed any object since it was seen.
+    const objects = options.onLanded && this.hooks.after.length === 0 && this.work.asWritten(seen);
+    if (objects) options.onLanded?.({ release, revision, objects, mask: (text) => secrets.mask(text) });
   }
 
   #objects(): Target[] {
@@ -197,7 +203,8 @@ export class Rollout {
     throw raceError(record);
   }
 
-  async #converge(lock: Lock): Promise<void> {
+  /** Gives the objects as they were last seen. */
+  async #converge(lock: Lock): Promise<KubeObject[]> {
     const run = this.#run;
     const { work, hooks } = this;
     const hookRun = resumableHookRun(lock, this.request.record, lock.revision.uid);
@@ -212,7 +219,7 @@ export class Rollout {
     await work.planRemovals();
     await removeObjects(run, work.removals, {});
     this.#hasPruned = true;
-    if (run.options.wait) await awaitReady(run, work.liveObjects(), 'ready');
+    const seen = run.options.wait ? await awaitReady(run, work.liveObjects(), 'ready') : work.liveObjects();
     // The last hooks clean up after themselves before a test starts.
     await runHooks(
       run,
@@ -224,6 +231,7 @@ export class Rollout {
       hooks.after.filter(({ event }) => event === 'test'),
       hookRun,
     );
+    return seen;
   }
 
   #outcome(info: Partial<ReleaseRecord['info']>): ReleaseRecord {
