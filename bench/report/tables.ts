@@ -1,6 +1,6 @@
 import { compared, formatCell, isMet, type Measured, seconds, type Table, type Target } from '../support/figures.ts';
 
-export function markdownTable({ header, rows }: Table): string {
+function markdownTable({ header, rows }: Table): string {
   const line = (cells: string[]): string => `| ${cells.join(' | ')} |`;
   return [line(header), `|${'---|'.repeat(header.length)}`, ...rows.map((row) => line(row.map(formatCell)))].join('\n');
 }
@@ -10,7 +10,7 @@ function goalOf({ goal }: Target): string {
   return goal.timesFaster === 1 ? 'faster' : `${goal.timesFaster}x faster`;
 }
 
-export function targetTable(targets: readonly Target[]): Table {
+function targetTable(targets: readonly Target[]): Table {
   return {
     header: ['Work', 'Davit', 'Beside', 'Its time', 'Ratio', 'Target', 'Met'],
     rows: targets.map((target) => [

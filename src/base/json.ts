@@ -26,10 +26,14 @@ export function valueAt(root: unknown, ...path: string[]): Json | undefined {
   return value as Json | undefined;
 }
 
-/** The maps in the list under a path; none if something else is there. */
+/** The list under a path; an empty one if something else is there. */
+export function listAt(root: unknown, ...path: string[]): Json[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
 export function mapsAt(root: unknown, ...path: string[]): JsonObject[] {
-  const list: Json | undefined = valueAt(root, ...path);
-  return Array.isArray(list) ? list.filter(isObject) : [];
+  return listAt(root, ...path).filter(isObject);
 }
 
 /** The string under a path, unless it is empty. */
@@ -47,5 +51,14 @@ export function stringifyJson(value: unknown, indent?: number): string {
     const mark = crypto.randomUUID();
     const text = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? mark + item : item), indent);
     return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+  }
+}
+
+/** Undefined for anything but JSON. The parser's own message quotes the text, which here may hold a secret. */
+export function tryParseJson(data: Buffer | string): Json | undefined {
+  try {
+    return JSON.parse(typeof data === 'string' ? data : new TextDecoder().decode(data));
+  } catch {
+    return undefined;
   }
 }

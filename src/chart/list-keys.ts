@@ -1,4 +1,5 @@
 import { type Json, stringifyJson, valueAt } from '../base/json.ts';
+import { splitApiVersion } from '../base/names.ts';
 
 /** How Kubernetes tells the entries of one list apart. A list without a rule is one value, replaced whole. */
 export interface ListRule {
@@ -89,11 +90,6 @@ let table: ReturnType<typeof builtInRules> | undefined;
 
 const own = <T>(map: Record<string, T> | undefined, key: string): T | undefined =>
   map && Object.hasOwn(map, key) ? map[key] : undefined;
-
-export function splitApiVersion(apiVersion: string): { group: string; version: string } {
-  const slash = apiVersion.indexOf('/');
-  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
-}
 
 /**
  * The rule for the list at `path`, whose list indexes are skipped. Of a custom resource only `metadata` is known, and

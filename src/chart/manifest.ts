@@ -1,5 +1,6 @@
 import { DavitError } from '../base/error.ts';
 import { isObject } from '../base/json.ts';
+import { firstLine } from '../base/text.ts';
 import { spend } from '../go/budget.ts';
 import { compareBytes } from '../go/bytes.ts';
 import { YamlError } from '../go/yaml/error.ts';
@@ -89,7 +90,7 @@ export function parseManifest(manifest: string): ManifestDocument[] {
   const [unsourced = '', ...sections] = `\n${manifest}`.replace(/\n$/, '').split('\n---\n# Source: ');
   const documents = splitDocuments(unsourced).map((text) => ({ path: '', text }));
   for (const section of sections) {
-    const path = section.split('\n', 1)[0] ?? '';
+    const path = firstLine(section);
     const body = section.slice(path.length + 1);
     for (const text of body.includes('\n---') ? splitDocuments(body) : [body]) documents.push({ path, text });
   }

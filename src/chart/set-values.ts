@@ -30,7 +30,7 @@ function typed(text: string): Json {
   return BigInt.asIntN(64, integer) === integer ? integer : text;
 }
 
-function parseJson(text: string): Json | undefined {
+function tryParseFiniteJson(text: string): Json | undefined {
   try {
     return JSON.parse(text, (_, value) => {
       if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError('beyond a float64');
@@ -135,7 +135,7 @@ class AssignmentReader {
       if (last === undefined) break;
       depth += Number('[{'.includes(last)) - Number(']}'.includes(last));
     } while (depth > 0);
-    const value = parseJson(this.#text.slice(start, this.#position));
+    const value = tryParseFiniteJson(this.#text.slice(start, this.#position));
     if (value === undefined) throw this.#invalid(`the value of ${pathText(path)} is not JSON`, 'Text needs "quotes".');
     this.#skip(/\s*,?/y);
     return value;
@@ -191,7 +191,7 @@ export function assign(values: JsonObject, assignment: Assignment): JsonObject {
 export function applySet(values: JsonObject, text: string, flag: Exclude<SetFlag, '--set-file'>): JsonObject {
   if (flag !== '--set-json' || !text.trimStart().startsWith('{'))
     return parseAssignments(text, flag).reduce(assign, values);
-  const object = parseJson(text.trim());
+  const object = tryParseFiniteJson(text.trim());
   if (!isObject(object)) throw new DavitError('invalid-values', '--set-json: the text is not a JSON object');
   return mergeValues(values, object);
 }

@@ -7,7 +7,7 @@ import { createChartStore } from '../source/store.ts';
 import type { HelmPaths } from '../source/types.ts';
 import { readTlsFiles, readUserFile, type TlsFiles } from '../source/user-files.ts';
 import type { Invocation } from './command.ts';
-import { warn } from './helm/print.ts';
+import { printWarning } from './output/style.ts';
 
 export interface ChartFlags extends HelmPaths, TlsFiles {
   repo?: string;
@@ -58,7 +58,7 @@ export async function loadChartArgument(argument: string, options: ChartFlags, i
   const { username, password, insecureSkipTlsVerify, passCredentials, plainHttp } = options;
   const version = options.version || (options.devel ? '>0.0.0-0' : undefined);
   const source = sourceFromArgument(argument, { repository: options.repo, version });
-  return createChartStore({ env, helmPaths: options, onWarning: warn }).load(source, {
+  return createChartStore({ env, helmPaths: options, onWarning: printWarning }).load(source, {
     credentials: { username, password, ...readTlsFiles(options) },
     keyring: options.verify ? readKeyring(options.keyring, env) : undefined,
     ignoreLock: options.dependencyUpdate,

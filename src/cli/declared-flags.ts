@@ -7,10 +7,10 @@ import { createChartStore } from '../source/store.ts';
 import { type DeclaredResource, duplicateFaults, ResourceError } from '../spec/resources.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags, offlineNamespace } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
-import { warn } from './helm/print.ts';
 import { addFormatFlag } from './output/format.ts';
 import { reportFailures } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
+import { printWarning } from './output/style.ts';
 import { download } from './read-input.ts';
 import { type FileResource, readResourceFiles } from './resource-files.ts';
 import { parseTimeout } from './rollout-flags.ts';
@@ -73,7 +73,7 @@ export function sourcesOf(
 ): Pick<DeclaredContext, 'charts' | 'downloadSchema' | 'cloudProvider'> {
   return {
     // One run sees one version of each chart, however long it takes.
-    charts: createChartStore({ env: invocation.env, freshForMs: Number.POSITIVE_INFINITY, onWarning: warn }),
+    charts: createChartStore({ env: invocation.env, freshForMs: Number.POSITIVE_INFINITY, onWarning: printWarning }),
     cloudProvider: flags.cloudProvider,
     downloadSchema: flags.allowRemoteSchemas ? (url) => download(url, invocation) : undefined,
   };

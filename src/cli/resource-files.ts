@@ -20,7 +20,7 @@ import {
   ResourceError,
   readDocuments,
 } from '../spec/resources.ts';
-import { printable } from './output/style.ts';
+import { printWarning } from './output/style.ts';
 
 export interface FileResource extends DeclaredResource, Declared {
   /** The resource without its defaults, as the user or an importer wrote it. */
@@ -127,10 +127,6 @@ interface ReadingOptions extends Pick<ImportContext, 'chosenNamespace'> {
   /** The namespace that the command works in. */
   namespace?: () => string | undefined;
   warn?: (warning: string) => void;
-}
-
-function printWarning(warning: string): void {
-  process.stderr.write(printable(`Warning: ${warning}\n`));
 }
 
 /**

@@ -6,8 +6,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { extname, join, relative, sep } from 'node:path';
 import { DavitError, messageOf } from '../base/error.ts';
-import { stringifyJson } from '../base/json.ts';
-import { parseJson } from '../source/json-reply.ts';
+import { stringifyJson, tryParseJson } from '../base/json.ts';
 import type { ErrorReply } from './api.ts';
 import { problemOf, statusOf } from './problems.ts';
 
@@ -101,7 +100,7 @@ async function readBody(request: IncomingMessage): Promise<unknown> {
     if (size <= largestBody) chunks.push(chunk);
   }
   if (size > largestBody) throw new DavitError('invalid-request', 'the request is larger than 2 MiB');
-  const body = parseJson(Buffer.concat(chunks));
+  const body = tryParseJson(Buffer.concat(chunks));
   if (body === undefined) throw new DavitError('invalid-request', 'the request is not JSON');
   return body;
 }

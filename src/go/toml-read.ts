@@ -1,5 +1,6 @@
 import { parse, TomlDate, TomlError, type TomlTable, type TomlValue } from 'smol-toml';
 import { DavitError } from '../base/error.ts';
+import { firstLine } from '../base/text.ts';
 import { allocate, checkNesting, LIMITS, spend } from './budget.ts';
 import { hasRawBytes } from './bytes.ts';
 import { fitsInt64 } from './strconv.ts';
@@ -68,7 +69,7 @@ function parseTable(text: string): TomlTable {
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     // The rest of the message quotes the text, which may hold secrets.
-    const reason = error.message.split('\n', 1)[0]?.replace('Invalid TOML document: ', '') ?? '';
+    const reason = firstLine(error.message).replace('Invalid TOML document: ', '');
     if (reason.includes('nested')) checkNesting(Number.POSITIVE_INFINITY);
     throw refusal(`line ${error.line}: ${reason}`);
   }

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { isObject, type Json, textAt } from '../base/json.ts';
+import { sha256 } from '../source/digest.ts';
 import { anyMap, apiVersion, duration, listWords, namespaceName, objectName, text } from '../spec/fields.ts';
 import type { Gate } from '../spec/stack.ts';
 import { actionFields, convertActions } from './flux/actions.ts';
@@ -55,8 +55,6 @@ const applicationGroup = foreignKind(
 type Application = z.output<typeof application>;
 type Executor = z.output<typeof executor>;
 type GraphNode = Pick<Application, 'name' | 'dependencies'>;
-
-const sha256 = (name: string): string => createHash('sha256').update(name).digest('hex');
 
 /** A name as Orkestra makes it fit for Kubernetes. */
 function cleaned(name: string): string {

@@ -5,7 +5,7 @@ import { fail, protocols, secret, secretRef, startStubApi } from '../../test/sup
 import { stringifyJson } from '../base/json.ts';
 import { warningsOf } from '../base/warning-header.ts';
 import { objectPath } from './paths.ts';
-import { parseJson } from './replies.ts';
+import { parseExactJson } from './replies.ts';
 
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
 const names = (items) => items.map((it) => it.metadata.name);
@@ -39,7 +39,7 @@ describe('replies', () => {
   test('an int64 survives a round trip', () => {
     const property = fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), fc.double(), (int, float) => {
       const text = stringifyJson({ int, list: [int], quoted: `\\":${int},`, float });
-      expect(stringifyJson(parseJson(text))).toBe(text);
+      expect(stringifyJson(parseExactJson(text))).toBe(text);
     });
     fc.assert(property, { seed: 1, numRuns: 300 });
   });

@@ -1,5 +1,6 @@
 import { DavitError } from '../base/error.ts';
 import { valueAt } from '../base/json.ts';
+import { firstLine } from '../base/text.ts';
 import { hintForForbidden } from './refusals.ts';
 
 export interface StatusCause {
@@ -71,7 +72,7 @@ export function failureOf(code: number, body: string): FailureStatus {
   }
   // A gateway's page for these may echo the request's headers, credentials included.
   const mayEcho = code < 404 || /^\s*</.test(body) || /authorization|bearer/i.test(body);
-  const line = mayEcho ? '' : body.trim().split('\n', 1)[0]?.slice(0, 200);
+  const line = mayEcho ? '' : firstLine(body.trim()).slice(0, 200);
   return { code, message: line ? `HTTP ${code}: ${line}` : `HTTP ${code}` };
 }
 

@@ -41,7 +41,7 @@ function decodeFrame(bytes: Buffer): Frame | undefined {
 }
 
 /** The pod's side of the conversation, over a connection that has already switched to WebSocket. */
-export function forwardedStream(socket: Duplex, action: string): Duplex {
+function forwardedStream(socket: Duplex, action: string): Duplex {
   let pending: Buffer = Buffer.alloc(0);
   let channel: number | undefined;
   const toSkip = [portBytes, portBytes];

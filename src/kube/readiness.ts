@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, valueAt } from '../base/json.ts';
+import { type JsonObject, mapsAt, textAt, valueAt } from '../base/json.ts';
+import { conditionOf } from './conditions.ts';
 import { isBuiltIn, kindOf } from './refs.ts';
 import type { KubeObject } from './types.ts';
 
@@ -8,7 +9,7 @@ export interface Readiness {
 }
 
 const ready = (message: string): Readiness => ({ state: 'ready', message });
-const progressing = (message: string): Readiness => ({ state: 'progressing', message });
+export const progressing = (message: string): Readiness => ({ state: 'progressing', message });
 const failed = (message: string): Readiness => ({ state: 'failed', message });
 
 function numberAt(root: unknown, ...path: string[]): number | undefined {
@@ -17,18 +18,8 @@ function numberAt(root: unknown, ...path: string[]): number | undefined {
   return typeof value === 'number' || (typeof value === 'string' && /^\d+$/.test(value)) ? Number(value) : undefined;
 }
 
-function textAt(root: unknown, ...path: string[]): string {
-  const value = valueAt(root, ...path);
-  return typeof value === 'string' ? value : '';
-}
-
-function statusList(object: KubeObject, field: string): JsonObject[] {
-  const list = valueAt(object, 'status', field);
-  return Array.isArray(list) ? list.filter(isObject) : [];
-}
-
-function conditionOf(object: KubeObject, type: string): JsonObject | undefined {
-  return statusList(object, 'conditions').find((condition) => condition.type === type);
+function textOrEmpty(root: unknown, ...path: string[]): string {
+  return textAt(root, ...path) ?? '';
 }
 
 function trueCondition(object: KubeObject, type: string): JsonObject | undefined {
@@ -37,7 +28,7 @@ function trueCondition(object: KubeObject, type: string): JsonObject | undefined
 }
 
 function explain(condition: JsonObject, fallback: string): string {
-  return textAt(condition, 'message') || textAt(condition, 'reason') || fallback;
+  return textOrEmpty(condition, 'message') || textOrEmpty(condition, 'reason') || fallback;
 }
 
 /** Progressing if a count in the status is below what is wanted. */
@@ -65,7 +56,7 @@ function creationRefused(object: KubeObject): Readiness | undefined {
  * rollout before. That condition carries no generation, so it is dated against the last write to the spec.
  */
 function predatesSpec(object: KubeObject, condition: JsonObject): boolean {
-  const judgedAt = Date.parse(textAt(condition, 'lastUpdateTime'));
+  const judgedAt = Date.parse(textOrEmpty(condition, 'lastUpdateTime'));
   return (object.metadata.managedFields ?? []).some(
     (entry) => entry.fieldsV1?.['f:spec'] !== undefined && Date.parse(entry.time ?? '') >= judgedAt,
   );
@@ -92,7 +83,8 @@ function deployment(object: KubeObject): Readiness {
 
 function statefulSet(object: KubeObject): Readiness {
   // Its pods change only when someone deletes them, so there is no rollout to wait for.
-  if (textAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete') return ready('updated by deleting its pods');
+  if (textOrEmpty(object, 'spec', 'updateStrategy', 'type') === 'OnDelete')
+    return ready('updated by deleting its pods');
   if (numberAt(object, 'status', 'observedGeneration') === undefined) return unobserved();
   const wanted = replicasOf(object);
   const behind = shortOf(object, 'readyReplicas', wanted, 'ready') ?? surplus(object, wanted);
@@ -101,7 +93,7 @@ function statefulSet(object: KubeObject): Readiness {
   const partition = numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition');
   if (partition !== undefined)
     return shortOf(object, 'updatedReplicas', wanted - partition, 'updated') ?? allReady(wanted);
-  if (textAt(object, 'status', 'currentRevision') !== textAt(object, 'status', 'updateRevision'))
+  if (textOrEmpty(object, 'status', 'currentRevision') !== textOrEmpty(object, 'status', 'updateRevision'))
     return shortOf(object, 'updatedReplicas', wanted, 'updated') ?? progressing('the rollout has not finished');
   return shortOf(object, 'currentReplicas', wanted, 'updated') ?? allReady(wanted);
 }
@@ -110,7 +102,7 @@ function daemonSet(object: KubeObject): Readiness {
   if (numberAt(object, 'status', 'observedGeneration') === undefined) return unobserved();
   const wanted = numberAt(object, 'status', 'desiredNumberScheduled') ?? 0;
   // Under OnDelete, kstatus waits for updated pods that never come. Here the running ones only have to be ready.
-  const toUpdate = textAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete' ? 0 : wanted;
+  const toUpdate = textOrEmpty(object, 'spec', 'updateStrategy', 'type') === 'OnDelete' ? 0 : wanted;
   return (
     shortOf(object, 'currentNumberScheduled', wanted, 'scheduled') ??
     shortOf(object, 'updatedNumberScheduled', toUpdate, 'updated') ??
@@ -143,17 +135,20 @@ function job(object: KubeObject): Readiness {
 }
 
 function podToEnd(object: KubeObject): Readiness {
-  const phase = textAt(object, 'status', 'phase');
+  const phase = textOrEmpty(object, 'status', 'phase');
   if (phase === 'Succeeded') return ready('finished');
-  const containers = [...statusList(object, 'initContainerStatuses'), ...statusList(object, 'containerStatuses')];
+  const containers = [
+    ...mapsAt(object, 'status', 'initContainerStatuses'),
+    ...mapsAt(object, 'status', 'containerStatuses'),
+  ];
   for (const container of containers) {
-    const name = textAt(container, 'name');
+    const name = textOrEmpty(container, 'name');
     const exitCode = numberAt(container, 'state', 'terminated', 'exitCode');
-    const waiting = textAt(container, 'state', 'waiting', 'reason');
+    const waiting = textOrEmpty(container, 'state', 'waiting', 'reason');
     if (phase === 'Failed' && exitCode) return failed(`container ${name} exited with code ${exitCode}`);
     if (phase !== 'Failed' && waiting) return progressing(`container ${name} is waiting: ${waiting}`);
   }
-  if (phase === 'Failed') return failed(textAt(object, 'status', 'message') || 'failed');
+  if (phase === 'Failed') return failed(textOrEmpty(object, 'status', 'message') || 'failed');
   const scheduling = conditionOf(object, 'PodScheduled');
   if (scheduling?.status === 'False') return progressing(explain(scheduling, 'not scheduled'));
   return progressing(phase === 'Running' ? 'running' : 'pending');
@@ -164,19 +159,19 @@ function podToEnd(object: KubeObject): Readiness {
  * the first has failed, and the second is progressing, since an autoscaler may be adding its node.
  */
 function pod(object: KubeObject): Readiness {
-  if (textAt(object, 'status', 'phase') !== 'Running') return podToEnd(object);
+  if (textOrEmpty(object, 'status', 'phase') !== 'Running') return podToEnd(object);
   if (trueCondition(object, 'Ready')) return ready('running');
-  const looping = statusList(object, 'containerStatuses').find(
-    (container) => textAt(container, 'state', 'waiting', 'reason') === 'CrashLoopBackOff',
+  const looping = mapsAt(object, 'status', 'containerStatuses').find(
+    (container) => textOrEmpty(container, 'state', 'waiting', 'reason') === 'CrashLoopBackOff',
   );
   return looping
-    ? failed(`container ${textAt(looping, 'name')} is in CrashLoopBackOff`)
+    ? failed(`container ${textOrEmpty(looping, 'name')} is in CrashLoopBackOff`)
     : progressing('running, but not ready');
 }
 
 /** Ready once bound. A claim whose class waits for a first consumer is progressing until a pod mounts it. */
 function claim(object: KubeObject): Readiness {
-  const phase = textAt(object, 'status', 'phase') || 'Pending';
+  const phase = textOrEmpty(object, 'status', 'phase') || 'Pending';
   return phase === 'Bound' ? ready('bound') : progressing(`not bound: ${phase}`);
 }
 
@@ -230,7 +225,7 @@ export function isAlwaysReady(apiVersion: string, kind: string): boolean {
 }
 
 /** With this annotation set to `"false"`, an object counts as ready whatever its status says. */
-export const waitAnnotation = 'davit.dev/wait';
+const waitAnnotation = 'davit.dev/wait';
 
 /** Judges a live object by the rules of kstatus, which Helm 4 waits on. The comments above name each difference. */
 export function readinessOf(object: KubeObject): Readiness {

@@ -1,3 +1,4 @@
+import { splitApiVersion } from '../base/names.ts';
 import type { KubeObject, ObjectRef } from './types.ts';
 
 export function refOf(object: KubeObject): ObjectRef {
@@ -8,7 +9,7 @@ export function refOf(object: KubeObject): ObjectRef {
 
 /** `apps` for `apps/v1`, and the empty string for the core group. */
 export function groupOf(apiVersion: string): string {
-  return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+  return splitApiVersion(apiVersion).group;
 }
 
 /** As in `Deployment shop/web`. */

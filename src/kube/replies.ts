@@ -36,7 +36,7 @@ const longInteger = /[:,[] ?-?\d{16,19}[,\]}\s]/;
 const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** `JSON.parse`, with an int64 past 2^53 as a bigint, so that reading an object and writing it back changes nothing. */
-export function parseJson(text: string): unknown {
+export function parseExactJson(text: string): unknown {
   if (!longInteger.test(text)) return JSON.parse(text);
   const mark = crypto.randomUUID();
   const marked = text.replace(stringOrNumber, (token) => {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { DavitError, messageOf } from '../base/error.ts';
 import { type Json, mapsAt, textAt, valueAt } from '../base/json.ts';
+import { hasTrueCondition } from './conditions.ts';
 import type { Kube, KubeObject } from './types.ts';
 
 export interface ForwardOptions {
@@ -14,8 +15,7 @@ export interface ForwardOptions {
 }
 
 function isServing(pod: KubeObject): boolean {
-  const isReady = mapsAt(pod, 'status', 'conditions').some(({ type, status }) => type === 'Ready' && status === 'True');
-  return isReady && !pod.metadata.deletionTimestamp;
+  return hasTrueCondition(pod, 'Ready') && !pod.metadata.deletionTimestamp;
 }
 
 /** A ready pod behind a port of the Service, and the port there. */

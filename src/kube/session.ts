@@ -8,7 +8,7 @@ import { version } from '../base/version.ts';
 import { Connections, type Incoming } from './connections.ts';
 import { type Credential, type Credentials, createCredentials, type Login } from './credentials.ts';
 import { ApiError, type FailureStatus, failureOf, isLasting, unreachable } from './errors.ts';
-import { notKubernetes, parseJson, readBody } from './replies.ts';
+import { notKubernetes, parseExactJson, readBody } from './replies.ts';
 import { hintForUnauthorized } from './refusals.ts';
 import { backoffMs, outlookOf } from './retry.ts';
 import type { ClusterSettings, Endpoint } from './settings.ts';
@@ -116,7 +116,7 @@ export class Session {
   parse<T>(text: string, action: string): T {
     let value: unknown;
     try {
-      value = parseJson(text);
+      value = parseExactJson(text);
     } catch {
       // The parser's message would quote the reply, which may hold a Secret.
     }

@@ -94,7 +94,7 @@ function connectionFailure(url: URL, error: NodeJS.ErrnoException): DavitError {
 }
 
 /** The error for a reply that is not the one hoped for. */
-export function refusal({ url, status, headers }: HttpReply): DavitError {
+function refusal({ url, status, headers }: HttpReply): DavitError {
   const message = `${describeUrl(url)} answered ${status}`;
   if (status === 401 || status === 403)
     return new DavitError('source-denied', `${message}: access denied`, {

@@ -1,10 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, valueAt, textAt } from '../base/json.ts';
+import { isObject, type Json, listAt, textAt, tryParseJson, valueAt } from '../base/json.ts';
 import { YamlError } from '../go/yaml/error.ts';
 import { fieldText } from '../go/yaml/field-text.ts';
 import { readYaml } from '../go/yaml/read.ts';
-import { listAt, parseJson } from './json-reply.ts';
 
 /** All that a download needs from an entry of `index.yaml`. */
 export interface IndexEntry {
@@ -78,7 +77,7 @@ async function summarize(
         'download-too-large',
         `${where} is over ${maxParsedAtOnce / 2 ** 20} MiB and not plain block YAML`,
       );
-    const document = (/^\s*\{/.test(part.toString('latin1', 0, 64)) && parseJson(part)) || readYaml(part);
+    const document = (/^\s*\{/.test(part.toString('latin1', 0, 64)) && tryParseJson(part)) || readYaml(part);
     hasApiVersion ||= textAt(document, 'apiVersion') !== undefined;
     const charts = valueAt(document, 'entries');
     for (const name of isObject(charts) ? Object.keys(charts) : [])

@@ -1,9 +1,8 @@
-import { textAt } from '../base/json.ts';
+import { textAt, tryParseJson } from '../base/json.ts';
 import { DavitError } from '../base/error.ts';
 import { warningsOf } from '../base/warning-header.ts';
 import { type Access, accessTo, forOtherService } from './access.ts';
 import { bodyOf, type HttpReply, maxBytes } from './http.ts';
-import { parseJson } from './json-reply.ts';
 import { dockerHubHost, isLogin, type RegistryLogin } from './registry-logins.ts';
 import type { Session } from './session.ts';
 import { isSameService, parseUrl } from './url.ts';
@@ -76,7 +75,7 @@ export function connectToRegistry(session: Session, source: Access): RegistryCli
       const access = accessWith(realm, { ...user, password: user.password || refreshToken });
       reply = await http({ url: realm, access, ...common });
     }
-    const grant = parseJson(bodyOf(reply));
+    const grant = tryParseJson(bodyOf(reply));
     const token = textAt(grant, 'token') || textAt(grant, 'access_token');
     if (!token) throw new DavitError('source-failed', `the token service of ${host} gave no token`);
     return token;

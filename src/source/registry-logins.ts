@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { type Environment, homeDirectory } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, valueAt, textAt } from '../base/json.ts';
-import { parseJson } from './json-reply.ts';
+import { isObject, type Json, textAt, tryParseJson, valueAt } from '../base/json.ts';
 import { runProgram } from './program.ts';
 import { readUserFileIfPresent } from './user-files.ts';
 
@@ -30,7 +29,7 @@ async function askHelper(
   const program = `docker-credential-${helper}`;
   const { succeeded, stdout } = await runProgram(program, ['get'], { env, signal, input: server, timeoutMs: 120_000 });
   if (!succeeded && stdout.includes('credentials not found')) return {};
-  const reply = succeeded ? parseJson(stdout) : undefined;
+  const reply = succeeded ? tryParseJson(stdout) : undefined;
   if (!isObject(reply))
     throw new DavitError('credential-helper-failed', `${program} gave no login for ${server}`, {
       hint: `Run "echo ${server} | ${program} get" to see why.`,
@@ -60,7 +59,7 @@ function serverOf(host: string): string {
 
 /** The login that a Docker configuration itself holds for a host. No credential helper is run. */
 export function loginInConfig(config: Buffer, host: string): Omit<RegistryLogin, 'refreshToken'> | undefined {
-  const auths = valueAt(parseJson(config), 'auths');
+  const auths = valueAt(tryParseJson(config), 'auths');
   const logins = [serverOf(host), host].map((server) => storedLogin(auths, server));
   return logins.map(({ username, password, token }) => ({ username, password, token })).find(isLogin);
 }
@@ -76,7 +75,7 @@ export async function findRegistryLogin(
   for (const file of [settings.registryConfig, dockerConfig]) {
     const data = readUserFileIfPresent(file, 'the registry logins in');
     if (!data?.toString().trim()) continue;
-    const config = parseJson(data);
+    const config = tryParseJson(data);
     if (!isObject(config))
       throw new DavitError('invalid-registry-config', `${file} is not a JSON object`, {
         hint: 'Repair it, or remove it and log in again.',

@@ -1,12 +1,11 @@
 import { posix } from 'node:path';
 import { DavitError } from '../base/error.ts';
-import { isObject, type Json, type JsonObject, textAt } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, listAt, textAt, tryParseJson } from '../base/json.ts';
 import { mapLimited } from '../base/limit.ts';
 import { parseConstraint, parseStrictVersion, parseVersion, tryParse } from '../go/semver.ts';
 import type { Access } from './access.ts';
 import { isDigest, sha256, verifyDigest } from './digest.ts';
 import { bodyOf, type HttpReply, maxBytes } from './http.ts';
-import { listAt, parseJson } from './json-reply.ts';
 import type { ChartPackage } from './provenance.ts';
 import { connectToRegistry, type RegistryClient } from './registry-client.ts';
 import { cacheKey, fetchOnce, rememberingPin, type Session } from './session.ts';
@@ -47,7 +46,7 @@ export function nextLink(header: string): string | undefined {
 
 /** The JSON object in a reply. A login page or an empty reply must not pass for a repository without charts. */
 function documentIn(reply: HttpReply): JsonObject {
-  const document = parseJson(bodyOf(reply));
+  const document = tryParseJson(bodyOf(reply));
   if (isObject(document)) return document;
   throw new DavitError('source-failed', `${describeUrl(reply.url)} did not answer as an OCI registry does`, {
     hint: 'Check the address, and whether a login page or a proxy stands in front of it.',

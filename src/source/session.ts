@@ -27,7 +27,7 @@ export function cacheKey(access: Access, ...parts: string[]): CacheKey {
 }
 
 /** Whether the source gave no answer at all. A refusal is an answer, and the cache must not overrule it. */
-export function isUnreachable(error: unknown): boolean {
+function isUnreachable(error: unknown): boolean {
   return error instanceof DavitError && error.code === 'source-unreachable';
 }
 

@@ -82,4 +82,3 @@ export const appResource = z
 
 export type AppResource = z.output<typeof appResource>;
 export type AppSpec = AppResource['spec'];
-export type EnvSource = z.output<typeof envSource>;

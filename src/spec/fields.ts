@@ -1,16 +1,13 @@
 import * as z from 'zod';
 import { tryParseDuration } from '../base/duration.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
+import { labelPattern, longestReleaseName, subdomainPattern } from '../base/names.ts';
 
 export const apiGroup = 'davit.dev';
 export const apiVersionName = 'v1alpha1';
 export const apiVersion = `${apiGroup}/${apiVersionName}` as const;
 /** Each new value asks the controller to deploy a resource now. */
 export const reconcileAnnotation = `${apiGroup}/reconcile-requested-at`;
-
-export const labelPattern = '[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?';
-export const subdomainPattern = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*';
-export const longestReleaseName = 53;
 
 const dottedName = z
   .string()

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { longestReleaseName } from './fields.ts';
+import { longestReleaseName } from '../base/names.ts';
 
 /** A name that is too long for a release, shortened as by Flux, which also runs Glasskube's releases. */
 export function fluxReleaseName(name: string): string {

@@ -99,7 +99,7 @@ export const ingressSpec = z
   )
   .describe('How entrances are exposed. Without it none is, and `davit open` reaches them.');
 
-export const oidcSpec = z
+const oidcSpec = z
   .strictObject({
     issuer: baseAddress.describe(
       'The issuer that apps are given. If it offers dynamic client registration, their clients are registered there. `{owner}` and `{zone}` are filled in.',
@@ -135,6 +135,4 @@ export const accessFields = {
 };
 
 export type IngressSpec = z.output<typeof ingressSpec>;
-export type OidcSpec = z.output<typeof oidcSpec>;
 export type SystemServerSpec = z.output<typeof systemServerSpec>;
-export type AccessSpec = z.output<z.ZodObject<typeof accessFields>>;

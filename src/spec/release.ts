@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
+import { labelPattern, longestReleaseName, subdomainPattern } from '../base/names.ts';
 import { chartReference } from './chart-reference.ts';
 import {
   anyMap,
@@ -7,14 +8,11 @@ import {
   duration,
   exactlyOne,
   flag,
-  labelPattern,
-  longestReleaseName,
   namespaceName,
   objectName,
   releaseName,
   resourceFields,
   rule,
-  subdomainPattern,
   text,
 } from './fields.ts';
 import { postRenderSettings } from './post-render.ts';
@@ -198,4 +196,3 @@ export type ReadinessRule = z.output<typeof readinessRule>;
 export type ReleaseFields = z.output<z.ZodObject<typeof releaseFields>>;
 /** A valid Release with its defaults filled in. Only the namespaces are left open, since they depend on the caller. */
 export type ReleaseResource = z.output<typeof releaseResource>;
-export type ReleaseSpec = ReleaseResource['spec'];

@@ -152,7 +152,7 @@ export function parseResources(content: YamlSource, file: string): DeclaredResou
   return declared;
 }
 
-export function formatOrigin({ file, line }: Origin): string {
+function formatOrigin({ file, line }: Origin): string {
   return `${file}:${line}`;
 }
 

@@ -4,8 +4,9 @@ import { readManifest } from '../../src/kinds/app/manifest/read.ts';
 import { identityOf } from '../../src/kinds/app/names.ts';
 import { platformResource } from '../../src/spec/platform.ts';
 import { testStore } from './chart-servers.ts';
+import { memorySecrets } from './middleware.ts';
 
-export const apiVersion = 'davit.dev/v1alpha1';
+const apiVersion = 'davit.dev/v1alpha1';
 export const plainIngress = { className: 'nginx', from: [{ namespace: 'ingress' }] };
 export const guardingIngress = {
   from: [{ namespace: 'ingress' }],
@@ -21,7 +22,7 @@ export function platformOf(spec, namespace = 'apps') {
 }
 
 /** The two files that make a folder an Olares chart. `manifest` is laid over one with a private entrance. */
-export function olaresFiles(name, manifest = {}, version = '1.0.0') {
+function olaresFiles(name, manifest = {}, version = '1.0.0') {
   const document = {
     'olaresManifest.version': '0.12.0',
     'olaresManifest.type': 'app',
@@ -37,7 +38,7 @@ export function olaresFiles(name, manifest = {}, version = '1.0.0') {
 }
 
 /** A Service for the pods labelled `run: <name>`: port 80 leads to 8080, and 7000 to 7070 over TCP and UDP. */
-export function serviceOf(name, namespace?) {
+function serviceOf(name, namespace?) {
   const ports = [
     { name: 'http', port: 80, targetPort: 8080 },
     { name: 'tcp', port: 7000, targetPort: 7070 },
@@ -47,7 +48,7 @@ export function serviceOf(name, namespace?) {
 }
 
 /** A workload whose pods the Service `web` selects. */
-export function deploymentOf(name, container = {}, namespace?) {
+function deploymentOf(name, container = {}, namespace?) {
   const labels = { run: 'web' };
   const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app:1', ...container }] } };
   const spec = { selector: { matchLabels: labels }, template };
@@ -74,13 +75,6 @@ export function appFiles(
   return { ...Object.fromEntries(inFolder), 'app.yaml': JSON.stringify(resource) };
 }
 
-export function secretsIn(stored: Map<string, string>) {
-  return {
-    get: (key) => stored.get(key),
-    once: (key, generate) => stored.get(key) ?? stored.set(key, generate()).get(key),
-  };
-}
-
 /** What access makes of a manifest, for a chart that has the Services `web` and `api` in each of its namespaces. */
 export function accessFor({
   name = 'notes',
@@ -102,7 +96,7 @@ export function accessFor({
     serviceOf('api', namespace),
     deploymentOf(name, {}, namespace),
   ]);
-  const access = accessOf({ manifest, identity, platform, secrets: secretsIn(stored), rendered, ...rest });
+  const access = accessOf({ manifest, identity, platform, secrets: memorySecrets(stored), rendered, ...rest });
   const objects = access.parts.flatMap((part) => part.objects);
   return { ...access, identity, platform, all: (kind) => objects.filter((object) => object.kind === kind) };
 }
@@ -114,7 +108,7 @@ export function provisionContext(platform, stored: Map<string, string>, stringDa
   const context = {
     platform,
     references: { namespace: 'apps', charts, objects: [secret] },
-    secrets: secretsIn(stored),
+    secrets: memorySecrets(stored),
     keep: async (secrets) => {
       for (const [key, value] of Object.entries<string>(secrets)) {
         if (value === undefined) stored.delete(key);

@@ -7,8 +7,7 @@ import type { References } from '../../src/kinds/references.ts';
 import type { Kube } from '../../src/kube/types.ts';
 import { platformResource } from '../../src/spec/platform.ts';
 
-export function memorySecrets(): AppSecrets {
-  const stored = new Map<string, string>();
+export function memorySecrets(stored = new Map<string, string>()): AppSecrets {
   return {
     get: (key) => stored.get(key),
     once: (key, generate) => stored.set(key, stored.get(key) ?? generate()).get(key) as string,

@@ -39,10 +39,6 @@ export function useLocation(): Location {
   return place;
 }
 
-export function go(target: string): void {
-  location.hash = target;
-}
-
 /** Changes some of the query and adds nothing to the history, so that Back leaves the page instead of undoing a key. */
 export function setQuery(changes: Query): void {
   const { path, query } = current();

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { Icon } from './icon.tsx';
 
-export function CopyButton({ text, what }: { text: string; what: string }): JSX.Element {
+function CopyButton({ text, what }: { text: string; what: string }): JSX.Element {
   const [result, setResult] = useState<'Copied' | 'Not copied'>();
   useEffect(() => {
     const timer = setTimeout(() => setResult(undefined), 2000);

@@ -1,6 +1,6 @@
 import { type JsonObject, valueAt } from '../../base/json.ts';
+import { splitApiVersion } from '../../base/names.ts';
 import { compileRegexp, RegexpSyntaxError } from '../../go/regexp.ts';
-import { splitApiVersion } from '../list-keys.ts';
 import { patchError, within } from './error.ts';
 import { parseSelector } from './selector.ts';
 import type { PatchTarget } from './types.ts';

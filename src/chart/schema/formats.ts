@@ -1,3 +1,4 @@
+import { isDomainName } from '../../base/names.ts';
 import { spend } from '../../go/budget.ts';
 import { parseStrictVersion, tryParse } from '../../go/semver.ts';
 import { compilePattern } from './pattern.ts';
@@ -25,8 +26,7 @@ export function isDateTime(text: string): boolean {
 }
 
 function isHostname(text: string): boolean {
-  const name = text.replace(/\.$/, '');
-  return name.length <= 253 && name.split('.').every((label) => /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/i.test(label));
+  return isDomainName(text.replace(/\.$/, ''));
 }
 
 function isEmail(text: string): boolean {

@@ -9,7 +9,7 @@ import { createChartStore } from '../../source/store.ts';
 import { readUserFileIfPresent } from '../../source/user-files.ts';
 import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { warn } from '../helm/print.ts';
+import { printWarning } from '../output/style.ts';
 import type { CatalogFlags } from './flags.ts';
 
 export async function inWorkspace<T>(
@@ -21,7 +21,7 @@ export async function inWorkspace<T>(
   const session = new Session(kube);
   const references = {
     namespace: kube.namespace,
-    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY, onWarning: warn }),
+    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY, onWarning: printWarning }),
     locate: (path: string) => resolve(path),
     readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
     read: session.read,

@@ -1,11 +1,13 @@
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
-import { mapsAt, stringifyJson, textAt } from '../../base/json.ts';
+import { stringifyJson, textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
+import { firstLine } from '../../base/text.ts';
 import { awaitVerdict, findResource, sendRequest } from '../../kinds/requests.ts';
 import { observe, phaseOf, whyOff } from '../../kinds/addon/state.ts';
 import { applyDeclared, type Declared, expandDeclared } from '../../kinds/declared.ts';
 import { managerOf } from '../../kinds/expand.ts';
+import { conditionOf } from '../../kube/conditions.ts';
 import { refOf } from '../../kube/refs.ts';
 import type { Kube, KubeObject } from '../../kube/types.ts';
 import { Session } from '../../release/session.ts';
@@ -41,7 +43,7 @@ interface Row {
 
 function rowOf(object: KubeObject): Row {
   const { name, namespace = '', generation } = object.metadata;
-  const ready = mapsAt(object, 'status', 'conditions').find(({ type }) => type === 'Ready');
+  const ready = conditionOf(object, 'Ready');
   const row = { name, namespace, description: textAt(object, 'spec', 'description') };
   if (!ready || ready.observedGeneration !== generation) return { ...row, message: 'waiting for the controller' };
   const [phase, profile] = ['phase', 'profile'].map((field) => textAt(object, 'status', field));
@@ -54,7 +56,7 @@ function print(rows: readonly Row[], { output }: Flags): void {
     namespace,
     phase,
     profile,
-    message.split('\n', 1)[0] ?? '',
+    firstLine(message),
   ]);
   const table = alignColumns([['NAME', 'NAMESPACE', 'PHASE', 'PROFILE', 'MESSAGE'], ...cells]);
   process.stdout.write(output === 'json' ? `${stringifyJson(rows, 2)}\n` : printable(table));

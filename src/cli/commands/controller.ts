@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
@@ -8,6 +7,7 @@ import type { Address } from '../../controller/endpoints.ts';
 import { chartFreshMs } from '../../controller/inputs.ts';
 import { davitKinds } from '../../controller/kinds.ts';
 import { jsonLog } from '../../controller/log.ts';
+import { sha256 } from '../../source/digest.ts';
 import { createChartStore } from '../../source/store.ts';
 import { parseAddress } from '../address-flag.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
@@ -59,7 +59,7 @@ function parseBackoff(text: string): number {
 /** Controllers compete for one Lease only if they would reconcile the same resources. */
 function leaseName(scope: (string | undefined)[]): string {
   if (scope.every((part) => part === undefined)) return 'davit';
-  return `davit-${createHash('sha256').update(JSON.stringify(scope)).digest('hex').slice(0, 10)}`;
+  return `davit-${sha256(JSON.stringify(scope)).slice(0, 10)}`;
 }
 
 async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {

@@ -14,8 +14,9 @@ import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
 import { withCluster } from '../helm/connection.ts';
 import { addExamples, addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
-import { formatTable, painterOf, printResult, shown, statusColour, warn } from '../helm/print.ts';
+import { formatTable, painterOf, printResult, shown, statusColour } from '../helm/print.ts';
 import { formatTime, layouts } from '../helm/times.ts';
+import { printWarning } from '../output/style.ts';
 import { asShortRun } from '../short-run.ts';
 
 const statusFlags = {
@@ -115,9 +116,9 @@ async function list(kube: Kube, flags: ListFlags, env: Environment, isMaxGiven: 
   const names = page.map(({ name }) => name);
   if (flags.short) await printResult(flags, names, () => shown(names.map((name) => `${name}\n`).join('')));
   else await printSummaries(page, flags, env);
-  for (const { problem } of page) if (problem) warn(problem);
+  for (const { problem } of page) if (problem) printWarning(problem);
   if (!isMaxGiven && total > (flags.offset ?? 0) + flags.max)
-    warn(`${flags.max} of ${total} releases are listed; --max 0 lists all`);
+    printWarning(`${flags.max} of ${total} releases are listed; --max 0 lists all`);
 }
 
 export function define(command: Command, { env }: Invocation): void {

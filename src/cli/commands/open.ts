@@ -11,8 +11,8 @@ import type { CatalogFlags } from '../catalog/flags.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
 import { addClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { warn } from '../helm/print.ts';
 import { addFormatFlag, print } from '../output/format.ts';
+import { printWarning } from '../output/style.ts';
 
 type Opener = (options: ForwardOptions) => Promise<Forward>;
 
@@ -56,7 +56,7 @@ export function define(command: Command, invocation: Invocation): void {
         if (flags.port && openers.length > 1) throw new DavitError('usage', '--port needs the name of one entrypoint');
         const ended = new AbortController();
         const signal = AbortSignal.any([invocation.signal, ended.signal]);
-        const options = { port: flags.port, signal, onError: (error: unknown) => warn(messageOf(error)) };
+        const options = { port: flags.port, signal, onError: (error: unknown) => printWarning(messageOf(error)) };
         try {
           const forwards = await openAll(openers, options);
           print(flags, forwards, () =>

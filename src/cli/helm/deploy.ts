@@ -11,11 +11,11 @@ import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flag
 import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
 import { formatKept } from '../output/kept.ts';
+import { printWarning } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { addValueFlags, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 import { withRelease } from './connection.ts';
 import { acceptFlags, addGlobalFlags, addOutputFlag, refuseFlags } from './flags.ts';
-import { warn } from './print.ts';
 import { printRelease } from './release-output.ts';
 import { unsupportedInRender } from './render-flags.ts';
 import { inheritValues, type ReuseFlags } from './reuse-values.ts';
@@ -147,5 +147,5 @@ export async function runDeploy(request: DeployRequest, invocation: Invocation):
   if (intent !== 'install' || flags.dryRun !== 'client')
     return withRelease(request.name, flags, env, (kube) => deployTo(kube, request, invocation));
   const desired = await readDesired(request, offlineNamespace(flags, env) || 'default', invocation);
-  await printRelease(await previewOffline(desired, warn), { kube: undefined, flags, env, isDryRun: true });
+  await printRelease(await previewOffline(desired, printWarning), { kube: undefined, flags, env, isDryRun: true });
 }

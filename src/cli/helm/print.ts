@@ -1,15 +1,11 @@
 import type { Environment } from '../../base/directories.ts';
 import { stringifyJson } from '../../base/json.ts';
-import { type Colour, type Paint, painterFor, printable } from '../output/style.ts';
+import { type Colour, columnWidths, type Paint, painterFor, printable } from '../output/style.ts';
 import type { HelmFlags } from './flags.ts';
 
 /** Text of a chart or of the cluster, made safe for a terminal. A Windows line end is harmless, and stays. */
 export function shown(text: string): string {
   return text.split('\r\n').map(printable).join('\r\n');
-}
-
-export function warn(message: string): void {
-  process.stderr.write(printable(`Warning: ${message}\n`));
 }
 
 export function painterOf({ color, colour }: HelmFlags, env: Environment): Paint {
@@ -30,9 +26,7 @@ export function formatTable(
   decorate: (padded: string, column: number) => string = (padded) => padded,
 ): string {
   const cells = rows.map((row) => row.map((cell) => printable(cell.replace(/[\t\n]/g, ' '))));
-  const widths = (cells[0] ?? []).map((_, column) =>
-    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
-  );
+  const widths = columnWidths(cells);
   const lines = cells.map((row) =>
     row.map((cell, column) => decorate(cell.padEnd(widths[column] ?? 0), column)).join('\t'),
   );

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../base/json.ts';
+import { splitApiVersion } from '../../base/names.ts';
 import { readinessOf } from '../../kube/readiness.ts';
 import { refOf } from '../../kube/refs.ts';
 import type { LiveObject } from '../../release/inspect-objects.ts';
@@ -18,7 +19,7 @@ const ageUnits = [
 function byHeading(objects: readonly LiveObject[]): Map<string, LiveObject[]> {
   const groups = new Map<string, LiveObject[]>();
   for (const live of objects) {
-    const heading = `${live.ref.apiVersion.split('/').at(-1)}/${live.ref.kind}`;
+    const heading = `${splitApiVersion(live.ref.apiVersion).version}/${live.ref.kind}`;
     const group = groups.get(heading) ?? [];
     group.push(live);
     groups.set(heading, group);

@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/directories.ts';
 import type { JsonObject } from '../../base/json.ts';
+import { firstLine } from '../../base/text.ts';
 import type { ProgressEvent } from '../../graph/converge.ts';
 import type { ResourceRef } from '../../kinds/declared.ts';
 import { isAtWork, type MemberStatus, type StackStatus } from '../../kinds/stack/status.ts';
@@ -72,7 +73,7 @@ function liveDisplay(env: Environment): ProgressDisplay {
     const height = Math.max(1, (stream.rows || 24) - 2);
     const caption: Captioner = (release, state) => {
       const event = running.get(releaseKey(release));
-      return { ...captionOf(state), ...(event && { detail: describe(event).split('\n', 1)[0] }) };
+      return { ...captionOf(state), ...(event && { detail: firstLine(describe(event)) }) };
     };
     const lines: string[] = [];
     const others = new Map(running);
@@ -86,7 +87,7 @@ function liveDisplay(env: Environment): ProgressDisplay {
       for (const key of members.flatMap(releasesOf)) others.delete(key);
     }
     const shown = [...others.values()].slice(0, Math.min(mostLiveLines, height - lines.length));
-    lines.push(...shown.map((event) => `${spinner} ${lineOf(event).split('\n', 1)[0]?.slice(0, width)}`));
+    lines.push(...shown.map((event) => `${spinner} ${firstLine(lineOf(event)).slice(0, width)}`));
     if (others.size > 0 && done + running.size > 1)
       lines.push(paint('dim', `  ${done} done, ${running.size} running`.slice(0, width)));
     const erase = drawn > 0 ? `\x1b[${drawn}F\x1b[J` : '';

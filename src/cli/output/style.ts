@@ -23,10 +23,12 @@ export function indent(text: string, padding: string): string {
   return text.replace(/^(?=.)/gm, padding);
 }
 
+export function columnWidths(rows: readonly (readonly string[])[]): number[] {
+  return (rows[0] ?? []).map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0));
+}
+
 export function alignColumns(rows: readonly (readonly string[])[]): string {
-  const widths = (rows[0] ?? []).map((_, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
-  );
+  const widths = columnWidths(rows);
   return rows
     .map(
       (row) =>
@@ -36,4 +38,8 @@ export function alignColumns(rows: readonly (readonly string[])[]): string {
           .trimEnd()}\n`,
     )
     .join('');
+}
+
+export function printWarning(message: string): void {
+  process.stderr.write(printable(`Warning: ${message}\n`));
 }

@@ -1,5 +1,5 @@
 import { mapLimited } from '../../base/limit.ts';
-import { firstLine } from '../../kinds/stack/run.ts';
+import { firstClause } from '../../kinds/stack/run.ts';
 import { summariseReleases } from '../../release/inspect-list.ts';
 import { isUnderWay, type Revision } from '../../release/records/record.ts';
 import { releaseKey } from '../../release/types.ts';
@@ -83,7 +83,7 @@ export class RecordInsides {
       // The release's own page says why this could not be read.
       const opened = await this.#reader.open(head, signal).catch(() => undefined);
       const description = opened?.history.at(-1)?.record?.info.description;
-      if (description) inside.message = firstLine(opened.secrets.mask(description));
+      if (description) inside.message = firstClause(opened.secrets.mask(description));
       this.#onChange();
     });
   }

@@ -1,11 +1,11 @@
 // Where a runner's own objects go, and what they are called.
-import { createHash } from 'node:crypto';
 import { isNamespaceMissing, createNamespace } from '../../release/rollout/namespace.ts';
 import { Run } from '../../release/run.ts';
+import { sha256 } from '../../source/digest.ts';
 
 /** Not for anything secret: it can be checked against a guess. */
 export function fingerprint(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 10);
+  return sha256(JSON.stringify(value)).slice(0, 10);
 }
 
 function inNamespace<T>(run: Run, namespace: string, work: (there: Run) => Promise<T>): Promise<T> {

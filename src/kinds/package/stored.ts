@@ -1,10 +1,9 @@
 import { DavitError } from '../../base/error.ts';
-import { stringifyJson, textAt, valueAt } from '../../base/json.ts';
+import { stringifyJson, textAt, tryParseJson, valueAt } from '../../base/json.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { describeRef, refOf } from '../../kube/refs.ts';
 import type { Kube, KubeObject, ObjectRef, Selection } from '../../kube/types.ts';
 import { sha256 } from '../../source/digest.ts';
-import { parseJson } from '../../source/json-reply.ts';
 import { apiGroup } from '../../spec/fields.ts';
 import type { SecretContent } from '../locked-secret.ts';
 
@@ -38,7 +37,7 @@ export function storedSelection(what: string, namespace: string | undefined): Se
 }
 
 export function decodeStored<T>(secret: KubeObject): T {
-  const document = parseJson(Buffer.from(textAt(secret, 'data', 'record') ?? '', 'base64'));
+  const document = tryParseJson(Buffer.from(textAt(secret, 'data', 'record') ?? '', 'base64'));
   const [written, content] = [valueAt(document, 'format'), valueAt(document, 'content')];
   if (written === format && content) return content as T;
   const isNewer = typeof written === 'number' && written > format;

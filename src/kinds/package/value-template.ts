@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Json } from '../../base/json.ts';
+import { type Json, tryParseJson } from '../../base/json.ts';
 import { fromJson } from '../../go/value.ts';
-import { parseJson } from '../../source/json-reply.ts';
 import { TemplateSet } from '../../template/template-set.ts';
 
 /** A literal, a comment, or a mark or word that matters. No two alternatives can match the same text. */
@@ -44,7 +43,7 @@ export function fillTemplate(template: string, value: Json): Json | undefined {
     }
     const text = Buffer.from(part, 'base64').toString();
     if (isInString) json += JSON.stringify(text).slice(1, -1);
-    else json += parseJson(text) === undefined ? JSON.stringify(text) : text;
+    else json += tryParseJson(text) === undefined ? JSON.stringify(text) : text;
   }
-  return parseJson(json);
+  return tryParseJson(json);
 }

@@ -14,14 +14,14 @@ import {
 } from './journal.ts';
 import type { Stack } from './members.ts';
 import { dueDrops, removeDropped } from './remove.ts';
-import { describeEntry, firstLine, type StackReport, type StackRun } from './run.ts';
+import { describeEntry, firstClause, type StackReport, type StackRun } from './run.ts';
 import { statusOf } from './status.ts';
 import { describeSetbacks, restore, type Setback, undo } from './undo.ts';
 
 function describeCause([first, ...others]: readonly Setback[]): string {
   const { entry, failure } = first as Setback;
   const also = others.length > 0 ? ` So did ${others.length} more.` : '';
-  return `${describeEntry(entry).replace(/^t/, 'T')} failed: ${firstLine(failure.message)}.${also}`;
+  return `${describeEntry(entry).replace(/^t/, 'T')} failed: ${firstClause(failure.message)}.${also}`;
 }
 
 function isRecorded(journal: Journal, releases: readonly PinnedEntry[]): boolean {

@@ -1,10 +1,11 @@
-import { createHash } from 'node:crypto';
 import { type Json, type JsonObject, stringifyJson } from '../../base/json.ts';
+import { toBase64 } from '../../base/text.ts';
 import { strategicMerge } from '../../chart/post-render/strategic-merge.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { asKube } from '../../release/objects/compare.ts';
 import type { Manager } from '../../release/types.ts';
+import { sha256 } from '../../source/digest.ts';
 import type { Gate } from '../../spec/stack.ts';
 import type { Member } from './members.ts';
 
@@ -27,8 +28,6 @@ export interface GateObjects {
   /** An executor's arguments that hold values. The kubelet puts them in, so they show in neither the Job nor its pod. */
   secret?: KubeObject;
 }
-
-const base64 = (text: string): string => Buffer.from(text).toString('base64');
 
 /** The member as the Flux resource that executors take. Of the values it has only those written in the Stack. */
 function helmReleaseOf({ stack, member: { id, fields, node } }: GateRequest): JsonObject {
@@ -66,11 +65,11 @@ function executorCall(request: GateRequest, { data, configMapRef }: NonNullable<
   const { action, timeoutMs, stack } = request;
   const timeout = `${Math.ceil(timeoutMs / 1000)}s`;
   const common = ['--spec', `$(${specVariable})`, '--action', action, '--timeout', timeout, '--interval', '1s'];
-  const variables: Record<string, string> = { [specVariable]: base64(writeYaml(helmReleaseOf(request))) };
+  const variables: Record<string, string> = { [specVariable]: toBase64(writeYaml(helmReleaseOf(request))) };
   if (!configMapRef) {
     return {
       args: [...common, '--data', `$(${dataVariable})`],
-      variables: { ...variables, [dataVariable]: base64(stringifyJson(data)) },
+      variables: { ...variables, [dataVariable]: toBase64(stringifyJson(data)) },
     };
   }
   const { name, namespace = stack.namespace } = configMapRef;
@@ -80,7 +79,7 @@ function executorCall(request: GateRequest, { data, configMapRef }: NonNullable<
 /** The same for each run of a gate, so that a run replaces what a killed one left. */
 function nameOf({ member, gate }: GateRequest): string {
   const { name } = member.node.release;
-  const digest = createHash('sha256').update(`${name}/${gate.name}`).digest('hex').slice(0, 6);
+  const digest = sha256(`${name}/${gate.name}`).slice(0, 6);
   return `${`${name}-${gate.name}`.replaceAll('.', '-').slice(0, 50)}-gate-${digest}`;
 }
 
@@ -110,6 +109,6 @@ export function gateObjects(request: GateRequest): GateObjects | undefined {
   const job = asKube(
     strategicMerge({ apiVersion: 'batch/v1', kind: 'Job', metadata, spec }, { spec: { template: podTemplate } }),
   );
-  const data = Object.entries(call?.variables ?? {}).map(([key, text]) => [key, base64(text)]);
+  const data = Object.entries(call?.variables ?? {}).map(([key, text]) => [key, toBase64(text)]);
   return { job, secret: call && { apiVersion: 'v1', kind: 'Secret', metadata, data: Object.fromEntries(data) } };
 }

@@ -145,7 +145,7 @@ export function standsAt(revisions: readonly Revision[], revision: number): bool
   return head?.status === 'deployed' && originOf(head.version) === originOf(revision);
 }
 
-export function haveSameRevisions(a: readonly PinnedEntry[], b: readonly PinnedEntry[]): boolean {
+function haveSameRevisions(a: readonly PinnedEntry[], b: readonly PinnedEntry[]): boolean {
   const others = byKey(b);
   return a.length === b.length && a.every((entry) => others.get(releaseKey(entry))?.revision === entry.revision);
 }

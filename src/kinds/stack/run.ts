@@ -1,6 +1,7 @@
 import { formatDuration } from '../../base/duration.ts';
 import { DavitError, messageOf } from '../../base/error.ts';
 import type { JsonObject } from '../../base/json.ts';
+import { firstLine } from '../../base/text.ts';
 import {
   describeAction,
   type Failure,
@@ -40,8 +41,8 @@ export function describeEntry({ member, subchart }: Pick<Entry, 'member' | 'subc
   return subchart === undefined ? `the member ${member}` : `the subchart ${subchart} of the member ${member}`;
 }
 
-export function firstLine(text: string): string {
-  return text.split('\n', 1)[0]?.replace(/[.:]$/, '') ?? '';
+export function firstClause(text: string): string {
+  return firstLine(text).replace(/[.:]$/, '');
 }
 
 /** Each release sees only itself, so it takes an object that moves to another one for deleted, or for left behind. */

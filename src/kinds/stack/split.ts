@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { DavitError } from '../../base/error.ts';
 import { isObject, type JsonObject, textAt, valueAt } from '../../base/json.ts';
+import { longestReleaseName } from '../../base/names.ts';
 import { suggest } from '../../base/suggest.ts';
 import { resolveChart } from '../../chart/dependencies.ts';
 import { chartFromFiles } from '../../chart/load.ts';
@@ -12,7 +12,7 @@ import { type GraphNode, sortGraph } from '../../graph/order.ts';
 import { objectKey } from '../../kube/refs.ts';
 import { inputsOf } from '../../release/render/digest.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
-import { longestReleaseName } from '../../spec/fields.ts';
+import { sha256 } from '../../source/digest.ts';
 import type { StackMember } from '../../spec/stack.ts';
 
 /** On the parent's record, which is written last: the digest of the one render that all the parts came from. */
@@ -38,7 +38,7 @@ export function subchartReleaseName({ subchartPrefix }: Splitting, parent: strin
 }
 
 function hash(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 40);
+  return sha256(JSON.stringify(value)).slice(0, 40);
 }
 
 type Content = Pick<Rendered, 'documents'> & { hooks: readonly { path: string; manifest: string }[] };

@@ -17,7 +17,7 @@ import {
   type OpenEntry,
   standsAt,
 } from './journal.ts';
-import { describeEntry, firstLine, type StackRun } from './run.ts';
+import { describeEntry, firstClause, type StackRun } from './run.ts';
 
 /** `reinstall` is a rollback of a release that has only its history left. */
 export type UndoStep = 'none' | 'rollback' | 'reinstall' | 'uninstall' | 'impossible';
@@ -147,7 +147,7 @@ export async function undo(run: StackRun, message: string): Promise<Setback[]> {
 export function describeSetbacks(setbacks: readonly Setback[]): string {
   const shown = setbacks
     .slice(0, 3)
-    .map(({ entry, failure }) => `${describeEntry(entry)}: ${firstLine(failure.message)}`);
+    .map(({ entry, failure }) => `${describeEntry(entry)}: ${firstClause(failure.message)}`);
   return [...shown, ...(setbacks.length > shown.length ? [`and ${setbacks.length - shown.length} more`] : [])].join(
     '; ',
   );

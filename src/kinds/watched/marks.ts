@@ -4,7 +4,7 @@ import { holdsData } from '../../release/objects/kept-data.ts';
 import { deletesClaims, hasKeepPolicy } from '../../release/objects/removal.ts';
 import { isSecretObject } from '../../release/secret-values.ts';
 
-export const chartLabel = 'helm.sdk.operatorframework.io/chart';
+const chartLabel = 'helm.sdk.operatorframework.io/chart';
 
 /**
  * Whether garbage collection must never reach this object. A foreground deletion collects a resource's dependants

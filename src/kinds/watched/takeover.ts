@@ -1,5 +1,7 @@
-import { type Json, mapsAt, textAt, valueAt } from '../../base/json.ts';
+import { type Json, textAt, valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
+import { longestReleaseName } from '../../base/names.ts';
+import { conditionOf } from '../../kube/conditions.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { refOf } from '../../kube/refs.ts';
 import type { KubeObject, ObjectRef } from '../../kube/types.ts';
@@ -8,8 +10,6 @@ import { managedByLabel, releaseOf, storedTargets } from '../../release/objects/
 import type { Standing } from '../../release/rollout/standing.ts';
 import type { Run } from '../../release/run.ts';
 import { mustOutliveOwner } from './marks.ts';
-
-const longestReleaseName = 53;
 
 /** The name that Operator SDK gave a release in 2019: the resource's name and its UID's bytes in base 36. */
 export function legacyNameOf({ metadata }: KubeObject): string | undefined {
@@ -23,7 +23,7 @@ export function legacyNameOf({ metadata }: KubeObject): string | undefined {
 
 /** What a resource's status says is deployed. The first versions of Operator SDK noted it in the condition. */
 function deployedReleaseOf(resource: KubeObject): Json | undefined {
-  const deployed = mapsAt(resource, 'status', 'conditions').find(({ type }) => type === 'Deployed');
+  const deployed = conditionOf(resource, 'Deployed');
   return valueAt(resource, 'status', 'deployedRelease') ?? deployed?.release;
 }
 

@@ -1,3 +1,4 @@
+import { conditionOf, hasTrueCondition } from '../../kube/conditions.ts';
 import { kindOf } from '../../kube/refs.ts';
 import { type JsonObject, mapsAt, textAt, valueAt } from '../../base/json.ts';
 import type { KubeObject } from '../../kube/types.ts';
@@ -26,7 +27,7 @@ export function containerStatusesOf(pod: KubeObject): JsonObject[] {
 }
 
 export function isPodReady(pod: KubeObject): boolean {
-  return mapsAt(pod, 'status', 'conditions').some(({ type, status }) => type === 'Ready' && status === 'True');
+  return hasTrueCondition(pod, 'Ready');
 }
 
 /** As in `exit code 137 (OOMKilled)`, if the container has ever ended. */
@@ -165,7 +166,7 @@ export class PodViews {
       const pods = this.#podsOf(owner);
       // A pod that is still starting or stopping may free the quota, or be all that the workload waits for.
       if (pods.some((pod) => pod.metadata.deletionTimestamp || !isPodReady(pod))) continue;
-      const condition = mapsAt(owner, 'status', 'conditions').find(({ type }) => type === 'ReplicaFailure');
+      const condition = conditionOf(owner, 'ReplicaFailure');
       const events = () => [...this.#view('v1', 'Event', owner, 'reason=FailedCreate').all()];
       const newest = Math.max(0, ...pods.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? '')));
       const isAbout = (event: KubeObject): boolean =>

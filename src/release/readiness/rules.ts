@@ -1,12 +1,11 @@
 import { mapsAt, valueAt } from '../../base/json.ts';
-import { type Readiness, readinessOf } from '../../kube/readiness.ts';
+import { progressing, type Readiness, readinessOf } from '../../kube/readiness.ts';
 import { groupOf, kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import type { ReadinessRule } from '../../spec/release.ts';
 import type { RunOptions } from '../types.ts';
 
 const ready: Readiness = { state: 'ready', message: 'ready' };
-const progressing = (message: string): Readiness => ({ state: 'progressing', message });
 
 function byRule(object: KubeObject, { condition, field, equals }: ReadinessRule): Readiness {
   const isOld = (status: unknown): boolean => {

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../base/json.ts';
+import { firstLine } from '../../base/text.ts';
 import type {
   CapabilityReads,
   Chart,
@@ -128,7 +129,7 @@ export function withInfo(record: ReleaseRecord, info: Partial<ReleaseRecord['inf
 
 /** The description of a revision that failed. It is cut to leave the record room, and `history` its width. */
 export function describeFailure(operation: string, { message }: Error): string {
-  return `${operation} failed: ${message.split('\n', 1)[0]}`.slice(0, 2000);
+  return `${operation} failed: ${firstLine(message)}`.slice(0, 2000);
 }
 
 const storedFiles = new WeakMap<readonly ChartFile[], StoredFile[]>();

@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { DavitError, messageOf } from '../../base/error.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { HookDeletePolicy, HookEvent } from '../../chart/types.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
 import type { Discovery, KubeObject } from '../../kube/types.ts';
+import { sha256 } from '../../source/digest.ts';
 import { holdsData } from '../objects/kept-data.ts';
 import { patiently } from '../objects/patience.ts';
 import { runsOnce } from '../objects/pod-spec.ts';
@@ -71,7 +71,7 @@ async function findObject(run: Run, { ref }: Target): Promise<KubeObject | undef
 function named(target: Target, seed: string): Target {
   const { generateName = '', ...metadata } = target.object.metadata;
   if (metadata.name) return target;
-  const name = generateName.slice(0, 55) + createHash('sha256').update(seed).digest('hex').slice(0, 8);
+  const name = generateName.slice(0, 55) + sha256(seed).slice(0, 8);
   return { ...target, ref: { ...target.ref, name }, object: { ...target.object, metadata: { ...metadata, name } } };
 }
 

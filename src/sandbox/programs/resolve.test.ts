@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -6,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { sha256 } from '../../source/digest.ts';
 import { resolveProgram } from './resolve.ts';
 
 let root;
@@ -14,7 +14,6 @@ let served;
 let requests;
 let env;
 
-const sha256 = (data) => createHash('sha256').update(data).digest('hex');
 const origin = () => `http://127.0.0.1:${server.address().port}`;
 
 function writeScript(folder, name, body) {

@@ -1,9 +1,8 @@
 import { DavitError } from '../../base/error.ts';
-import { type Json, mapsAt, textAt, valueAt } from '../../base/json.ts';
+import { type Json, mapsAt, textAt, tryParseJson, valueAt } from '../../base/json.ts';
 import { fieldText } from '../../go/yaml/field-text.ts';
 import { readYaml } from '../../go/yaml/read.ts';
 import { chartsOf, entryOf, type IndexEntry, summarizeIndex } from '../index-summary.ts';
-import { parseJson } from '../json-reply.ts';
 import type { Catalog, CatalogEntry } from './types.ts';
 import { comparePackageVersions, isPrerelease } from './versions.ts';
 
@@ -18,7 +17,7 @@ export interface Listing {
 type Described = IndexEntry & Pick<CatalogEntry, 'description' | 'iconUrl'>;
 
 export function readDocument(content: Buffer, file: string): Json {
-  return parseJson(content) ?? readYaml(content, { file });
+  return tryParseJson(content) ?? readYaml(content, { file });
 }
 
 function describedEntryOf(item: Json): Described[] {

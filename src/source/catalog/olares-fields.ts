@@ -1,6 +1,7 @@
+import { labelPattern } from '../../base/names.ts';
 import type { Fields } from '../../chart/fields.ts';
 import { resolvePlain } from '../../go/yaml/resolve.ts';
-import { labelPattern, listWords } from '../../spec/fields.ts';
+import { listWords } from '../../spec/fields.ts';
 
 // Every scalar of a manifest is read as the text that was written, so quotes around a number or a flag do no harm.
 

@@ -40,8 +40,8 @@ export const documentFunctions: FunctionTable = {
   mustToPrettyJson: fn(['any'], toPrettyJson),
   toRawJson: fn(['any'], toRawJson),
   mustToRawJson: fn(['any'], toRawJson),
-  fromJson: fn(['string'], (text) => asMap(parseJson(text, ANY_MAP))),
-  fromJsonArray: fn(['string'], (text) => asList(parseJson(text, ANY_SLICE))),
+  fromJson: fn(['string'], (text) => asMap(decodeJsonAs(text, ANY_MAP))),
+  fromJsonArray: fn(['string'], (text) => asList(decodeJsonAs(text, ANY_SLICE))),
   mustFromJson: fn(['string'], (text) => {
     const { value, error } = decodeJson(text);
     if (error) throw new Error(error);
@@ -92,7 +92,7 @@ function parseYaml(text: string, target: GoType): Decoded {
   });
 }
 
-function parseJson(text: string, target: GoType): Decoded {
+function decodeJsonAs(text: string, target: GoType): Decoded {
   return attempt(() => {
     const decoded = decodeJson(text);
     // Only a number that is too large gives both nil and an error.

@@ -28,7 +28,7 @@ const searchPath = 'PATH=/usr/local/bin:/usr/bin:/bin';
 export const busybox = '/bin/busybox';
 
 /** A program's shared libraries and its loader, each at the path that it has on this machine. */
-export function librariesOf(program: string): Record<string, string> {
+function librariesOf(program: string): Record<string, string> {
   const paths = execFileSync('ldd', [program], { encoding: 'utf8' }).match(/\/\S+(?= \(0x)/g) ?? [];
   return Object.fromEntries(paths.map((path) => [path, path]));
 }

@@ -14,7 +14,7 @@ export interface Verdict {
 const finalReasons = /^((Install|Upgrade|Test|Rollback|Uninstall)Failed|(Rollback|Uninstall)Succeeded)$/;
 
 /** Only a condition that speaks of the current generation. */
-function conditionOf(object: KubeObject, type: string, status?: 'True' | 'False'): JsonObject | undefined {
+function currentCondition(object: KubeObject, type: string, status?: 'True' | 'False'): JsonObject | undefined {
   return mapsAt(object, 'status', 'conditions').find(
     (condition) =>
       condition.type === type &&
@@ -33,9 +33,9 @@ function verdict(state: Verdict['state'], ...conditions: (JsonObject | undefined
 export function verdictOf(object: KubeObject): Verdict {
   const request = object.metadata.annotations?.[requestedAt];
   const isAsked = request !== undefined && request !== textAt(object, 'status', 'lastHandledReconcileAt');
-  const ready = conditionOf(object, 'Ready');
-  const stalled = conditionOf(object, 'Stalled', 'True');
-  const isReconciling = conditionOf(object, 'Reconciling', 'True') !== undefined;
+  const ready = currentCondition(object, 'Ready');
+  const stalled = currentCondition(object, 'Stalled', 'True');
+  const isReconciling = currentCondition(object, 'Reconciling', 'True') !== undefined;
   const isObserved = valueAt(object, 'status', 'observedGeneration') === object.metadata.generation;
   if (ready?.status === 'True' && isObserved && !isReconciling && !stalled) return verdict('ready', ready);
   if (valueAt(object, 'spec', 'suspend') === true) return { state: 'failed', reason: 'Suspended' };
@@ -43,7 +43,7 @@ export function verdictOf(object: KubeObject): Verdict {
   const hasFailed = ready?.status === 'False' && finalReasons.test(textAt(ready, 'reason') ?? '') && !isReconciling;
   if (!stalled && !hasFailed) return verdict('waiting', ready);
   // After a remediation, Ready tells of the rollback, and these of its cause.
-  const causes = ['Released', 'TestSuccess'].map((type) => conditionOf(object, type, 'False'));
+  const causes = ['Released', 'TestSuccess'].map((type) => currentCondition(object, type, 'False'));
   return verdict('failed', ...causes, ready, stalled);
 }
 

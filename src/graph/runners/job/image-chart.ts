@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Chart } from '../../../chart/types.ts';
+import { sha256 } from '../../../source/digest.ts';
 
 /** Stands for a chart that only the Job can read. As with a pod, the image's name says whether anything has changed. */
 export function chartInImage({ image, path }: { image: string; path: string }): Chart {
@@ -12,6 +12,6 @@ export function chartInImage({ image, path }: { image: string; path: string }): 
     files: [],
     subcharts: [],
     raw: [],
-    digest: createHash('sha256').update(`${image}\0${path}`).digest('hex'),
+    digest: sha256(`${image}\0${path}`),
   };
 }

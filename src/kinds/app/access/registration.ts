@@ -1,8 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { DavitError, messageOf } from '../../../base/error.ts';
-import { type Json, type JsonObject, textAt, valueAt } from '../../../base/json.ts';
+import { type Json, type JsonObject, listAt, textAt, tryParseJson, valueAt } from '../../../base/json.ts';
 import { sha256 } from '../../../source/digest.ts';
-import { listAt, parseJson } from '../../../source/json-reply.ts';
 import type { CallReply, SourceCredentials } from '../../../source/types.ts';
 import type { Provision, ProvisionContext, Provisioner } from '../provision.ts';
 import { type ClientRequest, type RegistrationField, registrationFields, registrationKey } from './login.ts';
@@ -51,7 +50,7 @@ class Registration {
   }
 
   #refusal(action: string, { status, body }: CallReply): DavitError {
-    const code = textAt(parseJson(body), 'error') ?? '';
+    const code = textAt(tryParseJson(body), 'error') ?? '';
     return this.#failure(
       `refused to ${action}: it answered ${status}${errorCodes.test(code) ? ` (${code})` : ''}`,
       status === 401 || status === 403
@@ -73,7 +72,7 @@ class Registration {
     const { ca } = await this.#credentials();
     const address = `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`;
     const reply = await references.charts.call(address, { credentials: { ca }, signal });
-    const document = parseJson(reply.body);
+    const document = tryParseJson(reply.body);
     const named = textAt(document, 'issuer');
     if (named === issuer) return document;
     throw this.#failure(
@@ -140,7 +139,7 @@ class Registration {
       if (reply.status < 500) await this.#keep({ attempt: undefined });
       throw this.#refusal('register the client', reply);
     }
-    const answer = parseJson(reply.body);
+    const answer = tryParseJson(reply.body);
     const issued = this.#issued(answer);
     try {
       if (!issued.id || !issued.secret) throw this.#failure('answered without a client id and secret');
@@ -165,7 +164,7 @@ class Registration {
     const reply = await this.#manage('PUT', { uri, token }, json);
     if (unknownClient.includes(reply.status) || reply.status === 405) return false;
     if (reply.status >= 300) throw this.#refusal("change the client's redirect URI", reply);
-    await this.#keep(this.#issued(parseJson(reply.body)));
+    await this.#keep(this.#issued(tryParseJson(reply.body)));
     return true;
   }
 

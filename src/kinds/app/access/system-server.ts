@@ -1,6 +1,5 @@
 import { DavitError } from '../../../base/error.ts';
-import { type Json, type JsonObject, stringifyJson, valueAt } from '../../../base/json.ts';
-import { parseJson } from '../../../source/json-reply.ts';
+import { type Json, type JsonObject, stringifyJson, tryParseJson, valueAt } from '../../../base/json.ts';
 import type { SystemServerSpec } from '../../../spec/platform-access.ts';
 import { namespaceOf } from '../names.ts';
 import type { Provision, ProvisionContext, Provisioner } from '../provision.ts';
@@ -81,7 +80,7 @@ async function send(spec: Announcement, action: string, json: Json | undefined, 
     signal: context.signal,
   });
   // Olares reports most failures with status 200. Its message is left out, because it may repeat the request.
-  const code = valueAt(parseJson(body), 'code');
+  const code = valueAt(tryParseJson(body), 'code');
   if (status === 200 && code === 0) return;
   const detail = status !== 200 ? '' : typeof code === 'number' ? ` with the code ${code}` : ' without a code';
   const isDenied = status === 401 || status === 403;
@@ -100,7 +99,7 @@ async function unregister({ spec }: Provision<Announcement>, context: ProvisionC
   const sent = context.secrets.get(sentKey(spec));
   if (!sent) return;
   await context.keep({ [acceptedKey(spec)]: undefined });
-  await send(spec, 'unregister', parseJson(sent), context);
+  await send(spec, 'unregister', tryParseJson(sent), context);
   await context.keep({ [sentKey(spec)]: undefined });
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '../../../source/digest.ts';
 import { serverKinds } from './servers.ts';
 import type { ServerType } from './types.ts';
 
@@ -17,7 +17,7 @@ const startsWithDigest = /^x0[a-z\d]{12}(?:[-_]|$)/;
 const systemNamespace = /^user-(?:space|system)-/;
 
 export function digestOf(...parts: string[]): string {
-  const hex = createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+  const hex = sha256(JSON.stringify(parts));
   return `x0${BigInt(`0x${hex}`).toString(36).slice(-12)}`;
 }
 

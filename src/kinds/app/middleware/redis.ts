@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../../base/json.ts';
+import { toBase64 } from '../../../base/text.ts';
 import type { PlatformMiddleware } from '../../../spec/platform-middleware.ts';
 import { digestOf } from './names.ts';
 
@@ -71,12 +72,11 @@ export function redisInstance(
     ...fields,
   });
   const config = `requirepass ${quoted(password)}\nappendonly yes\n`;
-  const base64 = (text: string): string => Buffer.from(text).toString('base64');
   return {
     host: `${name}.${namespace}.svc.${clusterDomain}`,
     port,
     objects: [
-      object('v1', 'Secret', { data: { password: base64(password), 'redis.conf': base64(config) } }),
+      object('v1', 'Secret', { data: { password: toBase64(password), 'redis.conf': toBase64(config) } }),
       object('v1', 'PersistentVolumeClaim', {
         spec: {
           accessModes: ['ReadWriteOnce'],

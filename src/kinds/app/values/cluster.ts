@@ -1,4 +1,5 @@
 import { type JsonObject, mapsAt, textAt, valueAt } from '../../../base/json.ts';
+import { hasTrueCondition } from '../../../kube/conditions.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import type { Kube, KubeObject } from '../../../kube/types.ts';
 import { wholeAmountOf } from '../../addon/quantity.ts';
@@ -51,9 +52,7 @@ function factsOf(node: KubeObject): NodeFacts {
     // Time slicing advertises one card many times.
     return Array.from({ length: Math.min(Number(label('count')) || advertised, advertised, mostGpus) }, () => gpu);
   });
-  const isReady = mapsAt(node, 'status', 'conditions').some(
-    ({ type, status }) => type === 'Ready' && status === 'True',
-  );
+  const isReady = hasTrueCondition(node, 'Ready');
   const isTainted = mapsAt(node, 'spec', 'taints').some(({ effect }) => effect !== 'PreferNoSchedule');
   return {
     name,

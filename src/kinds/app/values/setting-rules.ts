@@ -1,18 +1,19 @@
 import { isIP } from 'node:net';
+import { isDomainName } from '../../../base/names.ts';
 import { listWords } from '../../../spec/fields.ts';
 import { isBooleanWord, patternFault } from '../../package/settings.ts';
 import type { AppSetting, SettingType } from '../../../source/catalog/olares-settings.ts';
-
-const isDomain = (text: string): boolean =>
-  text.length <= 253 && text.split('.').every((label) => /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/i.test(label));
 
 const typeRules: Partial<Record<SettingType, [accepts: (text: string) => boolean, words: string]>> = {
   int: [(text) => /^[-+]?\d{1,18}$/.test(text), 'a whole number'],
   bool: [isBooleanWord, 'true or false'],
   url: [(text) => URL.canParse(text) && /^[\w+.-]+:\/\/\S+$/.test(text), 'a URL, such as https://example.com'],
   ip: [(text) => isIP(text) !== 0, 'an IP address'],
-  domain: [isDomain, 'a domain name'],
-  email: [(text) => /^[^\s@]+@[^@]+$/.test(text) && isDomain(text.slice(text.indexOf('@') + 1)), 'an email address'],
+  domain: [isDomainName, 'a domain name'],
+  email: [
+    (text) => /^[^\s@]+@[^@]+$/.test(text) && isDomainName(text.slice(text.indexOf('@') + 1)),
+    'an email address',
+  ],
 };
 
 export function choicesIn({ multiSelect, splitter }: AppSetting, text: string): string[] {

@@ -1,10 +1,9 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { messageOf } from '../../../base/error.ts';
-import { mapsAt, valueAt } from '../../../base/json.ts';
+import { mapsAt, tryParseJson, valueAt } from '../../../base/json.ts';
 import { mapLimited } from '../../../base/limit.ts';
 import { suggest } from '../../../base/suggest.ts';
 import { fieldText } from '../../../go/yaml/field-text.ts';
-import { parseJson } from '../../../source/json-reply.ts';
 import type { AppSpec } from '../../../spec/app.ts';
 import type { PlatformSpec } from '../../../spec/platform.ts';
 import type { Setting } from '../../package/settings.ts';
@@ -68,7 +67,7 @@ async function choiceFault(setting: AppSetting, text: string, references: Refere
   const isOffered = choicesIn(setting, text).every((choice) => local.includes(choice) || choice === setting.default);
   if (isOffered || !references.read) return appSettingFault(setting, text, []);
   try {
-    const list = parseJson(await references.charts.document(remoteOptions, { signal: references.signal }));
+    const list = tryParseJson(await references.charts.document(remoteOptions, { signal: references.signal }));
     const remote = mapsAt({ list }, 'list').flatMap(({ value }) => fieldText(value) ?? []);
     if (remote.length === 0) throw new Error('it is not a JSON list of titles and values');
     return appSettingFault(setting, text, [...new Set([...local, ...remote])]);

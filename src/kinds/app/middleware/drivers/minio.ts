@@ -1,5 +1,6 @@
-import { createCipheriv, createHash, pbkdf2Sync, randomBytes } from 'node:crypto';
+import { createCipheriv, pbkdf2Sync, randomBytes } from 'node:crypto';
 import { AwsV4Signer } from 'aws4fetch';
+import { sha256 } from '../../../../source/digest.ts';
 import type { Driver, Link, Login } from '../types.ts';
 import { httpTo, parseReply, type Reply, type Request } from './http.ts';
 
@@ -46,9 +47,7 @@ export async function connect(link: Link<'minio'>): Promise<Driver> {
   const send = httpTo(link);
 
   async function signed({ username, password }: Login, request: Request): Promise<Reply> {
-    const digest = createHash('sha256')
-      .update(request.body ?? '')
-      .digest('hex');
+    const digest = sha256(request.body ?? '');
     const { headers } = await new AwsV4Signer({
       method: request.method,
       // With this scheme a port is never taken for the default one and left out of the signed host.

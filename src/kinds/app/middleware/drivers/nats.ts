@@ -5,6 +5,7 @@ import { AuthorizationError, connect as dial, type NatsConnection, TimeoutError 
 import bcrypt from 'bcryptjs';
 import { DavitError } from '../../../../base/error.ts';
 import { textAt, valueAt } from '../../../../base/json.ts';
+import { toBase64 } from '../../../../base/text.ts';
 import { hasStatus } from '../../../../kube/errors.ts';
 import { referenceNotFound } from '../../../references.ts';
 import { generatePassword } from '../passwords.ts';
@@ -104,11 +105,10 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
       if (isDeepStrictEqual(next, entry)) return;
       if (next) accounts[account] = next;
       else delete accounts[account];
-      const base64 = (text: string): string => Buffer.from(text).toString('base64');
       const data = {
         ...(valueAt(secret, 'data') as object),
-        [fileKey]: base64(accountsFile(accounts)),
-        [ledgerKey]: base64(JSON.stringify({ format: 1, accounts })),
+        [fileKey]: toBase64(accountsFile(accounts)),
+        [ledgerKey]: toBase64(JSON.stringify({ format: 1, accounts })),
       };
       try {
         await kube.replace({ ...secret, data }, { signal });
