@@ -7,16 +7,7 @@ import { buildWeb } from './build-web.ts';
 import { noteBundledPackages, writeLicences } from './licences.ts';
 
 /** Large, rarely needed or LGPL: these stay out of the bundle and load on demand. */
-const loadedOnDemand = [
-  'node-forge',
-  'openpgp',
-  'bcryptjs',
-  'pg',
-  'mysql2',
-  'mongodb',
-  '@nats-io/*',
-  'aws4fetch',
-];
+const loadedOnDemand = ['node-forge', 'openpgp', 'bcryptjs', 'pg', 'mysql2', 'mongodb', '@nats-io/*', 'aws4fetch'];
 
 const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' };
 
