@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { DavitError } from '../../base/error.ts';
 import { textAt } from '../../base/json.ts';
 import type { KubeObject, ObjectRef } from '../../kube/types.ts';
-import { secretRef } from '../../release/records/secret.ts';
+import { newerFormat, secretRef } from '../../release/records/secret.ts';
 import type { Session } from '../../release/session.ts';
 import { type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { holderOf, LockedSecret, readQuietSecret } from '../locked-secret.ts';
@@ -38,9 +38,7 @@ export function decodeJournal(secret: KubeObject): Journal {
   }
   const { format, ...journal } = stored;
   if (format <= journalFormat) return journal;
-  throw new DavitError('newer-format', `a newer Davit wrote the Secret ${namespace}/${name}`, {
-    hint: 'Upgrade Davit.',
-  });
+  throw newerFormat(`${namespace}/${name}`);
 }
 
 function storedIn(secret: KubeObject | undefined): StoredJournal {

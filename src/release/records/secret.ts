@@ -27,6 +27,11 @@ export function encodeState(state: RevisionState, revision: number): string {
   return JSON.stringify({ format: stateFormat, revision, ...state });
 }
 
+/** `secret` is `namespace/name`. */
+export function newerFormat(secret: string): DavitError {
+  return new DavitError('newer-format', `a newer Davit wrote the Secret ${secret}`, { hint: 'Upgrade Davit.' });
+}
+
 function decodeState(text: string | undefined, version: number, secret: string): RevisionState {
   let parsed: RevisionState & { format: number; revision: number };
   try {
@@ -35,9 +40,7 @@ function decodeState(text: string | undefined, version: number, secret: string):
     return {};
   }
   const { format, revision, ...state } = parsed;
-  if (format > stateFormat) {
-    throw new DavitError('newer-format', `a newer Davit wrote the Secret ${secret}`, { hint: 'Upgrade Davit.' });
-  }
+  if (format > stateFormat) throw newerFormat(secret);
   // A tool that copies annotations into its next revision must not make that revision look like ours.
   return revision === version ? state : {};
 }

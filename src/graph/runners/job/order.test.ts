@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { chartOf, seeded } from '../../../../test/support/chart-builder.ts';
@@ -63,4 +64,17 @@ test('a long report fits a termination message, with what was kept and a warning
 
 test.each([undefined, 'exec: "davit": not found', 'davit:broken'])('%j is no report', (text) => {
   expect(decodeReport(text)).toBeUndefined();
+});
+
+test('an order and a report of format 1 are read', () => {
+  const frozen = JSON.parse(readFileSync('test/fixtures/job-format-1.json', 'utf8'));
+  const { options, ...order } = decodeOrder(frozen.order.map((part) => Buffer.from(part, 'base64')));
+  expect(order).toMatchObject({
+    operation: 'deploy',
+    release,
+    desired: { values: { replicas: 3n, ratio: 0.5 }, chart: { raw: [{ name: 'Chart.yaml' }] } },
+  });
+  expect(options).toMatchObject({ wait: true, timeoutMs: 300_000, spare: new Set(['/ConfigMap/shop/kept']) });
+  expect(options.neededRevisions()).toEqual([2]);
+  expect(decodeReport(frozen.report)).toMatchObject({ result: { ...release, action: 'upgrade', revision: 3 } });
 });
