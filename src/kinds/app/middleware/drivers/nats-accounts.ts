@@ -1,3 +1,6 @@
+import { DavitError } from '../../../../base/error.ts';
+import { isObject, tryParseJson } from '../../../../base/json.ts';
+import { newerFormat } from '../../../../release/records/secret.ts';
 import { digestOf } from '../names.ts';
 import type { Claim, SubjectRights } from '../types.ts';
 
@@ -15,6 +18,23 @@ export interface NatsAccount {
 }
 
 export type NatsAccounts = Record<string, NatsAccount>;
+
+const ledgerFormat = 1;
+
+export function encodeLedger(accounts: NatsAccounts): string {
+  return JSON.stringify({ format: ledgerFormat, accounts });
+}
+
+/** `secret` is where the text is from, as `namespace/name`. */
+export function decodeLedger(text: string, secret: string): NatsAccounts {
+  const ledger = tryParseJson(text || '{}');
+  if (!isObject(ledger))
+    throw new DavitError('unreadable-record', `the list of accounts in the Secret ${secret} is damaged`, {
+      hint: 'Restore that Secret from a backup.',
+    });
+  if (Number(ledger.format) > ledgerFormat) throw newerFormat(secret);
+  return (ledger.accounts ?? {}) as unknown as NatsAccounts;
+}
 
 interface Loan {
   from: string;

@@ -10,7 +10,7 @@ import { hasStatus } from '../../../../kube/errors.ts';
 import { referenceNotFound } from '../../../references.ts';
 import { generatePassword } from '../passwords.ts';
 import type { Driver, Link, Login } from '../types.ts';
-import { accountsFile, type NatsAccount, type NatsAccounts, witnessOf } from './nats-accounts.ts';
+import { accountsFile, decodeLedger, encodeLedger, type NatsAccount, witnessOf } from './nats-accounts.ts';
 import { connectMs, tlsOptions } from './tls.ts';
 
 // NATS reads user names and passwords only from its configuration. So its administration is a Secret that it includes.
@@ -92,7 +92,7 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
       throw new DavitError('middleware-taken', `${fileKey} of ${secretName} holds accounts that Davit did not write`, {
         hint: "Leave that key empty, and put the server's own accounts beside the line that includes it.",
       });
-    const accounts: NatsAccounts = JSON.parse(text(ledgerKey) || '{}').accounts ?? {};
+    const accounts = decodeLedger(text(ledgerKey), `${ref.namespace}/${ref.name}`);
     return { secret, accounts, entry: Object.hasOwn(accounts, account) ? accounts[account] : undefined };
   }
 
@@ -108,7 +108,7 @@ export async function connect(link: Link<'nats'>): Promise<Driver> {
       const data = {
         ...(valueAt(secret, 'data') as object),
         [fileKey]: toBase64(accountsFile(accounts)),
-        [ledgerKey]: toBase64(JSON.stringify({ format: 1, accounts })),
+        [ledgerKey]: toBase64(encodeLedger(accounts)),
       };
       try {
         await kube.replace({ ...secret, data }, { signal });
