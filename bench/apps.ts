@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { fileURLToPath } from 'node:url';
 import { apiVersion } from '../src/spec/fields.ts';
 import type { Measured, SuiteOptions } from './support/figures.ts';
-import { growthTable } from './support/growth.ts';
+import { measureGrowth } from './support/growth.ts';
 import { verifyDeployed, verifyRemoved } from './support/verify.ts';
-import { type Cost, type Workbench, withWorkbench } from './support/workbench.ts';
+import type { Cost, Workbench } from './support/workbench.ts';
 
 const chart = { path: fileURLToPath(new URL('../examples/notes/chart', import.meta.url)) };
 
@@ -57,11 +57,5 @@ async function measureLife(bench: Workbench, count: number): Promise<Record<stri
 
 /** The example App for a few owners, and for ten times as many. */
 export function benchApps({ sized }: SuiteOptions): Promise<Measured> {
-  const count = sized(5);
-  return withWorkbench(async (bench) => {
-    await measureLife(bench, 2);
-    const small = await measureLife(bench, count);
-    const large = await measureLife(bench, count * 10);
-    return { tables: [growthTable('Apps', [count, small], [count * 10, large])] };
-  });
+  return measureGrowth('Apps', { warmUp: 2, size: sized(5) }, measureLife);
 }

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { textAt } from '../src/base/json.ts';
 import { apiVersion } from '../src/spec/fields.ts';
 import { type Measured, type SuiteOptions } from './support/figures.ts';
-import { growthTable } from './support/growth.ts';
+import { measureGrowth } from './support/growth.ts';
 import { verifyDeployed, verifyRemoved } from './support/verify.ts';
-import { type Cost, type Workbench, withWorkbench } from './support/workbench.ts';
+import type { Cost, Workbench } from './support/workbench.ts';
 
 /** Five objects for each unit, of the kinds that charts mostly hold. */
 export const units = `{{- range $index := until (int .Values.units) }}
@@ -69,11 +69,5 @@ async function measureLife(bench: Workbench, count: number): Promise<Record<stri
 
 /** One release with ten times as many objects as another. */
 export function benchObjects({ sized }: SuiteOptions): Promise<Measured> {
-  const count = sized(200);
-  return withWorkbench(async (bench) => {
-    await measureLife(bench, 5);
-    const small = await measureLife(bench, count);
-    const large = await measureLife(bench, count * 10);
-    return { tables: [growthTable('objects', [count, small], [count * 10, large])] };
-  });
+  return measureGrowth('objects', { warmUp: 5, size: sized(200) }, measureLife);
 }

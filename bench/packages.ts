@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { textAt } from '../src/base/json.ts';
 import { createNamespaces } from './support/contestants.ts';
 import type { Measured, SuiteOptions } from './support/figures.ts';
-import { growthTable } from './support/growth.ts';
+import { measureGrowth } from './support/growth.ts';
 import { verifyDeployed, verifyRemoved } from './support/verify.ts';
-import { type Cost, type Workbench, withWorkbench } from './support/workbench.ts';
+import type { Cost, Workbench } from './support/workbench.ts';
 
 /** The package `top`, which needs all the others. Each of those needs the one at half its number, and has one ConfigMap. */
 function catalogFiles(namespace: string, count: number, versions: string[]): Record<string, string> {
@@ -49,11 +49,5 @@ async function measureLife(bench: Workbench, count: number): Promise<Record<stri
 
 /** A package with its dependencies, and one with ten times as many. */
 export function benchPackages({ sized }: SuiteOptions): Promise<Measured> {
-  const count = Math.max(sized(5), 2);
-  return withWorkbench(async (bench) => {
-    await measureLife(bench, 1);
-    const small = await measureLife(bench, count);
-    const large = await measureLife(bench, count * 10);
-    return { tables: [growthTable('packages', [count, small], [count * 10, large])] };
-  });
+  return measureGrowth('packages', { warmUp: 1, size: Math.max(sized(5), 2) }, measureLife);
 }

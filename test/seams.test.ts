@@ -10,7 +10,8 @@ import { rollbackRelease } from '../src/release/rollback.ts';
 import { uninstallRelease } from '../src/release/uninstall.ts';
 import { seeded } from './support/chart-builder.ts';
 import { eventually, helm, helm3, kube, succeed, uniqueName, writeFolder } from './support/cluster.ts';
-import { Dice, generatedKinds, generateObject, widgetSchema } from './support/manifest-generator.ts';
+import { Dice } from './support/dice.ts';
+import { generatedKinds, generateObject, widgetSchema } from './support/manifest-generator.ts';
 import { chartFiles, newRelease, widgetDefinition } from './support/releases.ts';
 
 const group = `${uniqueName('seams')}.test`;

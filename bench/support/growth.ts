@@ -1,5 +1,5 @@
-import { counted, formatCell, mebibytes, seconds, type Table, times } from './figures.ts';
-import type { Usage } from './workbench.ts';
+import { counted, formatCell, type Measured, mebibytes, seconds, type Table, times } from './figures.ts';
+import { type Usage, withWorkbench, type Workbench } from './workbench.ts';
 
 type AtSize = [size: number, usageByWork: Record<string, Usage>];
 
@@ -28,4 +28,18 @@ export function growthTable(things: string, [few, small]: AtSize, [many, large]:
       ];
     }),
   };
+}
+
+/** Measures the same work at a size and at ten times that, after a run at `warmUp` that is not counted. */
+export function measureGrowth(
+  things: string,
+  { warmUp, size }: { warmUp: number; size: number },
+  measure: (bench: Workbench, size: number) => Promise<Record<string, Usage>>,
+): Promise<Measured> {
+  return withWorkbench(async (bench) => {
+    await measure(bench, warmUp);
+    const small = await measure(bench, size);
+    const large = await measure(bench, size * 10);
+    return { tables: [growthTable(things, [size, small], [size * 10, large])] };
+  });
 }

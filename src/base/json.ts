@@ -55,7 +55,7 @@ export function stringifyJson(value: unknown, indent?: number): string {
 }
 
 /** Undefined for anything but JSON. The parser's own message quotes the text, which here may hold a secret. */
-export function tryParseJson(data: Buffer | string): Json | undefined {
+export function tryParseJson(data: Uint8Array | string): Json | undefined {
   try {
     return JSON.parse(typeof data === 'string' ? data : new TextDecoder().decode(data));
   } catch {

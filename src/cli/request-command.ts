@@ -3,9 +3,9 @@ import { DavitError } from '../base/error.ts';
 import { mapLimited } from '../base/limit.ts';
 import { awaitVerdict, findResource, type Request, sendRequest } from '../kinds/requests.ts';
 import { describeRef, refOf } from '../kube/refs.ts';
-import { addClusterFlags, type ClusterFlags, connectFromFlags } from './cluster-flags.ts';
 import type { Invocation } from './command.ts';
-import { parseTimeout } from './rollout-flags.ts';
+import { addClusterFlags, type ClusterFlags, connectFromFlags } from './flags/cluster.ts';
+import { parseTimeout } from './flags/rollout.ts';
 import { addExamples } from './helm/flags.ts';
 import { addFormatFlag, type FormatFlags, print } from './output/format.ts';
 

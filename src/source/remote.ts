@@ -6,8 +6,8 @@ import { type Access, accessTo } from './access.ts';
 import { registrySource } from './argument.ts';
 import { openCache } from './cache.ts';
 import { createConnections } from './connections.ts';
-import { newestTag, openGitFolder, parseGitRemote, resolveCommit } from './git.ts';
-import { createCheckouts } from './git-checkout.ts';
+import { createCheckouts } from './git/checkout.ts';
+import { newestTag, openGitFolder, parseGitRemote, resolveCommit } from './git/git.ts';
 import {
   findByAlias,
   findByUrl,
@@ -18,8 +18,8 @@ import {
 import { createHttpClient, maxBytes } from './http.ts';
 import { checkAllowed } from './policy.ts';
 import type { ChartPackage } from './provenance.ts';
-import { pullFromRegistry } from './registry.ts';
-import { findRegistryLogin } from './registry-logins.ts';
+import { findRegistryLogin } from './registry/logins.ts';
+import { pullFromRegistry } from './registry/registry.ts';
 import { downloadArchive, pullFromRepository } from './repository.ts';
 import { cacheKey, fetchOnce, revalidate, type Session } from './session.ts';
 import { createSharedWork } from './shared-work.ts';

@@ -8,7 +8,7 @@ import { sha256, verifyDigest } from './digest.ts';
 import { bodyOf, maxBytes } from './http.ts';
 import { chartsOf, entriesOf, type IndexEntry, summarizeIndex } from './index-summary.ts';
 import type { ChartPackage } from './provenance.ts';
-import { pullFromRegistry } from './registry.ts';
+import { pullFromRegistry } from './registry/registry.ts';
 import { cacheKey, fetchOnce, rememberingPin, revalidate, type Session } from './session.ts';
 import { describeUrl, inFolder, parseUrl } from './url.ts';
 import { readUserFileIfPresent } from './user-files.ts';

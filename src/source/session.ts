@@ -4,7 +4,7 @@ import type { Access } from './access.ts';
 import type { Cache, CacheEntry, CacheKey } from './cache.ts';
 import { sha256 } from './digest.ts';
 import { bodyOf, type HttpClient, type HttpRequest } from './http.ts';
-import type { RegistryLogin } from './registry-logins.ts';
+import type { RegistryLogin } from './registry/logins.ts';
 import type { SharedWork } from './shared-work.ts';
 
 /** What one load of a remote source works with. */

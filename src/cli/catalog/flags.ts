@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { Catalog } from '../../source/catalog/types.ts';
 import { createChartStore } from '../../source/store.ts';
-import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addClusterFlags, type ClusterFlags } from '../flags/cluster.ts';
 import { addFormatFlag, type FormatFlags } from '../output/format.ts';
 
 export interface CatalogFlags extends ClusterFlags, FormatFlags {

@@ -5,17 +5,17 @@ import { DavitError } from '../../base/error.ts';
 import { stringifyJson } from '../../base/json.ts';
 import type { DeclaredResult } from '../../kinds/declared.ts';
 import { type Expansion, type ExpansionOptions, failureIn, type Operation } from '../../kinds/expansion.ts';
+import type { Workspace } from '../../kinds/package/by-name.ts';
 import { expandPackage } from '../../kinds/package/expand.ts';
 import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { Invocation } from '../command.ts';
-import { parseTimeout } from '../rollout-flags.ts';
-import { asShortRun } from '../short-run.ts';
+import { parseTimeout } from '../flags/rollout.ts';
 import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
 import { formatPlans } from '../output/plan.ts';
 import { startProgress } from '../output/progress.ts';
 import { painterFor, printable } from '../output/style.ts';
+import { asShortRun } from '../short-run.ts';
 import { addCatalogFlags, type CatalogFlags } from './flags.ts';
-import type { Workspace } from '../../kinds/package/by-name.ts';
 
 export interface RunFlags extends CatalogFlags {
   yes?: boolean;

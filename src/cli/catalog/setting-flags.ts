@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { isSecretField, settingFault } from '../../kinds/package/settings.ts';
 import type { Definition } from '../../source/catalog/definition.ts';
 import type { PackageSpec, SettingSource } from '../../spec/package.ts';
+import { collect } from '../flags/value.ts';
 import { printable } from '../output/style.ts';
-import { collect } from '../value-flags.ts';
 import { ask } from './run.ts';
 
 type Assignment = [name: string, text: string];

@@ -7,8 +7,8 @@ import { Session } from '../../release/session.ts';
 import type { Catalog } from '../../source/catalog/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import { readUserFileIfPresent } from '../../source/user-files.ts';
-import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
 import { printWarning } from '../output/style.ts';
 import type { CatalogFlags } from './flags.ts';
 

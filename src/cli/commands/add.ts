@@ -1,16 +1,16 @@
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
+import { readValues } from '../../chart/values.ts';
 import { requestToAdd, type Workspace } from '../../kinds/package/by-name.ts';
 import { Catalogs } from '../../kinds/package/catalogs.ts';
 import { chooseVersion } from '../../kinds/package/choose-version.ts';
+import { readUserFile } from '../../source/user-files.ts';
 import { catalogReferenceOf } from '../catalog/flags.ts';
 import { addRunFlags, canAsk, packageTask, type RunFlags, runRequests, type Task } from '../catalog/run.ts';
 import { addSettingFlags, askSettings, type SettingFlags, withSettingFlags } from '../catalog/setting-flags.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
-import { collect } from '../value-flags.ts';
-import { readValues } from '../../chart/values.ts';
-import { readUserFile } from '../../source/user-files.ts';
+import { collect } from '../flags/value.ts';
 
 interface AddFlags extends RunFlags, SettingFlags {
   name?: string;

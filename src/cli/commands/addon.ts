@@ -3,17 +3,17 @@ import { DavitError } from '../../base/error.ts';
 import { stringifyJson, textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { firstLine } from '../../base/text.ts';
-import { awaitVerdict, findResource, sendRequest } from '../../kinds/requests.ts';
 import { observe, phaseOf, whyOff } from '../../kinds/addon/state.ts';
 import { applyDeclared, type Declared, expandDeclared } from '../../kinds/declared.ts';
 import { managerOf } from '../../kinds/expand.ts';
+import { awaitVerdict, findResource, sendRequest } from '../../kinds/requests.ts';
 import { conditionOf } from '../../kube/conditions.ts';
 import { refOf } from '../../kube/refs.ts';
 import type { Kube, KubeObject } from '../../kube/types.ts';
 import { Session } from '../../release/session.ts';
 import { apiVersion } from '../../spec/fields.ts';
-import { addClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addClusterFlags, connectFromFlags } from '../flags/cluster.ts';
 import {
   addDeclaredFlags,
   addFileFlags,
@@ -21,7 +21,7 @@ import {
   readFlaggedFiles,
   runDeclared,
   sourcesOf,
-} from '../declared-flags.ts';
+} from '../flags/declared.ts';
 import { formatOutcomes } from '../output/outcomes.ts';
 import { alignColumns, printable } from '../output/style.ts';
 

@@ -13,15 +13,15 @@ import { Run } from '../../release/run.ts';
 import type { ObjectChange, ReleaseRef } from '../../release/types.ts';
 import { loadLocalChart } from '../../source/local.ts';
 import { resourceCrds } from '../../spec/crds.ts';
-import { addClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addClusterFlags } from '../flags/cluster.ts';
+import { addValueFlags, readValueFlags, type ValueFlags } from '../flags/value.ts';
 import { withCluster } from '../helm/connection.ts';
 import { addExamples } from '../helm/flags.ts';
 import { inheritValues } from '../helm/reuse-values.ts';
 import { addTimeoutFlag, operate, type RunFlags } from '../helm/run-flags.ts';
-import { formatOutcomes } from '../output/outcomes.ts';
 import { addFormatFlag } from '../output/format.ts';
-import { addValueFlags, readValueFlags, type ValueFlags } from '../value-flags.ts';
+import { formatOutcomes } from '../output/outcomes.ts';
 
 interface Flags extends RunFlags, ValueFlags {
   image?: string;

@@ -9,14 +9,14 @@ import { davitKinds } from '../../controller/kinds.ts';
 import { jsonLog } from '../../controller/log.ts';
 import { sha256 } from '../../source/digest.ts';
 import { createChartStore } from '../../source/store.ts';
-import { parseAddress } from '../address-flag.ts';
-import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { addProviderFlag, parseCount } from '../declared-flags.ts';
-import { parseTimeout } from '../rollout-flags.ts';
+import { parseAddress } from '../flags/address.ts';
+import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { addProviderFlag, parseCount } from '../flags/declared.ts';
+import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../flags/operator.ts';
+import { parseTimeout } from '../flags/rollout.ts';
+import { collect } from '../flags/value.ts';
 import { addExamples } from '../helm/flags.ts';
-import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../operator-flags.ts';
-import { collect } from '../value-flags.ts';
 
 interface Flags extends ClusterFlags, OperatorFlags {
   controllerNamespace?: string;

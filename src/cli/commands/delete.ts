@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { removeDeclared } from '../../kinds/declared.ts';
 import type { Invocation } from '../command.ts';
-import { addDeclaredFlags, type DeclaredFlags, runDeclared } from '../declared-flags.ts';
+import { addDeclaredFlags, type DeclaredFlags, runDeclared } from '../flags/declared.ts';
 import { formatOutcomes } from '../output/outcomes.ts';
 
 export function define(command: Command, invocation: Invocation): void {

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { printResources } from '../../importers/print.ts';
-import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { offlineNamespace } from '../flags/cluster.ts';
 import { readResourceFiles } from '../resource-files.ts';
 
 export function define(command: Command, { env }: Invocation): void {

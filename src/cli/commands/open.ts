@@ -6,11 +6,11 @@ import { readAppRecord } from '../../kinds/app/record.ts';
 import type { Workspace } from '../../kinds/package/by-name.ts';
 import { entrypointsOf, type Forward, forwardEntrypoint } from '../../kinds/package/entrypoints.ts';
 import type { ForwardOptions } from '../../kube/service-forward.ts';
-import { parsePort } from '../address-flag.ts';
 import type { CatalogFlags } from '../catalog/flags.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
-import { addClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { parsePort } from '../flags/address.ts';
+import { addClusterFlags } from '../flags/cluster.ts';
 import { addFormatFlag, print } from '../output/format.ts';
 import { printWarning } from '../output/style.ts';
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { planDeclared, planDeclaredRemoval } from '../../kinds/declared.ts';
 import type { Invocation } from '../command.ts';
-import { addDeclaredFlags, type DeclaredFlags, runDeclared } from '../declared-flags.ts';
-import { addRecreateFlag } from '../rollout-flags.ts';
+import { addDeclaredFlags, type DeclaredFlags, runDeclared } from '../flags/declared.ts';
+import { addRecreateFlag } from '../flags/rollout.ts';
 import { drawPlans } from '../output/graph-plan.ts';
 import { formatPlans } from '../output/plan.ts';
 import { painterFor } from '../output/style.ts';

@@ -3,13 +3,13 @@ import { offlineApiVersions } from '../../chart/objects/capabilities.ts';
 import { printRendered } from '../../chart/print.ts';
 import { toBytes } from '../../go/bytes.ts';
 import { renderDeclared } from '../../kinds/render.ts';
-import { addClusterFlags, offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
-import { addFileFlags, type FileFlags, readFlaggedFiles, refuseDuplicates, sourcesOf } from '../declared-flags.ts';
+import { addClusterFlags, offlineNamespace } from '../flags/cluster.ts';
+import { addFileFlags, type FileFlags, readFlaggedFiles, refuseDuplicates, sourcesOf } from '../flags/declared.ts';
+import { collectList } from '../flags/value.ts';
 import { printJson } from '../output/format.ts';
 import { renderedJson } from '../output/rendered.ts';
 import { printable } from '../output/style.ts';
-import { collectList } from '../value-flags.ts';
 
 interface RenderFlags extends FileFlags {
   kubeVersion?: string;

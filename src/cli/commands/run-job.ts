@@ -11,8 +11,8 @@ import { carryOut, type WorkOptions } from '../../graph/runners/job/work.ts';
 import { Session } from '../../release/session.ts';
 import type { ReleaseResult } from '../../release/types.ts';
 import { loadLocalChart } from '../../source/local.ts';
-import { connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { connectFromFlags } from '../flags/cluster.ts';
 import { startProgress } from '../output/progress.ts';
 import { printable } from '../output/style.ts';
 

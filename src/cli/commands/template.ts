@@ -9,9 +9,10 @@ import { withRemoteSchemas } from '../../chart/schema/remote.ts';
 import { InvalidOutputError } from '../../chart/sort.ts';
 import type { Chart, Rendered, RenderOptions } from '../../chart/types.ts';
 import { toBytes } from '../../go/bytes.ts';
-import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flags.ts';
-import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addChartFlags, type ChartFlags, loadChartArgument } from '../flags/chart.ts';
+import { offlineNamespace } from '../flags/cluster.ts';
+import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../flags/value.ts';
 import { acceptFlags, addExamples, addGlobalFlags, type HelmFlags, refuseFlags, unsupported } from '../helm/flags.ts';
 import { chosenName, type NameFlags } from '../helm/release-name.ts';
 import { unsupportedInRender } from '../helm/render-flags.ts';
@@ -21,7 +22,6 @@ import { writeOnlyOutput } from '../output/streams.ts';
 import { printable } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
-import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 
 interface TemplateFlags
   extends ValueFlags,

@@ -5,13 +5,13 @@ import { dirname, join } from 'node:path';
 import type { Command } from 'commander';
 import type { Environment } from '../../base/directories.ts';
 import { loadKubeconfig } from '../../kube/kubeconfig.ts';
-import { parsePort } from '../address-flag.ts';
 import { catalogReferenceOf } from '../catalog/flags.ts';
-import { addClusterFlags, type ClusterFlags, clusterChoiceOf, connectFromFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { parsePort } from '../flags/address.ts';
+import { addClusterFlags, type ClusterFlags, clusterChoiceOf, connectFromFlags } from '../flags/cluster.ts';
+import { collect } from '../flags/value.ts';
 import { addExamples } from '../helm/flags.ts';
 import { printable } from '../output/style.ts';
-import { collect } from '../value-flags.ts';
 
 interface UiFlags extends ClusterFlags {
   port?: number;

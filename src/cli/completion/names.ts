@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/directories.ts';
 import { loadKubeconfig } from '../../kube/kubeconfig.ts';
 import type { Kube } from '../../kube/types.ts';
-import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
+import { type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
 import type { Candidate } from './offer.ts';
 import type { Position } from './position.ts';
 

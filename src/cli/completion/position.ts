@@ -1,6 +1,6 @@
 import { type Argument, Command, type Option } from 'commander';
-import { addClusterFlags } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addClusterFlags } from '../flags/cluster.ts';
 import { commandFirst, flagsIn } from '../helm/pflag.ts';
 import { createProgram, subcommandOf } from '../program.ts';
 

@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/directories.ts';
 import { DavitError } from '../../base/error.ts';
 import type { Kube } from '../../kube/types.ts';
-import { type ClusterFlags, connectFromFlags } from '../cluster-flags.ts';
+import { type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
 
 /** Releases that Helm keeps elsewhere would look absent, and be installed a second time. */
 function checkDriver({ HELM_DRIVER: driver }: Environment): void {

@@ -7,13 +7,13 @@ import { previewOffline, previewOnClient, previewOnServer } from '../../release/
 import type { ShownRevision } from '../../release/inspect-secrets.ts';
 import type { Session } from '../../release/session.ts';
 import type { DesiredRelease } from '../../release/types.ts';
-import { addChartFlags, type ChartFlags, loadChartArgument } from '../chart-flags.ts';
-import { offlineNamespace } from '../cluster-flags.ts';
 import type { Invocation } from '../command.ts';
+import { addChartFlags, type ChartFlags, loadChartArgument } from '../flags/chart.ts';
+import { offlineNamespace } from '../flags/cluster.ts';
+import { addValueFlags, collectList, readValueFlags, type ValueFlags } from '../flags/value.ts';
 import { formatKept } from '../output/kept.ts';
 import { printWarning } from '../output/style.ts';
 import { download } from '../read-input.ts';
-import { addValueFlags, collectList, readValueFlags, type ValueFlags } from '../value-flags.ts';
 import { withRelease } from './connection.ts';
 import { acceptFlags, addGlobalFlags, addOutputFlag, refuseFlags } from './flags.ts';
 import { printRelease } from './release-output.ts';

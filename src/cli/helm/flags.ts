@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DavitError } from '../../base/error.ts';
-import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
+import { addClusterFlags, type ClusterFlags } from '../flags/cluster.ts';
 
 export type Format = 'table' | 'json' | 'yaml';
 

@@ -1,6 +1,6 @@
 import { isObject, type Json } from '../../base/json.ts';
 import { Budget } from '../../go/budget.ts';
-import { Time, ZERO_MOMENT } from '../../go/time.ts';
+import { Time, ZERO_MOMENT } from '../../go/time/time.ts';
 import { type Dict, fromJson, int, type Value } from '../../go/value.ts';
 import type { ReleaseRecord } from '../../release/records/record.ts';
 import { TemplateSet } from '../../template/template-set.ts';

@@ -3,7 +3,7 @@ import type { Kube } from '../../kube/types.ts';
 import { Session } from '../../release/session.ts';
 import type { RunOptions } from '../../release/types.ts';
 import type { Invocation } from '../command.ts';
-import { addRecreateFlag, parseTimeout } from '../rollout-flags.ts';
+import { addRecreateFlag, parseTimeout } from '../flags/rollout.ts';
 import { startProgress } from '../output/progress.ts';
 import { asShortRun } from '../short-run.ts';
 import { acceptFlags, type HelmFlags, parseWholeNumber, refuseFlags, unsupported } from './flags.ts';

@@ -1,7 +1,7 @@
-import type { Moment } from '../../go/calendar.ts';
-import { formatMoment } from '../../go/time-layout.ts';
-import { parseMoment } from '../../go/time-parse.ts';
-import { LOCAL, localAbbreviationAt, type Zone } from '../../go/time-zone.ts';
+import type { Moment } from '../../go/time/calendar.ts';
+import { formatMoment } from '../../go/time/layout.ts';
+import { parseMoment } from '../../go/time/parse.ts';
+import { LOCAL, localAbbreviationAt, type Zone } from '../../go/time/zone.ts';
 
 /** Go's layouts, for the places where Helm prints a time. */
 export const layouts = {

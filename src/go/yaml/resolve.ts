@@ -3,8 +3,8 @@ import { fromBytes } from '../bytes.ts';
 import { formatFloat } from '../float.ts';
 import { fitsInt64, parseIntegerLiteral } from '../strconv.ts';
 import { replaceEach, wellFormed } from '../text-sink.ts';
-import { parseMoment } from '../time-parse.ts';
-import { UTC } from '../time-zone.ts';
+import { parseMoment } from '../time/parse.ts';
+import { UTC } from '../time/zone.ts';
 
 /** A scalar as Go types it: a bigint is an integer, and a number is a float. */
 export type Scalar = null | boolean | number | bigint | string;

@@ -1,10 +1,10 @@
 import type { Json } from '../../base/json.ts';
 import { spend } from '../budget.ts';
 import { hasRawBytes, toBytes } from '../bytes.ts';
-import { formatDuration } from '../duration.ts';
 import { formatFloat } from '../float.ts';
 import { jsonForm, jsonNumber, jsonString } from '../json-write.ts';
 import { EncodingError, replaceEach } from '../text-sink.ts';
+import { formatDuration } from '../time/duration.ts';
 import { type Dict, fromJson, Integer, itemsOf, jsonFields, Struct, sortedKeys, type Value } from '../value.ts';
 import { type Dialect, emitYaml, type Form, type Mapping } from './emitter.ts';
 import { YamlError } from './error.ts';

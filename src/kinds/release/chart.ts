@@ -34,7 +34,7 @@ export async function credentialsOf(
   });
   const dockerConfig = data.get(dockerConfigKey);
   const host = /^\w+:\/\/(?:[^/@]*@)?([^/]+)/.exec(repository ?? url ?? git ?? '')?.[1] ?? '';
-  const login = dockerConfig && (await import('../../source/registry-logins.ts')).loginInConfig(dockerConfig, host);
+  const login = dockerConfig && (await import('../../source/registry/logins.ts')).loginInConfig(dockerConfig, host);
   if (found.length > 0 || login) return { ...login, ...Object.fromEntries(found) };
   if (dockerConfig) throw new DavitError('invalid-credentials', `${secret} holds no login for ${host}`);
   const hint = `Give it one or more of these keys: ${[...Object.values(credentialKeys).flat(), dockerConfigKey].join(', ')}.`;

@@ -3,7 +3,7 @@ import { compareSync } from 'bcryptjs';
 import { expect, test } from 'vitest';
 import { helmEvaluate } from '../../../test/support/helm-oracle.ts';
 import { davitResult } from '../../../test/support/template-oracle.ts';
-import { childrenAt } from '../../go/der.ts';
+import { childrenAt } from '../../go/pki/der.ts';
 
 function render(template) {
   const { text, error } = davitResult(template);

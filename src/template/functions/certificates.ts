@@ -1,12 +1,12 @@
 import type { KeyObject } from 'node:crypto';
 import { spend } from '../../go/budget.ts';
 import { fromBytes } from '../../go/bytes.ts';
-import { HOUR, MILLISECOND } from '../../go/duration.ts';
 import { fn, type FunctionTable } from '../../go/function.ts';
 import { parseIp } from '../../go/ip.ts';
-import { decodeKey, encodeKey, generateKey, generateRsaKey } from '../../go/private-key.ts';
+import { decodeKey, encodeKey, generateKey, generateRsaKey } from '../../go/pki/private-key.ts';
+import { createCertificate, decodeCertificate } from '../../go/pki/x509.ts';
+import { HOUR, MILLISECOND } from '../../go/time/duration.ts';
 import { Struct, type StructType, type Value } from '../../go/value.ts';
-import { createCertificate, decodeCertificate } from '../../go/x509.ts';
 import { requireBase64 } from './crypto.ts';
 
 const CERTIFICATE: StructType = { name: 'sprig.certificate', fields: [{ name: 'Cert' }, { name: 'Key' }] };

@@ -1,11 +1,19 @@
-import { unixSeconds } from '../../go/calendar.ts';
-import { formatDuration, HOUR, MILLISECOND, MINUTE, parseDuration, roundDuration, SECOND } from '../../go/duration.ts';
 import { fn, type FunctionTable } from '../../go/function.ts';
 import { clampToInt64, parseDigits } from '../../go/strconv.ts';
-import { formatMoment } from '../../go/time-layout.ts';
-import { parseMoment } from '../../go/time-parse.ts';
-import { loadZone, LOCAL, UTC } from '../../go/time-zone.ts';
-import { Time, ZERO_MOMENT } from '../../go/time.ts';
+import { unixSeconds } from '../../go/time/calendar.ts';
+import {
+  formatDuration,
+  HOUR,
+  MILLISECOND,
+  MINUTE,
+  parseDuration,
+  roundDuration,
+  SECOND,
+} from '../../go/time/duration.ts';
+import { formatMoment } from '../../go/time/layout.ts';
+import { parseMoment } from '../../go/time/parse.ts';
+import { Time, ZERO_MOMENT } from '../../go/time/time.ts';
+import { loadZone, LOCAL, UTC } from '../../go/time/zone.ts';
 import { INT, Integer, type Value } from '../../go/value.ts';
 import type { Runtime } from '../runtime.ts';
 

@@ -4,7 +4,7 @@ import { jsonData, jsonText, yamlText } from '../../../test/support/document-sam
 import { helmEvaluate } from '../../../test/support/helm-oracle.ts';
 import { Budget } from '../../go/budget.ts';
 import { fromBytes, toBytes } from '../../go/bytes.ts';
-import { durationValue, SECOND } from '../../go/duration.ts';
+import { durationValue, SECOND } from '../../go/time/duration.ts';
 import { typeName } from '../../go/value.ts';
 import { documentFunctions } from './documents.ts';
 

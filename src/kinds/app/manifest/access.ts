@@ -1,8 +1,7 @@
 import { messageOf } from '../../../base/error.ts';
 import type { Fields } from '../../../chart/fields.ts';
-import { parseDuration, SECOND } from '../../../go/duration.ts';
 import { compileRegexp } from '../../../go/regexp.ts';
-import { listWords } from '../../../spec/fields.ts';
+import { parseDuration, SECOND } from '../../../go/time/duration.ts';
 import {
   choiceOf,
   countOf,
@@ -12,6 +11,7 @@ import {
   nameOf,
   requiredText,
 } from '../../../source/catalog/olares-fields.ts';
+import { listWords } from '../../../spec/fields.ts';
 import type { AppManifest, Entrance, PathPolicy, Permission, Provider, ProviderUse, RawPort } from './types.ts';
 
 const lastPort = 65_535;
