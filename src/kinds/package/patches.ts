@@ -6,7 +6,7 @@ import type { ObjectReference, Target } from '../../source/catalog/definition.ts
 import { referenceNotFound } from '../references.ts';
 import type { Instance } from './instance.ts';
 import { queryPath } from './json-path.ts';
-import type { Settings } from './settings.ts';
+import { isSecretField, type Settings } from './settings.ts';
 import { fillTemplate } from './value-template.ts';
 
 /** One value on its way to one place. */
@@ -68,9 +68,12 @@ async function readSource({ request, namespace }: Instance, { apiGroup, kind, na
 export async function collectPatches(instance: Instance): Promise<Patch[]> {
   const { name, valueDefinitions, transformations } = instance.definition;
   const settings = await instance.settings();
-  const patches = [...settings].flatMap(([key, { text, isSecret }]) =>
-    patchesOf(`the setting ${key} of ${name}`, valueDefinitions[key]?.targets ?? [], text, isSecret),
-  );
+  const patches = [...settings].flatMap(([key, { text, isSecret }]) => {
+    const field = valueDefinitions[key];
+    return field
+      ? patchesOf(`the setting ${key} of ${name}`, field.targets, text, isSecret || isSecretField(key, field))
+      : [];
+  });
   for (const { source, targets } of transformations) {
     const origin = `the transformation ${source.path} of ${name}`;
     const object = source.resource
