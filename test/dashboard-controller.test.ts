@@ -1,12 +1,15 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Action, Kind, Target } from '../src/dashboard/api.ts';
+import { apiVersion } from '../src/spec/fields.ts';
+import { AppTrial, trialChart } from './support/app-trials.ts';
+import { under } from './support/chart-builder.ts';
 import { chartArchive, startServer } from './support/chart-servers.ts';
 import { writeFolder } from './support/cluster.ts';
 import { demoChart, shareController, Tenant } from './support/controller.ts';
 import { DashboardClient } from './support/dashboard.ts';
 
-const root = writeFolder(demoChart);
-const { shard } = await shareController(root);
+const root = writeFolder({ ...demoChart, ...under('notes', trialChart()) });
+const { shard, home } = await shareController(root);
 const chart = { path: 'demo' };
 
 let ui: DashboardClient;
@@ -50,6 +53,20 @@ test.concurrent('a Release is reconciled, suspended, rolled back, resumed and un
   expect(plan.releases).toMatchObject([{ action: 'uninstall', objects: [{ action: 'delete' }] }]);
   await ui.run(plan);
   expect([await tenant.get('Release', 'web'), await tenant.text('web')]).toEqual([undefined, undefined]);
+});
+
+test.concurrent('an App is stopped and started through its resource', async () => {
+  const [tenant, trial] = [new Tenant(home, shard), new AppTrial(home)];
+  const name = trial.owner;
+  await tenant.put('Platform', name, { apiVersion, spec: trial.platformSpec() });
+  await tenant.put('App', name, { apiVersion, spec: { owner: trial.owner, platform: name, chart: { path: 'notes' } } });
+  const id = `App/${home}/${name}`;
+  const target = await ui.shows(id, { health: 'healthy', actions: expect.arrayContaining(['stop']) });
+  await act({ action: 'stop', target });
+  await ui.shows(id, { health: 'off', status: 'Stopped', actions: expect.arrayContaining(['start']) });
+  expect(await trial.replicas()).toBe(0);
+  await act({ action: 'start', target });
+  expect(await trial.replicas()).toBe(1);
 });
 
 test.concurrent("an Addon's switch moves both ways", async () => {

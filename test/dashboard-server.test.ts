@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { Action, Target } from '../src/dashboard/api.ts';
 import { catalogFiles } from './support/catalogs.ts';
@@ -42,6 +43,7 @@ const notes = {
     title: { type: 'text', constraints: { required: true }, targets: intoMap('title') },
     pages: { type: 'number', defaultValue: '2', constraints: { min: 1 } },
     password: { type: 'text', targets: intoMap('login') },
+    pin: { type: 'text', defaultValue: 'stock sesame', metadata: { hints: ['password'] }, targets: intoMap('pin') },
   },
 };
 
@@ -85,6 +87,15 @@ describe.concurrent('who may ask', () => {
   ])('answers %i to %j', async (status, headers) => {
     expect((await ui.send('/api/live', { headers })).status).toBe(status);
     expect((await ui.send('/api/plans', { headers, body: '{}' })).status).toBe(status);
+  });
+
+  test.runIf(process.platform === 'linux')('it listens on 127.0.0.1 alone', () => {
+    const port = Number(ui.url.port).toString(16).toUpperCase().padStart(4, '0');
+    const listening = new RegExp(`(\\w+):${port} 0+:0000 0A`, 'g');
+    const sockets = ['tcp', 'tcp6'].flatMap((table) =>
+      existsSync(`/proc/net/${table}`) ? [...readFileSync(`/proc/net/${table}`, 'utf8').matchAll(listening)] : [],
+    );
+    expect(sockets.map(([, address]) => address)).toEqual(['0100007F']);
   });
 
   test('takes the token from nowhere but its header', async () => {
@@ -149,6 +160,10 @@ describe.concurrent('the overview', () => {
       revision: 2,
       message: expect.stringContaining('Deployment web'),
     });
+    await kube.delete({ apiVersion: 'apps/v1', kind: 'Deployment', namespace: release.namespace, name: 'web' });
+    await ui.shows(idOf(release), { health: 'degraded', message: 'Deployment web: it does not exist' });
+    await kube.create({ ...deployment('web'), metadata: { name: 'web', namespace: release.namespace } });
+    await ui.shows(idOf(release), { health: 'healthy' });
     await kube.delete({
       apiVersion: 'v1',
       kind: 'Secret',
@@ -358,6 +373,32 @@ describe.concurrent('one release', () => {
       for (const form of [text, btoa(text)]) expect(ui.received).not.toContain(form);
     expect(ui.received).not.toMatch(/: q7z|"q7z"/);
   });
+
+  test('shows no password that is in the open, or that another tool took from a Secret', async () => {
+    const release = await newRelease();
+    const place = placeOf(release);
+    const fromFlux = secret('flux-values', { 'values.yaml': 'sentry:\n  dsn: fl0wed-Wrack\n' });
+    await kube.create({ ...fromFlux, metadata: { ...place, name: 'flux-values' } });
+    const web = deployment('web');
+    Object.assign(web.spec.template.spec.containers[0], {
+      args: ['--password=fl4g-Wrack'],
+      env: [
+        { name: 'DB_PASSWORD', value: 'made-up-Wrack' },
+        { name: 'TOKEN_TTL', value: '3600' },
+      ],
+    });
+    const files = configMap('files', { 'app.ini': 'api_key = f1le-Wrack\n', dsn: '{{ .Values.sentry.dsn }}' });
+    await release.deploy([web, files], { values: { sentry: { dsn: 'fl0wed-Wrack' } } });
+    const env = '/spec/template/spec/containers/0/env';
+    await kube.patch({ apiVersion: 'apps/v1', kind: 'Deployment', ...place, name: 'web' }, 'json', [
+      { op: 'replace', path: `${env}/0/value`, value: 'by-hand-Wrack' },
+    ]);
+    expect((await ui.call('GET /api/release/revision', { ...place, revision: 1 })).manifest).toContain('"3600"');
+    expect((await ui.call('GET /api/release/drift', place)).objects).toMatchObject([
+      { fields: [{ before: '***', after: '***' }] },
+    ]);
+    expect(ui.received.match(/.{20}Wrack/g)).toBeNull();
+  });
 });
 
 describe.concurrent('actions', () => {
@@ -427,9 +468,14 @@ describe.concurrent('actions', () => {
     await ui.drops(`Stack/${stack.namespace}/shop`);
   });
 
-  test('an Addon from a file can be switched off', async () => {
+  test('an Addon from a file hides what it took from a Secret, and can be switched off', async () => {
     const namespace = await newNamespace();
-    const spec = { enabled: true, chart: { path: writeFolder(chartFiles([page('on')])) } };
+    await kube.create({ ...secret('words', { motto: 'fair winds' }), metadata: { name: 'words', namespace } });
+    const spec = {
+      enabled: true,
+      chart: { path: writeFolder(chartFiles([page('{{ .Values.motto }}')])) },
+      valuesFrom: [{ secret: 'words', key: 'motto', targetPath: 'motto' }],
+    };
     await succeed(
       davit(['apply', '-f', '-'], {
         input: JSON.stringify({
@@ -441,7 +487,12 @@ describe.concurrent('actions', () => {
       }),
     );
     await ui.shows(`Addon/${namespace}/extra`, { via: 'command', enabled: true, actions: ['disable'] });
-    await ui.run(await ui.plan({ action: 'disable', target: { kind: 'Addon', name: 'extra', namespace } }));
+    await kube.delete({ apiVersion: 'v1', kind: 'Secret', namespace, name: 'words' });
+    const { values } = await ui.call('GET /api/release/revision', { namespace, name: 'extra', revision: 1 });
+    expect([values.includes('motto'), ui.received.includes('fair winds')]).toEqual([true, false]);
+    const plan = await ui.plan({ action: 'disable', target: { kind: 'Addon', name: 'extra', namespace } });
+    expect(plan.effects[0]).toContain('cannot be turned on again here');
+    await ui.run(plan);
     expect(await kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'page' })).toBeUndefined();
   });
 
@@ -456,6 +507,7 @@ describe.concurrent('actions', () => {
         { name: 'title', required: true },
         { name: 'pages', type: 'number', default: '2', min: 1 },
         { name: 'password', isSecret: true },
+        { name: 'pin', isSecret: true, default: '***' },
       ],
     });
     const install = { action: 'install', catalog, entry: 'notes', namespace } as const;
@@ -475,9 +527,10 @@ describe.concurrent('actions', () => {
     ];
     const row = await ui.shows(`Package/${namespace}/notes`, { health: 'healthy', graph });
     const name = row.graph?.[1]?.label ?? '';
+    await ui.run(await ui.plan({ ...install, settings: { password: 'new sesame' } }));
     expect((await ui.call('GET /api/release/revision', { namespace, name, revision: 1 })).manifest).toContain('login:');
     await ui.run(await ui.plan({ action: 'uninstall', target: row }));
     await ui.drops(`Package/davit-packages/${base}`);
-    expect(ui.received).not.toContain('open sesame');
+    expect(ui.received.match(/.{20}sesame/g)).toBeNull();
   });
 });

@@ -57,7 +57,7 @@ export interface Target extends Place {
 
 // The overview
 
-/** In the order of the overview. `degraded` is deployed, with a workload that is not ready. */
+/** In the order of the overview. `degraded` is deployed, with a workload that is not ready or is gone. */
 export type Health = 'failed' | 'degraded' | 'progressing' | 'unknown' | 'suspended' | 'healthy' | 'off';
 
 export type LiveEvent =
@@ -151,7 +151,9 @@ export type NodeState =
   | 'undone'
   | 'stopped'
   | 'suspended'
-  | 'removed';
+  | 'removed'
+  /** It is in a namespace that is not shown. */
+  | 'unknown';
 
 /** The nodes of a graph have no cycle, and each id in `dependsOn` is one of theirs. */
 export interface GraphNode {
@@ -324,11 +326,14 @@ export interface Install {
   values?: string;
 }
 
+/** `start` is `davit app resume`. Here, `resume` ends a suspension. */
+export type AppSwitch = 'stop' | 'start' | 'cancel';
+
 export type Action =
   /** `revision` is a Stack's rollout. Default: the one before. */
   | { action: 'rollback'; target: Target; revision?: number }
   | { action: 'uninstall'; target: Target; deleteData?: boolean }
-  | { action: 'suspend' | 'resume' | 'reconcile' | 'enable' | 'disable'; target: Target }
+  | { action: 'suspend' | 'resume' | 'reconcile' | 'enable' | 'disable' | AppSwitch; target: Target }
   | Install;
 
 export type ActionName = Exclude<Action['action'], 'install'>;

@@ -4,6 +4,7 @@ import { type CatalogRecord, type CatalogReference, Catalogs } from '../kinds/pa
 import { chooseVersion } from '../kinds/package/choose-version.ts';
 import { isSecretField } from '../kinds/package/settings.ts';
 import type { References } from '../kinds/references.ts';
+import { maskText } from '../release/secret-values.ts';
 import type { Session } from '../release/session.ts';
 import type { SettingDefinition } from '../source/catalog/definition.ts';
 import type { Catalog } from '../source/catalog/types.ts';
@@ -51,16 +52,17 @@ function confined(store: ChartStore, folders: ReadonlySet<string>): ChartStore {
 
 function fieldOf(field: [string, SettingDefinition]): SettingField {
   const [name, { type, metadata, options, defaultValue, constraints }] = field;
+  const isSecret = isSecretField(...field);
   return {
     name,
     type,
     label: metadata?.label || name,
     description: metadata?.description ?? '',
-    default: defaultValue,
+    default: isSecret && defaultValue ? maskText : defaultValue,
     options,
     ...constraints,
     required: constraints.required === true,
-    isSecret: isSecretField(...field),
+    isSecret,
     isMultiline: metadata?.hints.some((hint) => /textarea|multiline/i.test(hint)) ?? false,
   };
 }

@@ -15,7 +15,10 @@ const target = z.object({ kind, ...place });
 const action = z.discriminatedUnion('action', [
   z.strictObject({ action: z.literal('rollback'), target, revision: z.int().min(1).optional() }),
   z.strictObject({ action: z.literal('uninstall'), target, deleteData: z.boolean().optional() }),
-  z.strictObject({ action: z.enum(['suspend', 'resume', 'reconcile', 'enable', 'disable']), target }),
+  z.strictObject({
+    action: z.enum(['suspend', 'resume', 'reconcile', 'enable', 'disable', 'stop', 'start', 'cancel']),
+    target,
+  }),
   z.strictObject({
     action: z.literal('install'),
     catalog: word,

@@ -4,7 +4,7 @@ import { hasStatus, isKindNotServed } from '../kube/errors.ts';
 import { groupOf } from '../kube/refs.ts';
 import type { CallOptions, Kube, KubeObject, ObjectRef } from '../kube/types.ts';
 import { createLiveReader, type LiveReader } from './cluster/live-reader.ts';
-import { manifestObjects } from './inspect-secrets.ts';
+import { objectsIn } from './inspect-secrets.ts';
 import { podsSelectedBy } from './readiness/evidence.ts';
 import type { ReleaseRecord } from './records/record.ts';
 
@@ -52,7 +52,7 @@ export async function readLiveObjects(
   options: CallOptions = {},
 ): Promise<LiveObject[]> {
   const discovery = await kube.discover(options);
-  const refs = manifestObjects(record.manifest ?? '').flatMap((object): ObjectRef[] => {
+  const refs = objectsIn(record).flatMap((object): ObjectRef[] => {
     const [apiVersion, kind, name] = [
       textAt(object, 'apiVersion'),
       textAt(object, 'kind'),

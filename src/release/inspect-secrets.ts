@@ -28,6 +28,18 @@ export function manifestObjects(manifest: string): JsonObject[] {
   return parseManifest(manifest).flatMap(({ object }) => (object ? withItems(object) : []));
 }
 
+const parsed = new WeakMap<object, { manifest: string; objects: readonly JsonObject[] }>();
+
+/** Those of a record or a hook. Its text is parsed once, so they must not be changed. */
+export function objectsIn(holder: { manifest?: string }): readonly JsonObject[] {
+  const { manifest = '' } = holder;
+  const known = parsed.get(holder);
+  if (known?.manifest === manifest) return known.objects;
+  const objects = manifestObjects(manifest);
+  parsed.set(holder, { manifest, objects });
+  return objects;
+}
+
 async function lookedUp(kube: Kube, { apiVersion, kind, namespace, name }: LookupQuery): Promise<KubeObject[]> {
   try {
     if (!name) return (await kube.list({ apiVersion, kind, namespace })).items;
@@ -47,8 +59,7 @@ export async function secretsOf(
 ): Promise<SecretValues> {
   for (const { record, state } of revisions) {
     secrets.addValues(record.config, state.secretPaths);
-    const manifests = [record, ...(record.hooks ?? [])].map(({ manifest = '' }) => manifest);
-    for (const object of manifests.flatMap(manifestObjects)) secrets.addObject(object);
+    for (const object of [record, ...(record.hooks ?? [])].flatMap(objectsIn)) secrets.addObject(object);
   }
   const lookups = revisions.flatMap(({ state }) => state.digest?.lookups ?? []).filter(isSecretObject);
   const distinct = [...new Map(lookups.map((query) => [`${query.namespace}/${query.name}`, query])).values()];

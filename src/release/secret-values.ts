@@ -90,7 +90,7 @@ export function isSecretObject(object: unknown): boolean {
   return valueAt(object, 'kind') === 'Secret' && valueAt(object, 'apiVersion') === 'v1';
 }
 
-function* leaves(value: unknown, key = ''): Generator<[key: string, text: string]> {
+export function* leaves(value: unknown, key = ''): Generator<[key: string, text: string]> {
   if (Array.isArray(value)) for (const item of value) yield* leaves(item, key);
   else if (isObject(value)) {
     // As in a container's `env`, where the name says what the value is.

@@ -165,6 +165,7 @@ test('the page says when it loads, finds nothing, has a wrong token or loses its
 
   await page.goto(`${ui.url.origin}/#token=wrong`);
   await ui.shows(main, 'This page needs its token');
+  expect(await page.evaluate(() => localStorage.getItem('davit.token'))).toBeNull();
   await ui.audit();
   await page.route('**/api/live', (route) => route.abort());
   await page.goto(ui.url.href);
@@ -172,6 +173,17 @@ test('the page says when it loads, finds nothing, has a wrong token or loses its
   expect(await main.innerText()).not.toContain('Nothing is deployed');
   await page.unroute('**/api/live');
   await ui.lists('web');
+
+  // A hidden tab lets go, and comes back with the token of its own run, whatever another tab has stored since.
+  const setHidden = (value) =>
+    page.evaluate((hidden) => {
+      Object.defineProperty(document, 'hidden', { value: hidden, configurable: true });
+      localStorage.setItem('davit.token', 'of-a-later-run');
+      document.dispatchEvent(new Event('visibilitychange'));
+    }, value);
+  await Promise.all([page.waitForEvent('requestfailed'), setHidden(true)]);
+  const [stream] = await Promise.all([page.waitForResponse('**/api/live'), setHidden(false)]);
+  expect(stream.status()).toBe(200);
 
   ui.process.child.kill('SIGTERM');
   await ui.shows(main, 'The connection to Davit is lost', 'may be out of date');

@@ -82,6 +82,20 @@ test('a long overview comes in pages, and a large graph is drawn whole', async (
   await ui.draws(Object.fromEntries(names.map((name) => [name, 'ready'])));
   expect(await ui.page.locator('.edge').count()).toBe(49);
   await ui.audit();
+
+  const [frame, node] = [ui.page.locator('.graph'), ui.page.locator('.node').first()];
+  const { width } = await node.boundingBox();
+  for (let step = 0; step < 3; step++) await ui.press('Zoom in');
+  await eventually(async () => expect((await node.boundingBox()).width / width).toBeCloseTo(1.25 ** 3));
+  await frame.evaluate((element) => element.scrollTo(0, 0));
+  const { x, y } = await frame.boundingBox();
+  await ui.page.mouse.move(x + 8, y + 108);
+  await ui.page.mouse.down();
+  await ui.page.mouse.move(x + 8, y + 8);
+  await ui.page.mouse.up();
+  await eventually(async () => expect(await frame.evaluate(({ scrollTop }) => scrollTop)).toBe(100));
+  await ui.press('Fit to the width');
+  await eventually(async () => expect(await frame.evaluate((one) => one.scrollWidth - one.clientWidth)).toBe(0));
 });
 
 test("a Stack's graph follows a rollout and its undo, and the Stack goes back", async () => {
@@ -139,6 +153,13 @@ test('a release shows its cause, values, notes, drift and differences, and goes 
   await ui.audit();
   await ui.follow('Notes');
   await ui.shows(main, 'It says three.');
+  await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+  await main.getByRole('button', { name: /^Copy/ }).click();
+  await ui.shows(main, 'Copied');
+  expect(await page.evaluate(() => navigator.clipboard.readText())).toContain('It says three.');
+  await ui.follow('Manifest');
+  await ui.shows(main, 'kind: Deployment');
+  await ui.audit();
   await ui.follow('Values');
   await page.getByRole('combobox', { name: 'Revision' }).selectOption('2');
   await ui.shows(main, 'text: two');
@@ -161,7 +182,10 @@ test('a release shows its cause, values, notes, drift and differences, and goes 
   expect(await place.text('web')).toBe('four');
   await ui.accept('Roll back');
   expect(await place.text('web')).toBe('one');
-  await ui.shows(main, 'Rollback to 1');
+  await ui.shows(main, 'Rollback to 1', 'Healthy');
+  await kube.delete({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'web' });
+  await ui.follow('Objects');
+  await ui.shows(main, 'Missing', 'Degraded');
   await ui.go('activity');
   await ui.shows(main, 'to revision 1 Succeeded');
   await ui.audit();
@@ -305,4 +329,12 @@ test('an app is installed for its owner, and shows its entrances', async () => {
   const { entrances } = await trial.status();
   expect(await main.getByRole('link', { name: /^web/ }).getAttribute('href')).toBe(entrances[0].url);
   await ui.audit();
+  await ui.follow('notes');
+  await ui.draws({ [`${trial.namespace}.app`]: 'ready', notes: 'unknown' });
+  for (const [button, replicas] of Object.entries({ Stop: 0, Start: 1 })) {
+    await ui.press(button);
+    await ui.shows(ui.dialog, `spec.replicas Now ${1 - replicas} After ${replicas}`);
+    await ui.accept(button);
+    expect(await trial.replicas()).toBe(replicas);
+  }
 });

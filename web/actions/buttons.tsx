@@ -4,20 +4,22 @@ import { Icon } from '../ui/icon.tsx';
 import { planAction } from './dialog.tsx';
 import { verbs } from './verbs.ts';
 
+/** A button that turns into its opposite keeps the focus. */
+const opposites: Partial<Record<ActionName, ActionName>> = { resume: 'suspend', start: 'stop' };
+
 function start(action: ActionName, { kind, namespace, name }: Row): void {
   planAction({ action, target: { kind, namespace, name } });
 }
 
 export function ActionButtons({ row }: { row: Row }): JSX.Element {
-  const offered = (['reconcile', 'suspend', 'resume', 'rollback', 'uninstall'] as const).filter((action) =>
-    row.actions.includes(action),
-  );
+  const offered = (
+    ['stop', 'start', 'cancel', 'reconcile', 'suspend', 'resume', 'rollback', 'uninstall'] as const
+  ).filter((action) => row.actions.includes(action));
   return (
     <>
       {offered.map((action) => (
         <button
-          // Suspend turns into Resume and keeps the focus.
-          key={action === 'resume' ? 'suspend' : action}
+          key={opposites[action] ?? action}
           type="button"
           class={action === 'uninstall' ? 'button wary' : 'button'}
           onClick={() => start(action, row)}
@@ -47,7 +49,7 @@ export function AddonSwitch({ row }: { row: Row }): JSX.Element {
         <span class="track" />
         {row.enabled ? 'On' : 'Off'}
       </button>
-      {!canMove && row.via === 'command' && <span class="muted small">Switched in its file</span>}
+      {row.via === 'command' && <span class="muted small">Only its file turns it on</span>}
     </span>
   );
 }

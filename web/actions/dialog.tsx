@@ -73,7 +73,7 @@ function PlanDialog({ planning }: { planning: Planning }): JSX.Element {
   const buttons = (
     <>
       <button type="button" class="button" onClick={close}>
-        Cancel
+        {action.action === 'cancel' ? 'Leave it' : 'Cancel'}
       </button>
       <button
         type="button"

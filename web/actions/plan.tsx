@@ -9,7 +9,7 @@ const verbs: Record<ReleasePlan['action'], string> = {
   install: 'Install',
   upgrade: 'Upgrade',
   rollback: 'Roll back',
-  repair: 'Repair',
+  repair: 'Change',
   uninstall: 'Uninstall',
   none: 'No change to',
 };

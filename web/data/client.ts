@@ -4,11 +4,15 @@ import { type Query, queryText } from './router.ts';
 
 const tokenKey = 'davit.token';
 
+/** A tab keeps to the run that it began with. A later one on this port may be for another cluster. */
+let token: string | null = null;
+
 /** Moves a token from the address to storage, which is this port's alone and lets a link open in a new tab. */
 export function adoptToken(): boolean {
-  const token = /^#token=([\w.~-]+)/.exec(location.hash)?.[1];
-  if (!token) return false;
-  localStorage.setItem(tokenKey, token);
+  const given = /^#token=([\w.~-]+)/.exec(location.hash)?.[1];
+  token ??= given ?? localStorage.getItem(tokenKey);
+  if (!given) return false;
+  localStorage.setItem(tokenKey, given);
   history.replaceState(null, '', '/#/');
   return true;
 }
@@ -33,7 +37,7 @@ export async function send<R extends keyof Routes>(
   signal?: AbortSignal,
 ): Promise<Response> {
   const [method, path] = route.split(' ') as [string, string];
-  const headers = { authorization: `Bearer ${localStorage.getItem(tokenKey) ?? ''}` };
+  const headers = { authorization: `Bearer ${token ?? ''}` };
   const response = await (method === 'GET'
     ? fetch(path + queryText(input as Query), { headers, signal, cache: 'no-store' })
     : fetch(path, {
@@ -42,6 +46,7 @@ export async function send<R extends keyof Routes>(
         body: JSON.stringify(input),
         signal,
       }));
+  if (response.status === 401 && localStorage.getItem(tokenKey) === token) localStorage.removeItem(tokenKey);
   if (!response.ok) throw new Refusal(((await response.json()) as ErrorReply).error);
   return response;
 }

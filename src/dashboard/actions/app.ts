@@ -8,7 +8,6 @@ import { expandApp } from '../../kinds/app/expand.ts';
 import { appResourceOf, appToAdd, recordedApp } from '../../kinds/app/from-catalog.ts';
 import { type AppRecord, readAppRecord } from '../../kinds/app/record.ts';
 import { managerOf } from '../../kinds/expand.ts';
-import { isSecretField } from '../../kinds/package/settings.ts';
 import { standsAt } from '../../kinds/stack/journal.ts';
 import { planRollback } from '../../release/plan.ts';
 import { SecretValues } from '../../release/secret-values.ts';
@@ -16,10 +15,10 @@ import type { Install, Target } from '../api.ts';
 import type { Shelf } from '../catalogs.ts';
 import { targetOf } from '../overview/release-rows.ts';
 import { FormError } from '../problems.ts';
-import { checkForm, referenceFrom, workspaceOf } from './package.ts';
+import { checkForm, referenceFrom, secretFieldsIn, workspaceOf } from './package.ts';
 import { describeResults, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 
-async function recordOf({ kube, signal }: Scope, target: Target): Promise<AppRecord> {
+export async function recordOf({ kube, signal }: Scope, target: Target): Promise<AppRecord> {
   const record = await readAppRecord(kube, target, signal);
   if (!record) throw await appNotFound(kube, target, signal);
   return record;
@@ -50,10 +49,7 @@ export async function prepareAppInstall(scope: Scope, install: Install, shelf: S
   const env = { ...known.spec.env, ...settings };
   const envFrom = known.spec.envFrom.filter((source) => !Object.hasOwn(settings, source.name));
   const secrets = new SecretValues([entry, owner, namespace]);
-  secrets.addValues(
-    env,
-    Object.entries(definition.valueDefinitions).flatMap((field) => (isSecretField(...field) ? [[field[0]]] : [])),
-  );
+  secrets.addValues(env, secretFieldsIn(definition.valueDefinitions));
   scope.masks.push(secrets);
   checkForm(definition.valueDefinitions, settings, [...Object.keys(env), ...envFrom.map((source) => source.name)]);
   const resource = appResourceOf(known.metadata.name, {
@@ -81,7 +77,7 @@ export async function prepareAppRollback(scope: Scope, target: Target): Promise<
   const { previous, current, attempt } = record;
   if (attempt)
     throw new DavitError('busy', `${titleOf(target)} has an unfinished ${attempt.action}`, {
-      hint: '`davit app cancel` undoes it.',
+      hint: 'Wait for it, or cancel it.',
     });
   if (!previous || !current)
     throw new DavitError('revision-not-found', `${titleOf(target)} has no earlier version to go back to`);

@@ -6,6 +6,7 @@ import type { Action, Target } from '../api.ts';
 import { targetOf } from '../overview/release-rows.ts';
 import type { Sources } from '../overview/sources.ts';
 import { prepareAppInstall, prepareAppRollback, prepareAppUninstall } from './app.ts';
+import { prepareAppSwitch } from './app-state.ts';
 import { prepareInstall, prepareRemoval } from './package.ts';
 import { type Prepared, type Scope, titleOf } from './prepared.ts';
 import { prepareRollback, prepareStackRollback, prepareStackUninstall, prepareUninstall } from './release.ts';
@@ -29,10 +30,10 @@ async function prepareAddonRemoval(scope: Scope, sources: Sources, target: Targe
   if (!head) throw new DavitError('resource-not-found', `there is no ${titleOf(target)}`);
   const prepared = await prepareUninstall(scope, targetOf('HelmRelease', head), false);
   const effects = [
+    'It cannot be turned on again here, since it came from a file. It leaves this list until `davit addon enable -f` installs it again.',
     ...prepared.effects,
-    'It came from a file, so it leaves this list until `davit addon enable -f` installs it again.',
   ];
-  return { ...prepared, title: `Disable ${titleOf(target)}`, target, effects };
+  return { ...prepared, title: `Turn off ${titleOf(target)}`, target, effects };
 }
 
 /** Works out what an action would do, by the means that suit its target. It makes no write. */
@@ -55,6 +56,8 @@ export async function prepare(scope: Scope, sources: Sources, asked: Action): Pr
     if (kind === 'Stack') return prepareStackUninstall(scope, target, asked.deleteData);
     if (kind === 'App') return prepareAppUninstall(scope, target, asked.deleteData);
     if (kind === 'Package') return prepareRemoval(scope, target, asked.deleteData);
+  } else if (action === 'stop' || action === 'start' || action === 'cancel') {
+    if (kind === 'App') return prepareAppSwitch(scope, target, object, action);
   } else if (kind === 'Addon' || (action !== 'enable' && action !== 'disable')) {
     if (object) return prepareRequest(scope, target, object, action);
     if (action === 'disable') return prepareAddonRemoval(scope, sources, target);

@@ -84,7 +84,7 @@ export class Operations {
     const deletes = releases.some(({ objects }) =>
       objects.some((one) => one.action === 'delete' || one.action === 'recreate'),
     );
-    const isDestructive = deletes || action.action === 'uninstall' || action.action === 'disable';
+    const isDestructive = deletes || ['uninstall', 'disable', 'cancel'].includes(action.action);
     return {
       id,
       title,
@@ -104,8 +104,8 @@ export class Operations {
     const prepared = await this.#prepare(scope, planned.action);
     const { title, target } = prepared;
     const key = idOf(target);
-    // Waiting for a controller holds nothing, and a suspension is how a user would end that wait.
-    const isBusy = this.#running.has(key) && planned.action.action !== 'suspend' && planned.action.action !== 'resume';
+    // Waiting for a controller holds nothing, and a suspension or a cancellation is how a user would end a run.
+    const isBusy = this.#running.has(key) && !['suspend', 'resume', 'cancel'].includes(planned.action.action);
     if (isBusy || outlineOf(prepared) !== planned.outline) {
       scope.session.close();
       throw isBusy

@@ -6,7 +6,7 @@ import { chooseVersion } from '../../kinds/package/choose-version.ts';
 import { expandPackage } from '../../kinds/package/expand.ts';
 import { installedPackage, recordedRequest, requestToAdd, type Workspace } from '../../kinds/package/by-name.ts';
 import { Ledger } from '../../kinds/package/ledger.ts';
-import { settingFault } from '../../kinds/package/settings.ts';
+import { isSecretField, settingFault } from '../../kinds/package/settings.ts';
 import { SecretValues } from '../../release/secret-values.ts';
 import type { SettingDefinition } from '../../source/catalog/definition.ts';
 import type { ChartStore } from '../../source/types.ts';
@@ -33,6 +33,11 @@ export function referenceFrom(namespace: string, { name, reference, location, ..
   throw new DavitError('reference-not-found', `the Catalog ${shelf.namespace}/${name} serves only its own namespace`, {
     hint: `Install into ${shelf.namespace}, or apply the Catalog in ${namespace} too.`,
   });
+}
+
+/** As paths in the settings. */
+export function secretFieldsIn(fields: Record<string, SettingDefinition>): string[][] {
+  return Object.entries(fields).flatMap((field) => (isSecretField(...field) ? [[field[0]]] : []));
 }
 
 /** The plan would refuse the same, but not field by field. */
@@ -68,7 +73,9 @@ export async function prepareInstall(scope: Scope, install: Install, shelf: Shel
 
   const catalog = await shelves.open(shelf);
   const version = await chooseVersion(catalog, { name: entry, asked: spec.version ?? record?.version });
-  checkForm((await catalog.definition(entry, version)).valueDefinitions, install.settings, [
+  const { valueDefinitions } = await catalog.definition(entry, version);
+  secrets.addValues(spec.settings, secretFieldsIn(valueDefinitions));
+  checkForm(valueDefinitions, install.settings, [
     ...Object.keys(spec.settings),
     ...spec.settingsFrom.map((source) => source.name),
   ]);

@@ -22,7 +22,7 @@ import type { Target } from '../api.ts';
 import { appDataEffect } from './app.ts';
 import { dataEffect, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 
-const patienceMs = 10 * 60_000;
+export const patienceMs = 10 * 60_000;
 /** A chart source that does not answer must not keep a resource from being resumed. */
 const forecastMs = 30_000;
 

@@ -1,7 +1,7 @@
 import type { AppRecord, AppState } from '../../kinds/app/record.ts';
 import { summaryOf } from '../../kinds/app/status.ts';
 import { shellWord } from '../../sandbox/shell-word.ts';
-import type { Entrance, Row } from '../api.ts';
+import type { ActionName, Entrance, Row } from '../api.ts';
 import { isWebAddress } from '../catalogs.ts';
 import { chainGraph, type Releases } from './graphs.ts';
 import { releaseId, targetOf } from './release-rows.ts';
@@ -31,6 +31,13 @@ function verdictOf(kept: Kept<AppRecord>, { state, current, stop, message }: App
   return { health: 'failed', status: 'Interrupted', message: message ?? `Its run stopped while ${state}.` };
 }
 
+function actionsOf({ state, current, previous, attempt }: AppRecord): ActionName[] {
+  if (attempt) return ['cancel', 'uninstall'];
+  if (!current || state === 'uninstalling') return ['uninstall'];
+  const brake = state === 'stopped' || state === 'resuming' ? 'start' : 'stop';
+  return previous ? [brake, 'rollback', 'uninstall'] : [brake, 'uninstall'];
+}
+
 /** Undefined for an App that has left only data. */
 export function appRow(kept: Kept<AppRecord>, record: AppRecord, releases: Releases): Row | undefined {
   const { name, namespace, app, title, owner, version, state, ...summary } = summaryOf(record);
@@ -49,6 +56,6 @@ export function appRow(kept: Kept<AppRecord>, record: AppRecord, releases: Relea
     entrances,
     releases: chain.map(releaseId),
     graph: chainGraph(chain, releases),
-    actions: record.previous && record.current && !record.attempt ? ['rollback', 'uninstall'] : ['uninstall'],
+    actions: actionsOf(record),
   };
 }

@@ -68,12 +68,13 @@ function phaseByRecord(
 
 function releaseNode(release: ReleaseRef, releases: Releases): Omit<GraphNode, 'dependsOn'> {
   const row = releases.rows.get(releaseId(release));
-  const absence = releases.isInView(release) ? 'not installed' : `in the namespace ${release.namespace}`;
+  const isInView = releases.isInView(release);
+  const absence = isInView ? 'not installed' : `in the namespace ${release.namespace}`;
   return {
     id: releaseId(release),
     label: release.name,
     type: 'release',
-    state: row ? statesOfHealth[row.health] : 'pending',
+    state: row ? statesOfHealth[row.health] : isInView ? 'pending' : 'unknown',
     detail: row && row.health !== 'off' ? `revision ${row.revision}` : absence,
     message: row?.message,
     target: row && targetOf(row.kind, row),

@@ -5,6 +5,7 @@ import type { Cluster, LiveEvent, Row } from '../api.ts';
 import type { Context } from '../context.ts';
 import { problemOf } from '../problems.ts';
 import type { ReleaseReader } from '../release/reader.ts';
+import { Absences } from './absences.ts';
 import { idOf, RecordInsides, releaseRow } from './release-rows.ts';
 import { resourceRows } from './resource-rows.ts';
 import { Sources } from './sources.ts';
@@ -21,6 +22,7 @@ export class Overview {
   readonly isWhole: Promise<void>;
   readonly #context: Context;
   readonly #insides: RecordInsides;
+  readonly #absences: Absences;
   readonly #tell: (event: LiveEvent) => void;
   readonly #identity: Pick<Cluster, 'context' | 'user' | 'kubeVersion'>;
   #rows = new Map<string, { row: Row; json: string }>();
@@ -43,6 +45,7 @@ export class Overview {
     this.#identity = { context: contextName };
     this.sources = new Sources(context, () => this.#changed());
     this.#insides = new RecordInsides(context, reader, () => this.#changed());
+    this.#absences = new Absences(context, this.sources.present, () => this.#changed());
   }
 
   /** Rejects if the cluster cannot be reached. */
@@ -106,7 +109,9 @@ export class Overview {
     const heads = this.sources.heads();
     const ailing = this.sources.ailments.flatMap(({ items }) => [...items.values()]);
     const ailments = new Map(ailing.map(({ release, message }) => [release, message]));
-    const releases = [...heads].map(([key, head]) => releaseRow(head, this.#insides.of(head), ailments.get(key)));
+    const releases = [...heads].map(([key, head]) =>
+      releaseRow(head, this.#insides.of(head), ailments.get(key) ?? this.#absences.of(head)),
+    );
     const resources = resourceRows(this.sources, {
       heads,
       rows: new Map(releases.map((row) => [row.id, row])),
@@ -117,7 +122,7 @@ export class Overview {
     );
     for (const row of releases)
       if (row.manager && (row.manager.kind === 'App' || kept.has(idOf(row.manager)))) row.actions = [];
-    if (isWhole) this.#insides.catchUp(heads);
+    if (isWhole && this.#insides.catchUp(heads)) this.#absences.catchUp([...heads.values()]);
     return [...releases, ...resources];
   }
 

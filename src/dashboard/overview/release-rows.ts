@@ -47,10 +47,11 @@ export class RecordInsides {
     return known && this.#isKnown(head) ? known : { chart: known?.chart };
   }
 
-  catchUp(heads: ReadonlyMap<string, Revision>): void {
+  /** Tells whether it has caught up already. */
+  catchUp(heads: ReadonlyMap<string, Revision>): boolean {
     for (const key of this.#known.keys()) if (!heads.has(key)) this.#known.delete(key);
     const wanted = [...heads.values()].filter((head) => !this.#isKnown(head));
-    if (wanted.length === 0 || performance.now() < this.#notBefore) return;
+    if (wanted.length === 0 || performance.now() < this.#notBefore) return wanted.length === 0;
     this.#notBefore = Number.POSITIVE_INFINITY;
     void this.#read(wanted)
       .then(
@@ -61,6 +62,7 @@ export class RecordInsides {
         this.#notBefore = notBefore;
         this.#onChange();
       });
+    return false;
   }
 
   #isKnown(head: Revision): boolean {

@@ -153,6 +153,8 @@ function controlledRow(object: KubeObject, kept: Row | undefined, releases: Rele
   const ids = kept?.releases ?? (mapsAt(object, 'status', 'releases') as unknown as ReleaseRef[]).map(releaseId);
   const only = ids.length === 1 ? releases.rows.get(ids[0] ?? '') : undefined;
   const actions: ActionName[] = isSuspended ? ['resume'] : ['reconcile', 'suspend'];
+  if (!deletionTimestamp)
+    actions.push(...(kept?.actions.filter((one) => ['stop', 'start', 'cancel'].includes(one)) ?? []));
   if (isSuspended && kept?.actions.includes('rollback')) actions.push('rollback');
   if (!isSuspended && !deletionTimestamp) actions.push('uninstall');
   const row: Row = {

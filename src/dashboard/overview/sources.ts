@@ -16,6 +16,8 @@ import type { Place } from '../api.ts';
 import type { Context } from '../context.ts';
 import { Watched } from './watched.ts';
 
+const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet'];
+
 /** What Davit keeps in a Secret for one resource. */
 export interface Kept<T> extends Place {
   /** `stack`, or the sort of a stored document, such as `package`. */
@@ -74,6 +76,8 @@ export class Sources {
   readonly documents: Watched<Kept<unknown>>[];
   readonly resources: Map<string, Watched<KubeObject>>;
   readonly ailments: Watched<Ailment>[];
+  /** By kind, the names of the objects without which a release serves nothing. */
+  readonly present: ReadonlyMap<string, Watched<true>>;
   /** The overview is whole once these have listed. */
   readonly essential: Watched<unknown>[];
   readonly #later: Watched<unknown>[];
@@ -97,8 +101,16 @@ export class Sources {
     const shared = watch(secrets(storesLabel, sharedNamespace), documentIn);
     this.documents = [shared, documents];
     this.resources = new Map(resourceKinds.map(({ kind }) => [kind, watch({ apiVersion, kind }, (object) => object)]));
-    this.ailments = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) =>
+    this.ailments = workloadKinds.map((kind) =>
       watch({ apiVersion: 'apps/v1', kind, labelSelector: 'app.kubernetes.io/managed-by=Helm' }, ailmentIn),
+    );
+    // An object that has lost Helm's label still exists, so these select on none.
+    const vital = [
+      ...workloadKinds.map((kind) => ({ apiVersion: 'apps/v1', kind })),
+      { apiVersion: 'v1', kind: 'Service' },
+    ];
+    this.present = new Map(
+      vital.map((type) => [type.kind, watch({ ...type, metadataOnly: true }, () => true as const)]),
     );
     const definitions = watch(
       { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadataOnly: true },
@@ -107,7 +119,7 @@ export class Sources {
       },
     );
     this.essential = [this.records, this.journals, documents, ...this.resources.values()];
-    this.#later = [...this.ailments, shared, this.superseded, definitions];
+    this.#later = [...this.ailments, ...this.present.values(), shared, this.superseded, definitions];
   }
 
   start(): void {

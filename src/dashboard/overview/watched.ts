@@ -17,8 +17,8 @@ export class Watched<T> {
   failure: unknown;
   /** Set if only this namespace is watched. */
   namespace: string | undefined;
+  readonly selection: Selection;
   readonly #context: Context;
-  readonly #selection: Selection;
   readonly #reduce: (object: KubeObject) => T | undefined;
   readonly #onChange: () => void;
   #pauseMs = longestPauseMs;
@@ -32,7 +32,7 @@ export class Watched<T> {
     onChange: () => void,
   ) {
     this.#context = context;
-    this.#selection = selection;
+    this.selection = selection;
     this.#reduce = reduce;
     this.#onChange = onChange;
   }
@@ -40,7 +40,7 @@ export class Watched<T> {
   /** Goes on until the dashboard stops, since a kind may be installed, a right granted or a login renewed. */
   async run(): Promise<void> {
     const { kube, signal, onlyNamespace } = this.#context;
-    const wanted = this.#selection.namespace ?? onlyNamespace;
+    const wanted = this.selection.namespace ?? onlyNamespace;
     signal.addEventListener('abort', () => this.#woken.abort());
     while (!signal.aborted) {
       let ending = await this.#watch(wanted);
@@ -69,7 +69,7 @@ export class Watched<T> {
     const { kube, signal } = this.#context;
     let hasListed = false;
     const watching = kube.watch(
-      { ...this.#selection, namespace },
+      { ...this.selection, namespace },
       {
         signal,
         listsFromCache: true,

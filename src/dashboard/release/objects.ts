@@ -1,6 +1,6 @@
 // A release's live objects: their health, the causes of a failure, and drift.
 import { DavitError } from '../../base/error.ts';
-import { textAt } from '../../base/json.ts';
+import { type Json, textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { type LiveObject, readLiveObjects } from '../../release/inspect-objects.ts';
@@ -14,6 +14,7 @@ import type { SecretValues } from '../../release/secret-values.ts';
 import type { Cause, Drift, ObjectHealth, ReleaseObjects } from '../api.ts';
 import { type Context, inSession } from '../context.ts';
 import { problemOf } from '../problems.ts';
+import { asSecret, passwordsInTheOpen } from './credentials.ts';
 import { shownObjects } from './plans.ts';
 import type { OpenRelease } from './reader.ts';
 import { revisionIn } from './revisions.ts';
@@ -89,6 +90,8 @@ export async function releaseObjects(
     rulesOf(context, head, signal),
   ]);
   for (const { object } of objects) secrets.addObject(object);
+  // A pod may have been given a password by hand, and then log it.
+  secrets.addObject(asSecret(passwordsInTheOpen(objects.flatMap(podsBehind).map(({ spec }) => spec as Json))));
   const present = hooks.filter(({ object }) => typeof object !== 'string');
   const judged = [...present, ...objects].map((live) => ({ live, health: healthOf(live, rules) }));
   const unwell = ['failed', 'progressing', 'missing'].flatMap((state) =>

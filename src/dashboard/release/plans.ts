@@ -2,15 +2,31 @@
 import type { Json } from '../../base/json.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
 import type * as core from '../../release/plan.ts';
-import type { SecretValues } from '../../release/secret-values.ts';
+import { SecretValues } from '../../release/secret-values.ts';
 import type { ObjectPlan, ReleasePlan } from '../api.ts';
+import { asSecret, passwordsInTheOpen } from './credentials.ts';
+
+/** A live value, or one of a chart that is not installed yet, is in no record. */
+function passwordsOf(objects: readonly core.ObjectPlan[]): SecretValues {
+  const passwords = objects.flatMap(({ ref, fields = [], object }) => {
+    if (ref.kind === 'CustomResourceDefinition') return [];
+    const changed = fields.flatMap(({ path, before = null, after = null }) =>
+      passwordsInTheOpen([before, after], /([^.["\]]+)"?\]?(\.value)?$/.exec(path)?.[1]),
+    );
+    return [...changed, ...passwordsInTheOpen(object ?? null)];
+  });
+  const secrets = new SecretValues(objects.map(({ ref }) => ref.name));
+  secrets.addObject(asSecret(passwords));
+  return secrets;
+}
 
 export function shownObjects(
   objects: readonly core.ObjectPlan[],
   secrets: Pick<SecretValues, 'mask' | 'maskJson'>,
 ): ObjectPlan[] {
-  const shown = (value: Json | undefined): Json | undefined =>
-    value === undefined ? undefined : secrets.maskJson(value);
+  const own = passwordsOf(objects);
+  const mask = (value: Json): Json => own.maskJson(secrets.maskJson(value));
+  const shown = (value: Json | undefined): Json | undefined => (value === undefined ? undefined : mask(value));
   return objects.map(({ ref, action, reason, unchecked, fields, object }) => ({
     ref,
     action,
@@ -22,7 +38,7 @@ export function shownObjects(
       after: shown(after),
       owner,
     })),
-    manifest: object && writeYaml(secrets.maskJson(object)),
+    manifest: object && writeYaml(mask(object)),
   }));
 }
 

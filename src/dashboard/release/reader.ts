@@ -1,23 +1,18 @@
 // Reads a release together with all that must be masked in it.
-import { isObject, type JsonObject, textAt } from '../../base/json.ts';
+import { type JsonObject, textAt } from '../../base/json.ts';
 import { Ledger } from '../../kinds/package/ledger.ts';
 import { isSecretSetting } from '../../kinds/package/settings.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { type HistoryEntry, readHistory } from '../../release/inspect.ts';
-import { manifestObjects, secretsOf } from '../../release/inspect-secrets.ts';
+import { objectsIn, secretsOf } from '../../release/inspect-secrets.ts';
 import { secretsOf as secretsUsedBy } from '../../release/objects/kept-data.ts';
 import { recordType } from '../../release/records/secret.ts';
-import {
-  isSecretKey,
-  isSecretObject,
-  looksLikeCredential,
-  passwordsIn,
-  type SecretValues,
-} from '../../release/secret-values.ts';
+import { isSecretObject, type SecretValues } from '../../release/secret-values.ts';
 import { type Manager, releaseKey } from '../../release/types.ts';
 import type { Place } from '../api.ts';
 import { type Context, inSession } from '../context.ts';
+import { asSecret, credentialLikeIn, credentialsIn, passwordsInTheOpen } from './credentials.ts';
 
 /** A page asks several things of one release at once, and again while it is open. */
 const releasesKept = 8;
@@ -30,8 +25,10 @@ export interface OpenRelease {
 }
 
 interface Recorded extends OpenRelease {
-  /** The names of the Secrets that it makes, or that its pods read. */
+  /** The names of the Secrets that any revision makes, or that its pods read. */
   usedSecrets: Set<string>;
+  /** The user's values that could be credentials. */
+  given: Set<string>;
 }
 
 /** Teaches the settings whose names say that they are secret. */
@@ -40,17 +37,6 @@ export function addSettings(secrets: SecretValues, settings: JsonObject): void {
     settings,
     Object.keys(settings).flatMap((name) => (isSecretSetting(name) ? [[name]] : [])),
   );
-}
-
-/** Another's Secret also holds users, hosts and words, and hiding those would blot out the page. */
-function credentialsIn(secret: KubeObject): object {
-  const credentials = Object.entries(isObject(secret.data) ? secret.data : {}).flatMap(([key, encoded]) => {
-    const content = Buffer.from(encoded as string, 'base64').toString();
-    return isSecretKey(key) || key.endsWith('.key') || looksLikeCredential(content.trim())
-      ? content
-      : passwordsIn(content);
-  });
-  return { apiVersion: 'v1', kind: 'Secret', stringData: { credentials } };
 }
 
 export class ReleaseReader {
@@ -66,13 +52,13 @@ export class ReleaseReader {
       this.#recorded({ name, namespace }),
       this.#secretsIn(namespace, signal),
     ]);
-    const { history, usedSecrets } = recorded;
+    const { history, usedSecrets, given } = recorded;
     const { record, state } = history.at(-1) as HistoryEntry;
     if (record && record.namespace !== namespace) around.push(...(await this.#secretsIn(record.namespace, signal)));
     const secrets = recorded.secrets.copy();
     // Helm does not record what a chart looked up, and an operator may have filled a Secret in since.
     for (const secret of around)
-      secrets.addObject(usedSecrets.has(secret.metadata.name) ? secret : credentialsIn(secret));
+      secrets.addObject(usedSecrets.has(secret.metadata.name) ? secret : asSecret(credentialsIn(secret, given)));
     if (state.manager?.kind === 'Package') addSettings(secrets, await this.#settingsOf(state.manager, signal));
     return { history, secrets };
   }
@@ -117,12 +103,14 @@ export class ReleaseReader {
     const loaded = history.flatMap((entry) => (entry.record ? entry : []));
     const secrets = await secretsOf(loaded, kube);
     for (const { record } of loaded) secrets.addValues(record.chart.values ?? {});
-    const { manifest = '', hooks = [] } = loaded.at(-1)?.record ?? {};
-    const objects = [manifest, ...(hooks ?? []).map((hook) => hook.manifest)].flatMap(manifestObjects);
+    const objects = loaded.flatMap(({ record }) => [record, ...(record.hooks ?? [])].flatMap(objectsIn));
+    const open = objects.filter((object) => !isSecretObject(object) && object.kind !== 'CustomResourceDefinition');
+    secrets.addObject(asSecret(passwordsInTheOpen(open)));
     const namesIn = (object: JsonObject): string[] =>
       isSecretObject(object)
         ? [textAt(object, 'metadata', 'name') ?? '']
         : secretsUsedBy({ metadata: {}, ...object } as KubeObject).map((key) => key.slice(key.lastIndexOf('/') + 1));
-    return { history, secrets, usedSecrets: new Set(objects.flatMap(namesIn)) };
+    const given = credentialLikeIn(loaded.map(({ record }) => record.config ?? {}));
+    return { history, secrets, usedSecrets: new Set(objects.flatMap(namesIn)), given };
   }
 }

@@ -1,16 +1,17 @@
 import { structuredPatch } from 'diff';
 import { DavitError } from '../../base/error.ts';
-import { isObject, type Json, type JsonObject, textAt } from '../../base/json.ts';
+import { type Json, type JsonObject, textAt } from '../../base/json.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
 import type { HistoryEntry } from '../../release/inspect.ts';
-import { blankSecrets, isStockDescription, manifestObjects, maskRecord } from '../../release/inspect-secrets.ts';
+import { blankSecrets, isStockDescription, maskRecord, objectsIn } from '../../release/inspect-secrets.ts';
 import { computedValues } from '../../release/inspect-values.ts';
 import { isEqual } from '../../release/objects/compare.ts';
 import type { LoadedRevision, ReleaseRecord } from '../../release/records/record.ts';
-import { isSecretKey, maskText, type SecretValues } from '../../release/secret-values.ts';
+import type { SecretValues } from '../../release/secret-values.ts';
 import { releaseKey } from '../../release/types.ts';
 import type { DiffSection, ReleaseDetail, RevisionDetail, RevisionDiff, RevisionSummary } from '../api.ts';
 import { targetOf } from '../overview/release-rows.ts';
+import { blankSecretKeys } from './credentials.ts';
 import type { OpenRelease } from './reader.ts';
 
 /** Finding the shortest diff of two long texts that share little takes minutes. */
@@ -51,18 +52,6 @@ export function revisionIn({ history }: OpenRelease, version = history.at(-1)?.v
       hint: `It has ${history.map((one) => one.version).join(', ')}.`,
     },
   );
-}
-
-/** Hides by its key a password that is too short to be searched for, or that is the same as a name. */
-function blankSecretKeys(value: Json, key = ''): Json {
-  if (Array.isArray(value)) return value.map((item) => blankSecretKeys(item, key));
-  if (isObject(value)) {
-    const labelOf = (field: string): string => (field === 'value' ? (textAt(value, 'name') ?? field) : field);
-    return Object.fromEntries(
-      Object.entries(value).map(([field, item]) => [field, blankSecretKeys(item, labelOf(field))]),
-    );
-  }
-  return isSecretKey(key) && value !== null && value !== '' && typeof value !== 'boolean' ? maskText : value;
 }
 
 function valuesText(values: JsonObject | undefined): string {
@@ -111,8 +100,8 @@ function partsOf(revision: LoadedRevision, secrets: SecretValues): Map<string, P
     ['Values', { content: record.config ?? {}, text: () => valuesText(shown.config) }],
     ['Notes', { content: record.info.notes ?? '', text: () => shown.info.notes ?? '' }],
   ]);
-  const add = (manifest: string, suffix: string): void => {
-    for (const object of manifestObjects(manifest).filter(({ items }) => !Array.isArray(items))) {
+  const add = (objects: readonly JsonObject[], suffix: string): void => {
+    for (const object of objects.filter(({ items }) => !Array.isArray(items))) {
       const namespace = textAt(object, 'metadata', 'namespace');
       const place = namespace && namespace !== record.namespace ? `${namespace}/` : '';
       const title = `${textAt(object, 'kind')} ${place}${textAt(object, 'metadata', 'name') ?? ''}${suffix}`;
@@ -121,8 +110,8 @@ function partsOf(revision: LoadedRevision, secrets: SecretValues): Map<string, P
       parts.set(unique, { content: object, text: () => writeYaml(secrets.maskJson(blankSecrets(object))) });
     }
   };
-  add(record.manifest ?? '', '');
-  for (const { manifest } of record.hooks ?? []) add(manifest, ' (hook)');
+  add(objectsIn(record), '');
+  for (const hook of record.hooks ?? []) add(objectsIn(hook), ' (hook)');
   return parts;
 }
 

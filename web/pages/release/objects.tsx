@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
 import type { Cause, ObjectHealth } from '../../../src/dashboard/api.ts';
 import { useReply } from '../../data/client.ts';
 import { Icon } from '../../ui/icon.tsx';
@@ -105,8 +106,11 @@ function ObjectTable({ objects, home }: { objects: ObjectHealth[]; home: string 
   );
 }
 
-export function ObjectsTab({ place, history, row, stamp }: TabProps): JSX.Element {
+export function ObjectsTab({ place, history, row, stamp, onHealth }: TabProps): JSX.Element {
   const asked = useReply('GET /api/release/objects', place, { stamp: `${stamp} ${row?.health}`, everyMs: 3000 });
+  useLayoutEffect(() => {
+    if (asked.data) onHealth(!asked.data.objects.some(({ state }) => state === 'failed' || state === 'missing'));
+  }, [asked.data]);
   const [newest, previous] = history;
   const isUndone = previous?.status === 'failed' && newest!.description.startsWith('Rollback');
   return (

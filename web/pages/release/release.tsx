@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import type { ReleaseDetail, Row, Target } from '../../../src/dashboard/api.ts';
 import { useReply } from '../../data/client.ts';
 import { idOf, live } from '../../data/live.ts';
@@ -48,10 +49,15 @@ export function ReleasePage({ target, tab, query }: ReleasePageProps): JSX.Eleme
   const place = { namespace: target.namespace, name: target.name };
   const stamp = `${row?.revision} ${row?.status} ${link === 'lost'}`;
   const detail = useReply('GET /api/release', place, { stamp });
+  // A row knows only of workloads and Services, and the list of objects knows of all.
+  const [unwellAt, setUnwellAt] = useState<string>();
+  const heading: Row | undefined =
+    row?.health === 'healthy' && unwellAt === stamp ? { ...row, health: 'degraded' } : row;
+  const onHealth = (isWell: boolean): void => setUnwellAt(isWell ? undefined : stamp);
   const shown = tabs.find(({ path }) => path === tab) ?? tabs[0]!;
   return (
     <>
-      <TargetHeading target={target} row={row} />
+      <TargetHeading target={target} row={heading} />
       {detail.problem?.code === 'release-not-found' ? (
         <Absent target={target} />
       ) : (
@@ -66,7 +72,14 @@ export function ReleasePage({ target, tab, query }: ReleasePageProps): JSX.Eleme
                   </a>
                 ))}
               </nav>
-              <shown.Content place={place} history={release.history} row={row} stamp={stamp} query={query} />
+              <shown.Content
+                place={place}
+                history={release.history}
+                row={row}
+                stamp={stamp}
+                query={query}
+                onHealth={onHealth}
+              />
             </>
           )}
         </Answer>

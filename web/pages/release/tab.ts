@@ -9,6 +9,8 @@ export interface TabProps {
   /** Changes when the release does. */
   stamp: string;
   query: URLSearchParams;
+  /** Tells the heading what the objects have shown. */
+  onHealth: (isWell: boolean) => void;
 }
 
 /** The revision that a part of the URL names, if the history still has it. */
