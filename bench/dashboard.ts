@@ -4,17 +4,17 @@ import type { Browser, Page } from 'playwright-core';
 import { launchBrowser } from '../test/support/browser.ts';
 import { seedRecords } from './list.ts';
 import { units } from './objects.ts';
-import { counted, type Measured, type SuiteOptions, seconds, type Table } from './support/figures.ts';
+import { counted, type Figure, type Measured, type SuiteOptions, seconds, type Table } from './support/figures.ts';
 import { Samples } from './support/timing.ts';
-import { secondsOf, type Workbench, withWorkbench } from './support/workbench.ts';
+import { secondsOf, usageIn, type Workbench, withWorkbench } from './support/workbench.ts';
 
 const targetSeconds = 2;
 
-/** Starts `davit ui` and opens its address in a tab with nothing cached. `work` is given the time at which it was started. */
+/** Starts `davit ui` and opens its address in a tab with nothing cached. `work` is given its start, and a reading of its CPU time. */
 async function inDashboard(
   bench: Workbench,
   browser: Browser,
-  work: (page: Page, startedAt: number) => Promise<void>,
+  work: (page: Page, startedAt: number, cpuSeconds: () => number) => Promise<void>,
 ): Promise<void> {
   const page = await browser.newPage();
   const startedAt = performance.now();
@@ -23,7 +23,7 @@ async function inDashboard(
     await Promise.race([once(ui.child.stdout, 'data'), ui.result]);
     assert.match(ui.output.stdout, /^http:/, ui.output.stderr);
     await page.goto(ui.output.stdout.trim(), { waitUntil: 'commit' });
-    await work(page, startedAt);
+    await work(page, startedAt, () => usageIn(`/proc/${ui.child.pid}`).cpuSeconds);
   } finally {
     await page.close();
     ui.child.kill('SIGINT');
@@ -41,14 +41,21 @@ async function shown(page: Page, selector: string, text = ''): Promise<void> {
   })`);
 }
 
+function figuresOf(samples: Samples, name: string): Figure[] {
+  return [name, `${name} CPU`].map((one) => seconds(samples.median(one)));
+}
+
 async function timeOverview(bench: Workbench, browser: Browser, count: number, rounds: number): Promise<Table> {
   await seedRecords(bench, count);
   const samples = new Samples();
   // The first run of a command on a machine also writes its code cache.
   for (let round = 0; round <= rounds; round++) {
-    await inDashboard(bench, browser, async (page, startedAt) => {
-      const note = (name: string): void =>
-        samples.add(round === 0 ? 'first' : name, (performance.now() - startedAt) / 1000);
+    await inDashboard(bench, browser, async (page, startedAt, cpuSeconds) => {
+      const note = (name: string): void => {
+        if (round === 0) return;
+        samples.add(name, (performance.now() - startedAt) / 1000);
+        samples.add(`${name} CPU`, cpuSeconds());
+      };
       await shown(page, '[role=status].count', `${counted(count)} items`);
       await shown(page, 'table.rows tbody tr');
       note('usable');
@@ -63,11 +70,20 @@ async function timeOverview(bench: Workbench, browser: Browser, count: number, r
   }
   const usable = samples.median('usable');
   return {
-    header: [`The overview, ${counted(count)} releases of 5 revisions`, 'Time', `Under ${targetSeconds} s`],
+    header: [
+      `The overview, ${counted(count)} releases of 5 revisions`,
+      'Time',
+      "Davit's CPU",
+      `Under ${targetSeconds} s`,
+    ],
     rows: [
-      ['From `davit ui` until every release is listed', seconds(usable), usable < targetSeconds ? 'yes' : 'NO'],
-      ['Until their charts are shown too', seconds(samples.median('charts')), ''],
-      ['A search', seconds(samples.median('search')), ''],
+      [
+        'From `davit ui` until every release is listed',
+        ...figuresOf(samples, 'usable'),
+        usable < targetSeconds ? 'yes' : 'NO',
+      ],
+      ['Until their charts are shown too', ...figuresOf(samples, 'charts'), ''],
+      ['A search', seconds(samples.median('search')), '', ''],
     ],
   };
 }
@@ -95,20 +111,22 @@ async function timeRelease(bench: Workbench, browser: Browser, count: number, ro
   } as const;
   const samples = new Samples();
   for (let round = 0; round < rounds; round++) {
-    await inDashboard(bench, browser, async (page) => {
+    await inDashboard(bench, browser, async (page, _, cpuSeconds) => {
       await shown(page, 'table.rows tbody tr', 'many');
       for (const [title, [tab, selector, text]] of Object.entries(tabs)) {
         const open = async (): Promise<void> => {
           await page.evaluate(`location.hash = '#/helm/default/many${tab}'`);
           await shown(page, selector, text);
         };
+        const before = cpuSeconds();
         samples.add(title, await secondsOf(open));
+        samples.add(`${title} CPU`, cpuSeconds() - before);
       }
     });
   }
   return {
-    header: [`The page of a release of ${counted(count)} objects`, 'Time'],
-    rows: Object.keys(tabs).map((title) => [title, seconds(samples.median(title))]),
+    header: [`The page of a release of ${counted(count)} objects`, 'Time', "Davit's CPU"],
+    rows: Object.keys(tabs).map((title) => [title, ...figuresOf(samples, title)]),
   };
 }
 
