@@ -3651,6 +3651,96 @@ spec:
                   Default: a GPU mode that fits, else `cpu`.'
                 minLength: 1
                 type: string
+              catalog:
+                description: 'The catalogue of `entry`. Set `name`, `url` or `path`.
+                  Default: the namespace''s default Catalog.'
+                properties:
+                  auth:
+                    description: Credentials one by one, for Secrets with other keys.
+                      They win over `secretRef`.
+                    properties:
+                      password:
+                        description: The password. Set `value`, or `secret` and `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                      token:
+                        description: A bearer token. Set `value`, or `secret` and
+                          `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                      username:
+                        description: The user, for basic authentication. Set `value`,
+                          or `secret` and `key`.
+                        properties:
+                          key:
+                            description: The key of that Secret.
+                            minLength: 1
+                            type: string
+                          secret:
+                            description: A Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          value:
+                            description: The text itself.
+                            minLength: 1
+                            type: string
+                        type: object
+                    type: object
+                  name:
+                    description: A Catalog in the resource's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  path:
+                    description: A folder that holds one, relative to the resource
+                      file.
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: A Secret in the resource's namespace with credentials,
+                      under the same keys as for a chart.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The address of a Glasskube repository, a Helm repository,
+                      or a git repository of Olares apps, as in `https://…/apps.git#main`.
+                    minLength: 1
+                    type: string
+                type: object
               chart:
                 description: A chart with an `OlaresManifest.yaml`. Set one of `path`,
                   `repository`, `url` and `git`.
@@ -3788,6 +3878,11 @@ spec:
                     - report
                     type: string
                 type: object
+              entry:
+                description: An app of a catalogue, in place of `chart`.
+                maxLength: 253
+                pattern: ^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*$
+                type: string
               env:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
@@ -3925,7 +4020,6 @@ spec:
                 type: boolean
             required:
             - owner
-            - chart
             type: object
           status:
             default:
