@@ -27,7 +27,7 @@ export interface ControlPlaneOptions extends ResolveOptions {
 const etcdSocket = 'etcd:0';
 const etcdPeerSocket = 'etcd-peer:0';
 
-function goCommand(file: string, flags: Flags, path: string | undefined): CommandLine {
+export function goCommand(file: string, flags: Flags, path: string | undefined): CommandLine {
   return {
     file,
     args: Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
