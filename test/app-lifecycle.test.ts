@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { listApps, plan } from '../src/index.ts';
 import { AppTrial, claim, failingHook, misbehaving, pairChart, trialChart } from './support/app-trials.ts';
+import { under } from './support/chart-builder.ts';
 import { davit, home, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
 import { openProxy } from './support/releases.ts';
 
@@ -204,6 +205,63 @@ describe.concurrent('an App', () => {
     const whole = { ...server, spec: { ...server.spec, deleteShared: true } };
     await succeed(davit(['delete', ...trial.file(whole, client)]));
     expect(await hasServer()).toBe(false);
+  });
+
+  it('deletes no data that an App of another namespace, or another administrator, has taken up', async () => {
+    const first = new AppTrial();
+    const moved = new AppTrial(undefined, first.owner);
+    const filed = trialChart({ permission: { appData: true } });
+    const purge = (name) => succeed(davit(['app', 'uninstall', name, '-n', first.home, '--delete-data']));
+    const name = uniqueName('llm').replace('-', '');
+    const server = trialChart({ name, options: { shared: true } });
+    const template = { metadata: { labels: { db: 'db' } }, spec: { containers: [{ name: 'db', image: 'db:1' }] } };
+    const spec = { selector: { matchLabels: { db: 'db' } }, template, volumeClaimTemplates: [claim('data')] };
+    const values = { extra: [{ apiVersion: 'apps/v1', kind: 'StatefulSet', metadata: { name: 'db' }, spec }] };
+    first.platform = { admins: [first.owner, 'bob'] };
+    const file = first.file(first.app({}, filed), first.app({ values }, server, 'server'));
+    await succeed(davit(['apply', ...file]));
+    await expect(moved.converge({}, filed)).rejects.toThrow(first.home);
+    await succeed(davit(['app', 'uninstall', 'notes', '-n', first.home]));
+    await succeed(davit(['app', 'uninstall', 'server', '-n', first.home]));
+    await Promise.all([moved.converge({}, filed), first.converge({ values, owner: 'bob' }, server, 'bobs')]);
+    const [told] = await Promise.all([purge('notes'), purge('server')]);
+    expect(told).toContain(`Kept: its data, which the release ${first.namespace}/notes uses`);
+    const { items } = await kube.list({ ...first.ref('PersistentVolumeClaim'), namespace: `${name}-shared` });
+    expect(items.map(({ metadata }) => [metadata.name, metadata.deletionTimestamp])).toEqual([
+      ['data-db-0', undefined],
+    ]);
+  });
+
+  it("gets neither another's host or kept data, nor a route or a folder that its manifest does not give", async () => {
+    const trial = new AppTrial();
+    trial.platform = { storageRoot: '/s', users: { bob: { zone: `${trial.owner}.example.test` } } };
+    const backend = { service: { name: 'notes', port: { number: 80 } } };
+    const route = { ...trial.ref('Ingress'), metadata: { name: 'own' }, spec: { defaultBackend: backend } };
+    const paths = ['/', '/s/rootfs/userspace/bob/Home', `/s/userdata/Cache/${trial.owner}/../`];
+    const volumes = [...paths, `/s/rootfs/userspace/${trial.owner}/Home`, '/dev/dri'].map((path) => ({
+      hostPath: { path },
+    }));
+    const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'files' }, spec: { volumes } };
+    const { message } = await trial.converge({ values: { extra: [route, pod] } }).catch((error) => error);
+    expect(message).toContain(`the route Ingress ${trial.namespace}/own`);
+    expect([...message.matchAll(/mounts (.*), where/g)].map(([, path]) => path)).toEqual(paths);
+
+    const ports = [{ port: 80, nodePort: 30_080 }];
+    const outward = { type: 'LoadBalancer', externalTrafficPolicy: 'Local', externalIPs: ['192.0.2.1'], ports };
+    await trial.converge({
+      values: { extra: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'idle' }, spec: outward }] },
+    });
+    const { spec } = await trial.get('Service', 'idle');
+    expect([spec.type, spec.externalIPs]).toEqual(['ClusterIP', undefined]);
+    await expect(trial.converge({ owner: 'bob' }, undefined, 'bobs')).rejects.toThrow(`as ${trial.owner}'s notes does`);
+
+    await succeed(trial.command('uninstall'));
+    const squatter = {
+      ...trialChart({ name: 'other', apiVersion: 'v2', spec: { subCharts: [{ name: 'notes' }, { name: 'other' }] } }),
+      ...under('notes', trialChart()),
+      ...under('other', trialChart({ name: 'other' })),
+    };
+    await expect(trial.converge({}, squatter, 'other')).rejects.toThrow(`keeps the data of ${trial.owner}'s notes`);
   });
 
   it('refuses to change its owner, or to double another App', async () => {

@@ -1,9 +1,10 @@
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { Agent, get } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { refOf } from '../../src/kube/refs.ts';
-import { appFiles, entrance, platformOf } from '../support/access.ts';
+import { appFiles, deploymentOf, entrance, platformOf } from '../support/access.ts';
 import { davit, eventually, startDavit, succeed, writeFolder } from '../support/cluster.ts';
 import { imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
@@ -195,6 +196,31 @@ describe('behind Traefik', () => {
     expect(statuses).toContain(401);
     expect(statuses).not.toContain(200);
   });
+});
+
+test('an app that runs as uid 1000 can write to its folders, which outlive it until its data is deleted', async () => {
+  const storageRoot = writeFolder();
+  const template = deploymentOf('diary', {
+    image: imageNames.busybox,
+    command: ['sh', '-c', 'id -u > /data/entry && exec sleep 3600'],
+    readinessProbe: { exec: { command: ['test', '-s', '/data/entry'] }, periodSeconds: 1 },
+    volumeMounts: [{ name: 'data', mountPath: '/data' }],
+  });
+  const volumes = [{ name: 'data', hostPath: { path: '{{ .Values.userspace.appData }}/a/b', type: 'Directory' } }];
+  Object.assign(template.spec.template.spec, { volumes, terminationGracePeriodSeconds: 0 });
+  const manifest = { permission: { appData: true }, spec: { runAsUser: true } };
+  const folder = writeFolder({
+    ...appFiles('diary', { manifest }),
+    'chart/templates/workload.yaml': JSON.stringify(template),
+    'platform.yaml': JSON.stringify(platformOf({ storageRoot, storageImage: imageNames.busybox })),
+  });
+  const command = (...words) => succeed(davit(words, { kubeconfig: node.kubeconfig }));
+  const data = `${storageRoot}/rootfs/userspace/alice/Data`;
+  await command('apply', '-f', `${folder}/platform.yaml`, '-f', `${folder}/app.yaml`);
+  await command('app', 'uninstall', 'diary', '-n', 'apps');
+  expect(readFileSync(`${data}/diary/a/b/entry`, 'utf8')).toBe('1000\n');
+  await command('app', 'uninstall', 'diary', '-n', 'apps', '--delete-data');
+  expect(readdirSync(data)).toEqual([]);
 });
 
 test('without a gateway only the public entrance is exposed, and open reaches the other', async () => {

@@ -48,7 +48,7 @@ function serviceOf(name, namespace?) {
 }
 
 /** A workload whose pods the Service `web` selects. */
-function deploymentOf(name, container = {}, namespace?) {
+export function deploymentOf(name, container = {}, namespace?) {
   const labels = { run: 'web' };
   const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app:1', ...container }] } };
   const spec = { selector: { matchLabels: labels }, template };

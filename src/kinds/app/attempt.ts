@@ -1,9 +1,9 @@
-import { DavitError } from '../../base/error.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { objectKey } from '../../kube/refs.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';
 import { Stored } from '../package/stored.ts';
+import { refuseTaken } from './checks/taken.ts';
 import type { Checked } from './provisions.ts';
 import {
   type AppRecord,
@@ -51,24 +51,6 @@ export async function noteUse(app: AppRun): Promise<void> {
   const isServing = async (): Promise<boolean> =>
     (await ailmentsOf(app, attempt.target).catch(() => ['unknown'])).length === 0;
   if (isOld || (await isServing())) attempt.keepsData = true;
-}
-
-/** Refuses an app that another App of the namespace has. Both would own one account and one set of databases. */
-export function refuseTwin(others: readonly AppRecord[], { releases }: Pick<Installation, 'releases'>): void {
-  const keys = new Set(releases.map(releaseKey));
-  for (const other of others) {
-    const taken = liveIn(other)
-      .flatMap((one) => one.releases)
-      .find((release) => keys.has(releaseKey(release)));
-    if (taken)
-      throw new DavitError(
-        'managed-elsewhere',
-        `the App ${other.manager.name} has the release ${releaseKey(taken)} already`,
-        {
-          hint: 'Remove one of the two, or give this one another owner or instance.',
-        },
-      );
-  }
 }
 
 /** Records what the run is about to make. An attempt that an earlier run left open is carried on. */
@@ -125,7 +107,7 @@ export async function beginAttempt(
   if (earlier || action !== 'install') return;
   try {
     // Another process may have made the same checks at the same time.
-    refuseTwin(await app.others(), target);
+    refuseTaken(await app.others(), target);
   } catch (error) {
     Object.assign(record, { attempt: undefined, state: before });
     throw error;

@@ -47,7 +47,6 @@ export interface Confinement {
   app: ReleaseRef;
   platform: string;
   namespaces: readonly string[];
-  hosts: readonly string[];
 }
 
 /** Checks are made before the confined account has rights, so the App's identity makes them, and must not read for it. */
@@ -91,7 +90,7 @@ function excessOf(granted: readonly JsonObject[], held: readonly JsonObject[]): 
 /** Refuses the objects, hooks included, that the confined account could not write. */
 export async function checkConfinement(
   kube: Kube,
-  { app, platform, namespaces, hosts }: Confinement,
+  { app, platform, namespaces }: Confinement,
   objects: readonly KubeObject[],
   signal: AbortSignal,
 ): Promise<void> {
@@ -110,9 +109,6 @@ export async function checkConfinement(
     const bound = kindOf(object) === `${rbac}/RoleBinding` && textAt(object, 'roleRef', 'kind') === 'ClusterRole';
     const boundRole = textAt(object, 'roleRef', 'name') ?? '';
     if (bound && !rolesWithin.includes(boundRole)) return `${name} grants the ClusterRole ${boundRole}`;
-    const rules = kindOf(object) === 'networking.k8s.io/Ingress' ? mapsAt(object, 'spec', 'rules') : [];
-    const claimed = rules.map((rule) => textAt(rule, 'host') ?? 'every host').find((host) => !hosts.includes(host));
-    if (claimed) return `${name} claims ${claimed}`;
     if (!held || !resource) return undefined;
     if (!allows(held, 'create', resource.group, resource.plural))
       return `${name} is of a kind that the role ${confinedRole} may not write`;

@@ -17,7 +17,7 @@ export function mapIn(root: JsonObject, ...path: string[]): JsonObject {
   return path.reduce<JsonObject>((map, key) => (isObject(map[key]) ? map[key] : (map[key] = {})), root);
 }
 
-const isUnder = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
+export const isUnder = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
 /** Terms are alternatives, so the node joins each of them. */
 function pin(podSpec: JsonObject, node: string): void {

@@ -4,6 +4,7 @@ import { kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { containersOf, podSpecOf } from '../../release/objects/pod-spec.ts';
 import type { DesiredRelease } from '../../release/types.ts';
+import { type CallerRule, podTemplateOf } from './access/network.ts';
 import { attachFolders, type FolderRules, mapIn } from './decorate-folders.ts';
 import type { AppManifest } from './manifest/types.ts';
 import type { AppIdentity } from './names.ts';
@@ -14,6 +15,8 @@ const kubeBlocksCluster = 'apps.kubeblocks.io/Cluster';
 const mainKinds = [kubeBlocksCluster, 'apps/Deployment', 'apps/StatefulSet'];
 /** Only HAMi's scheduler knows these. Without it, a pod that asks for them is never placed. */
 const gpuShares = ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores'];
+/** The API server refuses these on a Service that stays inside the cluster. */
+const outwardField = /^(loadBalancer\w+|allocateLoadBalancerNodePorts|externalTrafficPolicy|healthCheckNodePort)$/;
 
 /** What Olares' installer and webhooks would do to one release. It is all of the effect, so it joins the digest. */
 export type Decoration = {
@@ -28,6 +31,7 @@ export type Decoration = {
   gpu: { resource: string; runtimeClass: string | null } | null;
   keepsGpuShares: boolean;
   folders: FolderRules;
+  callers: CallerRule[];
 };
 
 export function mainDecoration(manifest: AppManifest, identity: AppIdentity): Decoration['main'] {
@@ -84,6 +88,23 @@ function dropGpuShares(podSpec: JsonObject): void {
   }
 }
 
+/** Olares has no load balancer, so charts ask for one idly. Here it would open a private entrance to everyone. */
+function keepInside(spec: JsonObject): void {
+  delete spec.externalIPs;
+  if (spec.type !== 'LoadBalancer' && spec.type !== 'NodePort') return;
+  spec.type = 'ClusterIP';
+  for (const field of Object.keys(spec)) if (outwardField.test(field)) delete spec[field];
+  for (const port of mapsAt(spec, 'ports')) delete port.nodePort;
+}
+
+function markCaller(pod: JsonObject, { callers }: Decoration): void {
+  const labels = valueAt(pod, 'metadata', 'labels');
+  const matches = (selector: Record<string, string>): boolean =>
+    Object.entries(selector).every(([key, value]) => valueAt(labels, key) === value);
+  const granted = callers.filter(({ selectors }) => selectors.some(matches));
+  for (const { label } of granted) mapIn(pod, 'metadata', 'labels')[label] = 'true';
+}
+
 function decorate(objects: readonly JsonObject[], decoration: Decoration): void {
   const { main, folders, keepsGpuShares } = decoration;
   const marked = main && mainObject(objects, main.name);
@@ -94,8 +115,10 @@ function decorate(objects: readonly JsonObject[], decoration: Decoration): void 
   for (const object of objects) {
     const typed = asKube(object);
     if (kindOf(typed) === kubeBlocksCluster) injectGpu(object, mapIn(object, 'spec'), decoration);
+    if (kindOf(typed) === '/Service' && isObject(object.spec)) keepInside(object.spec);
     const podSpec = podSpecOf(typed);
     if (!podSpec) continue;
+    markCaller(podTemplateOf(object), decoration);
     if (object === marked && main?.runAsUser) mapIn(podSpec, 'securityContext').runAsUser = appUid;
     injectGpu(object, podSpec, decoration);
     if (!keepsGpuShares) dropGpuShares(podSpec);

@@ -10,7 +10,8 @@ import { listWords } from '../../spec/fields.ts';
 import { headOf } from '../locked-secret.ts';
 import { clusterKind } from './brakes.ts';
 import { deleteFolders } from './folders.ts';
-import { deleteNamespace, ensureBindings, leaveNamespace } from './namespaces.ts';
+import { ownerNamespaces } from './names.ts';
+import { deleteNamespace, ensureBindings, isAbsent, leaveNamespace, readNamespace } from './namespaces.ts';
 import { isConfined } from './nodes.ts';
 import { removeProvision } from './provisions.ts';
 import {
@@ -41,11 +42,12 @@ async function parkClusters(app: AppRun, release: PlacedRelease): Promise<Set<st
   return new Set(stop.held.flatMap(({ ref }) => (kindOf(ref) === clusterKind ? objectKey(ref) : [])));
 }
 
-async function removeRelease(app: AppRun, release: PlacedRelease, deleteData: boolean): Promise<void> {
+/** Gives true if another resource has taken the release over, which leaves it alone. */
+async function removeRelease(app: AppRun, release: PlacedRelease, deleteData: boolean): Promise<boolean> {
   const { kept } = app.record;
   const head = await headOf(app.session, release);
   const isOthers = head?.state.manager && objectKey(head.state.manager) !== objectKey(app.record.manager);
-  if (!head || isOthers) return;
+  if (!head || isOthers) return head !== undefined;
   const spare = deleteData || release.role === 'companion' ? undefined : await parkClusters(app, release);
   const { objects } = await workOn(app, release, (session, options) =>
     uninstallRelease(session, release, { ...options, deleteData, spare, wait: true, ignoreNotFound: true }),
@@ -57,13 +59,21 @@ async function removeRelease(app: AppRun, release: PlacedRelease, deleteData: bo
     const isListed = kept.objects.some((other) => objectKey(other) === objectKey(ref));
     if (change.change === 'kept' && isData && ref.namespace && !deleteData && !isListed) kept.objects.push(ref);
   }
+  return false;
 }
 
 async function removeParts(app: AppRun, parts: Parts, deleteData: boolean): Promise<void> {
   const { record } = app;
   if (isConfined(app.request, record) && parts.releases.length > 0) await ensureBindings(app, parts.namespaces);
-  for (const release of parts.releases.toReversed()) await removeRelease(app, release, deleteData);
+  let taken: PlacedRelease | undefined;
+  for (const release of parts.releases.toReversed())
+    if (await removeRelease(app, release, deleteData && !taken)) taken = release;
   for (const provision of parts.provisions) {
+    // Accounts and ports go by the app's name and owner. Only a login client is one App's own.
+    if (taken && provision.type !== 'oidc') {
+      app.notes.push(`Kept: ${provision.title}, which the release ${releaseKey(taken)} uses`);
+      continue;
+    }
     const left = await removeProvision(app, provision, deleteData);
     app.notes.push(...left.map((part) => `Kept: ${part}`));
   }
@@ -127,19 +137,33 @@ export function refuseIfNeeded(record: AppRecord, records: readonly AppRecord[],
   );
 }
 
+/** What runs on the app's data now. An App of another namespace, or Helm, shows only by its release. */
+async function heirOf(app: AppRun, former: Installation, others: readonly Installation[]): Promise<string | undefined> {
+  const { name, owner } = former.identity;
+  if (others.some(({ identity }) => identity.name === name && identity.owner === owner)) return 'another App';
+  const known = new Set([former, ...others].flatMap(({ releases }) => releases.map(releaseKey)));
+  for (const release of former.chart.releases) {
+    if (known.has(releaseKey(release)) || isAbsent(await readNamespace(app, release.namespace))) continue;
+    const head = await headOf(app.session, release);
+    if (head && head.status !== 'uninstalled') return `the release ${releaseKey(release)}`;
+  }
+  return undefined;
+}
+
 /** Deletes the data that this and earlier uninstalls have kept, unless another App has taken it up. */
 async function purge(app: AppRun, former: Installation): Promise<void> {
   const { record, session } = app;
   const { kept } = record;
-  const { name, owner } = former.identity;
-  const heir = (await app.others()).find((other) =>
-    liveIn(other).some(({ identity }) => identity.name === name && identity.owner === owner),
-  );
-  if (heir) return void app.notes.push(`Kept: its data, which the App ${heir.manager.name} uses`);
+  const others = (await app.others()).flatMap(liveIn);
+  const heir = await heirOf(app, former, others);
+  if (heir) return void app.notes.push(`Kept: its data, which ${heir} uses`);
   for (const provision of kept.provisions) await removeProvision(app, provision, true);
   // A shared server has the same folders as its administrator's client.
   if (isEmpty(former)) await deleteFolders(app, former);
-  for (const ref of kept.objects) {
+  // Another administrator may run the server by now, on claims that name no release.
+  const inUse = new Set(others.flatMap(({ namespaces }) => namespaces.map(({ name }) => name)));
+  for (const common of ownerNamespaces(former.identity.owner)) inUse.delete(common);
+  for (const ref of kept.objects.filter(({ namespace = '' }) => !inUse.has(namespace))) {
     // Another release may have adopted it since.
     const live = await session
       .read(ref)

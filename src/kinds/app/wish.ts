@@ -13,8 +13,9 @@ import { accessOf } from './access/access.ts';
 import { readPortClaims } from './access/port-claims.ts';
 import { checkServed } from './access/served.ts';
 import type { AccessRequest } from './access/types.ts';
-import { ancestorOf, refuseTwin } from './attempt.ts';
+import { ancestorOf } from './attempt.ts';
 import { checkOutput } from './checks/output.ts';
+import { refuseTaken } from './checks/taken.ts';
 import { checkConfinement, lookupGuard } from './confine.ts';
 import { appChart } from './manifest/chart.ts';
 import { middlewareOf } from './middleware/request.ts';
@@ -201,10 +202,9 @@ export async function resolveWish(app: AppRun): Promise<Wish> {
   const rendered: KubeObject[] = output.objects;
   const { installation, parts } = compose(request, { ...ingredients, rendered });
   await checkServed(session.kube, parts, signal);
-  refuseTwin(others, installation);
-  const { namespaces, identity } = installation;
-  const hosts = Object.values(identity.hosts);
-  const confinement = { app: ref, platform: spec.platform, namespaces: namespaces.map(({ name }) => name), hosts };
+  refuseTaken(others, installation);
+  const namespaces = installation.namespaces.map(({ name }) => name);
+  const confinement = { app: ref, platform: spec.platform, namespaces };
   if (isConfined) await checkConfinement(session.kube, confinement, rendered, signal);
   const checkLookup = isConfined ? lookupGuard(confinement) : undefined;
   return {

@@ -32,6 +32,10 @@ function definitionOf([kind, plural]: [string, string]) {
   };
 }
 
+export async function defineTraefikKinds(kube: Kube): Promise<void> {
+  await Promise.all(Object.entries(plurals).map((entry) => kube.create(definitionOf(entry))));
+}
+
 /** A pod in the namespace `default`, and a Service that leads port 443 of `clusterIP` to its port 8080. */
 export async function serve(kube: Kube, name: string, clusterIP: string, container: object, volumes: object[] = []) {
   const metadata = { name, namespace: 'default', labels: { run: name } };
@@ -47,7 +51,7 @@ export async function serve(kube: Kube, name: string, clusterIP: string, contain
 
 /** Runs the real Traefik as a pod. It serves IngressRoutes, and Ingresses of the class `plain`. */
 export async function startTraefik(kube: Kube): Promise<void> {
-  await Promise.all(Object.entries(plurals).map((entry) => kube.create(definitionOf(entry))));
+  await defineTraefikKinds(kube);
   const apiGroup = 'rbac.authorization.k8s.io';
   await kube.create({
     apiVersion: `${apiGroup}/v1`,

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { accessFor, entrance, guardingIngress, plainIngress } from '../../../../test/support/access.ts';
+import { callerRules } from './network.ts';
 
 const platform = { ingress: { ...guardingIngress, rawPorts: {} } };
 const app = (name, owner, manifest = {}, offer = platform) => accessFor({ name, owner, manifest, platform: offer });
@@ -18,11 +19,12 @@ function selects({ matchLabels = {}, matchExpressions = [] }, labels) {
 }
 
 /** Kubernetes' rule for NetworkPolicies. Each end is the last namespace of its app, unless an index is given. */
-function reaches(caller, callee, { run = 'web', port = 8080, from = -1, to = -1 } = {}) {
+function reaches(caller, callee, { run = 'web', port = 8080, from = -1, to = -1, pod = {} } = {}) {
   const [source, target] = [caller.parts.at(from), callee.parts.at(to)];
   const labels = { ...source.labels, 'kubernetes.io/metadata.name': source.namespace };
-  const admits = ({ namespaceSelector }) =>
-    namespaceSelector ? selects(namespaceSelector, labels) : source.namespace === target.namespace;
+  const admits = ({ namespaceSelector, podSelector = {} }) =>
+    selects(podSelector, pod) &&
+    (namespaceSelector ? selects(namespaceSelector, labels) : source.namespace === target.namespace);
   const policies = target.objects.filter(
     ({ kind, spec }) => kind === 'NetworkPolicy' && selects(spec.podSelector, { run }),
   );
@@ -53,6 +55,16 @@ test("a provider's entrance admits its owner's granted apps", () => {
   const shared = app('files', 'root', { ...offering, options: { shared: true } });
   expect(reaches(app('notes', 'bob', calling('read')), shared, api)).toBe(true);
   expect(reaches(app('notes', 'bob'), shared, api)).toBe(false);
+});
+
+test("a grant with podSelectors admits only the caller's pods that carry its label", () => {
+  const manifest = calling('read', { podSelectors: [{ matchLabels: { run: 'sync' } }] });
+  const [files, notes] = [app('files', 'alice', offering), app('notes', 'alice', manifest)];
+  const pod = { [callerRules({ permission: { providers: manifest.permission.provider } })[0].label]: 'true' };
+  expect(reaches(notes, files, { run: 'api', pod })).toBe(true);
+  expect(reaches(notes, files, { run: 'api' })).toBe(false);
+  expect(reaches(app('notes', 'bob', manifest), files, { run: 'api', pod })).toBe(false);
+  expect(reaches(app('other', 'alice'), files, { run: 'api', pod })).toBe(false);
 });
 
 test('a shared app admits the apps of its appRef, or without one those that depend on it', () => {

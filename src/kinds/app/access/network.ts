@@ -1,7 +1,9 @@
 import { isObject, type JsonObject, valueAt } from '../../../base/json.ts';
 import type { KubeObject } from '../../../kube/types.ts';
+import { asJson } from '../../../release/objects/compare.ts';
 import { podSpecOf } from '../../../release/objects/pod-spec.ts';
 import type { IngressSpec } from '../../../spec/platform-access.ts';
+import type { AppManifest } from '../manifest/types.ts';
 import type { AppRelease } from '../names.ts';
 import { targetOf } from './backends.ts';
 import { nameFrom } from './naming.ts';
@@ -12,18 +14,36 @@ import type { AccessFacts, AccessRequest, EntranceFacts } from './types.ts';
 const isApp = (app: string): string => `app.davit.dev/${nameFrom([app])}`;
 const needsApp = (app: string): string => `needs.davit.dev/${nameFrom([app])}`;
 const callsProvider = (grant: string): string => `calls.davit.dev/${grant}`;
+/** On a namespace of which only some pods may call, and on those pods. */
+const podsCallProvider = (grant: string): string => `pods.calls.davit.dev/${grant}`;
 const namespaceName = 'kubernetes.io/metadata.name';
 
 const labelled = (key: string, value?: string): JsonObject => ({
   namespaceSelector: value ? { matchLabels: { [key]: value } } : { matchExpressions: [{ key, operator: 'Exists' }] },
 });
 
+/** The pods that match one of the selectors get the label. */
+export type CallerRule = { label: string; selectors: Record<string, string>[] };
+
+/** A provider cannot know its callers' `podSelectors`, so the caller labels the pods that they choose. */
+export function callerRules({ permission }: AppManifest): CallerRule[] {
+  return permission.providers
+    .filter(({ podSelectors }) => podSelectors.length > 0)
+    .map(({ appName, providerName, podSelectors }) => ({
+      label: podsCallProvider(grantName(appName, providerName)),
+      selectors: podSelectors.map(({ matchLabels }) => matchLabels),
+    }));
+}
+
 export function namespaceLabels({ manifest, identity }: AccessRequest, release: AppRelease): Record<string, string> {
   const keys = [
     isApp(identity.name),
     isApp(identity.rawName),
     ...manifest.dependencies.filter(({ type }) => type === 'application').map(({ name }) => needsApp(name)),
-    ...grantsOf(manifest.permission.providers).map(callsProvider),
+    ...grantsOf(manifest.permission.providers.filter(({ podSelectors }) => podSelectors.length === 0)).map(
+      callsProvider,
+    ),
+    ...callerRules(manifest).map(({ label }) => label),
   ];
   return Object.fromEntries(keys.map((key) => [key, release.shared ? everyOwner : identity.owner]));
 }
@@ -54,17 +74,31 @@ function ingressPeer({ namespace, podLabels, cidr }: IngressSpec['from'][number]
 /** Those that reach one entrance: the ingress, and the callers of the providers behind it. */
 function visitors({ manifest, identity, platform }: AccessRequest, entrance: EntranceFacts): JsonObject[] {
   const audience = audienceOf(manifest, identity);
+  const owner = audience === everyOwner ? undefined : audience;
   const callers = manifest.providers
     .filter((provider) => !entrance.shared && provider.entrance === entrance.name)
-    .map(({ name }) => callsProvider(grantName(identity.name, name)))
-    .map((key) => labelled(key, audience === everyOwner ? undefined : audience));
+    .map(({ name }) => grantName(identity.name, name))
+    .flatMap((grant) => [
+      labelled(callsProvider(grant), owner),
+      {
+        ...labelled(podsCallProvider(grant), owner),
+        podSelector: { matchLabels: { [podsCallProvider(grant)]: 'true' } },
+      },
+    ]);
   return [...(entrance.unexposed ? [] : (platform.ingress?.from.map(ingressPeer) ?? [])), ...callers];
 }
 
+/** What holds the `metadata` of a workload's pods. */
+export function podTemplateOf(workload: JsonObject): JsonObject {
+  const templates = [
+    valueAt(workload, 'spec', 'jobTemplate', 'spec', 'template'),
+    valueAt(workload, 'spec', 'template'),
+  ];
+  return templates.find(isObject) ?? workload;
+}
+
 function podLabelsOf(workload: KubeObject): JsonObject[] {
-  const paths = [['spec', 'jobTemplate', 'spec', 'template'], ['spec', 'template'], []];
-  const template = paths.map((path) => valueAt(workload, ...path)).find(Boolean);
-  const labels = valueAt(template, 'metadata', 'labels');
+  const labels = valueAt(podTemplateOf(asJson(workload)), 'metadata', 'labels');
   return podSpecOf(workload) && isObject(labels) && Object.keys(labels).length > 0 ? [labels] : [];
 }
 

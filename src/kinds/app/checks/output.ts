@@ -14,6 +14,7 @@ import { ownerNamespaces } from '../names.ts';
 import { gpuResources } from '../values/cluster.ts';
 import type { Refusal } from '../values/facts.ts';
 import type { PreparedChart } from '../values/prepare.ts';
+import { folderRefusals, routeRefusals } from './reach.ts';
 import { refuse } from './refuse.ts';
 
 const olaresNamespace = /^(os-(system|platform|framework|network|gpu|protected)|kubesphere-[a-z-]+)$/;
@@ -154,10 +155,12 @@ export async function checkOutput(
   // Something earlier in the same run may have brought the kind.
   if (kindRefusals(objects, renders, discovery).length > 0)
     discovery = await session.kube.discover({ signal, refresh: true });
-  refuse(prepared.identity.name, [
+  const { identity, ownersFolders } = prepared;
+  refuse(identity.name, [
     ...kindRefusals(objects, renders, discovery),
     ...(await namespaceRefusals(prepared, objects, { session, isTrusted })),
     ...gpuRefusals(prepared, objects),
+    ...(isTrusted ? [] : [...routeRefusals(objects), ...folderRefusals(objects, ownersFolders, identity.owner)]),
   ]);
   return { objects, warnings: warningsOf(prepared, objects, renders) };
 }

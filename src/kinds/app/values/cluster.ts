@@ -2,6 +2,8 @@ import { type JsonObject, mapsAt, textAt, valueAt } from '../../../base/json.ts'
 import { hasTrueCondition } from '../../../kube/conditions.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import type { Kube, KubeObject } from '../../../kube/types.ts';
+import { unlessAborted } from '../../../kube/waiting.ts';
+import { createBatcher } from '../../../release/cluster/batch.ts';
 import { wholeAmountOf } from '../../addon/quantity.ts';
 
 export interface Gpu {
@@ -66,15 +68,29 @@ function factsOf(node: KubeObject): NodeFacts {
   };
 }
 
-export async function readCluster(kube: Kube, signal: AbortSignal | undefined): Promise<ClusterFacts> {
+async function lookAtCluster(kube: Kube): Promise<ClusterFacts> {
   const ifAllowed = <T>(reading: Promise<T>): Promise<T | undefined> =>
     reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  const list = await ifAllowed(kube.list({ apiVersion: 'v1', kind: 'Node' }, { signal }));
+  const list = await ifAllowed(kube.list({ apiVersion: 'v1', kind: 'Node' }));
   const age = ({ metadata }: KubeObject): string => `${metadata.creationTimestamp} ${metadata.name}`;
   const nodes = list?.items.sort((a, b) => (age(a) < age(b) ? -1 : 1)).map(factsOf);
   const runtime = { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', name: 'nvidia' };
   const hasNvidia = nodes?.some(({ gpus }) => gpus.some(({ vendor }) => vendor === 'nvidia'));
-  return { nodes, hasNvidiaRuntime: Boolean(hasNvidia && (await ifAllowed(kube.get(runtime, { signal })))) };
+  return { nodes, hasNvidiaRuntime: Boolean(hasNvidia && (await ifAllowed(kube.get(runtime)))) };
+}
+
+const readers = new WeakMap<Kube, (group: string, question: null) => Promise<ClusterFacts>>();
+
+/** Apps that ask at the same time share one list of the nodes. */
+export function readCluster(kube: Kube, signal: AbortSignal | undefined): Promise<ClusterFacts> {
+  const read =
+    readers.get(kube) ??
+    createBatcher<null, ClusterFacts>(async (askers) => {
+      const facts = await lookAtCluster(kube);
+      return askers.map(() => facts);
+    });
+  readers.set(kube, read);
+  return unlessAborted(read('', null), signal);
 }
 
 /** Olares' names for what a node can compute on, the most particular first. */

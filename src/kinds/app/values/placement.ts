@@ -9,18 +9,22 @@ import type { ChartFacts, Refusal } from './facts.ts';
 export interface Folders {
   root: string;
   sharedlib: string;
+  /** Each has a folder for every owner. */
+  owners: string[];
   userspace: Partial<Record<'appData' | 'appCache' | 'userData' | 'appCommon', string>>;
 }
 
 export function foldersOf({ permission }: AppManifest, { name, owner }: AppIdentity, platform: PlatformSpec): Folders {
   const root = platform.storageRoot.replace(/\/$/, '');
-  const user = `${root}/rootfs/userspace/${owner}`;
+  const [homes, caches] = [`${root}/rootfs/userspace`, `${root}/userdata/Cache`];
+  const user = `${homes}/${owner}`;
   return {
     root,
     sharedlib: platform.externalRoot?.replace(/\/$/, '') ?? `${root}/share`,
+    owners: [homes, caches],
     userspace: {
       ...(permission.appData && { appData: `${user}/Data/${name}` }),
-      ...(permission.appCache && { appCache: `${root}/userdata/Cache/${owner}/${name}` }),
+      ...(permission.appCache && { appCache: `${caches}/${owner}/${name}` }),
       ...(permission.userData.length > 0 && { userData: `${user}/Home` }),
       ...(permission.appCommon && { appCommon: `${root}/rootfs/Common` }),
     },

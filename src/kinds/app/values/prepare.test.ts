@@ -283,7 +283,20 @@ describe('what is added before applying', () => {
     expect(main.spec.template.spec.securityContext).toEqual({ runAsUser: 1000 });
   });
 
-  test('so does a KubeBlocks Cluster', async () => {
+  test("only the pods that a grant's podSelectors choose are marked as callers", async () => {
+    const use = { appName: 'files', providerName: 'read', podSelectors: [{ matchLabels: { run: 'sync' } }] };
+    const objects = ['sync', 'web'].map((run) => {
+      const { spec, ...rest } = workload(run);
+      return { ...rest, spec: { template: { ...spec.template, metadata: { labels: { run } } } } };
+    });
+    const marked = await objectsOf({ permission: { provider: [use] } }, { objects });
+    expect(marked.map(({ spec }) => Object.keys(spec.template.metadata.labels).sort())).toEqual([
+      [expect.stringMatching(/^pods\.calls\.davit\.dev\/files-read-/), 'run'],
+      ['run'],
+    ]);
+  });
+
+  test('a KubeBlocks Cluster gets the labels too', async () => {
     const cluster = { apiVersion: 'apps.kubeblocks.io/v1', kind: 'Cluster', metadata: { name: 'immich' }, spec: {} };
     const [{ metadata }] = await objectsOf({ 'olaresManifest.type': 'middleware' }, { objects: [cluster] });
     expect(metadata.labels['applications.app.bytetrade.io/name']).toBe('immich');

@@ -7,6 +7,7 @@ import type { AppSpec } from '../../../spec/app.ts';
 import type { PlatformSpec } from '../../../spec/platform.ts';
 import type { References } from '../../references.ts';
 import type { ResolvedValues } from '../../release/values.ts';
+import { callerRules } from '../access/network.ts';
 import {
   instancesOf,
   type Neighbourhood,
@@ -48,6 +49,8 @@ export interface PreparedChart {
   isAdmin: boolean;
   cluster: ClusterFacts;
   facts: ChartFacts;
+  /** On the node, those that have a folder for every owner. */
+  ownersFolders: string[];
   warnings: string[];
   /** Those that this App deploys: a shared server only if it is this owner's. */
   releases: AppRelease[];
@@ -106,7 +109,7 @@ function decorationOf(folders: Folders, placement: Placement, cluster: ClusterFa
       node: placement.nodeName ?? null,
       image: platform.storageImage,
     },
-  } satisfies Omit<Decoration, 'main'>;
+  } satisfies Omit<Decoration, 'main' | 'callers'>;
 }
 
 function storageOf({ root, userspace }: Folders, node: string | undefined): ChartFacts['storage'] {
@@ -210,6 +213,7 @@ export async function prepareChart(input: ChartInput): Promise<PreparedChart> {
     isAdmin,
     cluster,
     facts,
+    ownersFolders: folders.owners,
     releases,
     warnings: moveWarnings(facts, previous),
     namespaceLabels: (release) => namespaceLabelsOf(identity, release, dependencies.length > 0),
@@ -221,6 +225,7 @@ export async function prepareChart(input: ChartInput): Promise<PreparedChart> {
       secretPaths: [...secretPaths, ...(more?.secretPaths ?? [])],
       transform: transformOf({
         ...decoration,
+        callers: callerRules(manifest),
         main: release.name === name ? mainDecoration(manifest, identity) : null,
       }),
       downloadSchema: references.downloadSchema,
