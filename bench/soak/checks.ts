@@ -108,7 +108,7 @@ async function findLockedOut({ clients }: Site, live: Snapshot, slots: Slot[]): 
     const { name } = app.ref;
     const login = live.get(`Secret ${name}/oidc-secret`);
     const client = clients.get(decoded(login, 'id'));
-    if (client?.clientSecret !== decoded(login, 'secret') || !client.redirectUris[0]?.includes(hostOf(app, slots)))
+    if (client?.client_secret !== decoded(login, 'secret') || !client.redirect_uris[0]?.includes(hostOf(app, slots)))
       faults.push(`${name} has a login client that the issuer does not have, or has for another host`);
     try {
       const access = JSON.parse(decoded(live.get(`Secret ${name}/notes`), 'postgres'));
@@ -212,8 +212,10 @@ async function findStrayLogins(site: Site, live: Snapshot, slots: Slot[], admitt
       .filter(({ rolname }) => !held.includes(`"${rolname}"`))
       .map(({ rolname }) => `the role ${rolname} is open`),
     ...[...site.clients.values()]
-      .filter(({ clientId, clientName }) => !ids.includes(clientId) && !admitted.some((it) => clientName.includes(it)))
-      .map(({ clientName }) => `the client "${clientName}" is left at the issuer`),
+      .filter(
+        ({ client_id, client_name }) => !ids.includes(client_id) && !admitted.some((it) => client_name.includes(it)),
+      )
+      .map(({ client_name }) => `the client "${client_name}" is left at the issuer`),
   ];
 }
 

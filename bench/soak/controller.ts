@@ -36,6 +36,8 @@ export class Controller {
   /** The marks of the login clients that it has said it may have left at the issuer. */
   readonly admittedClients: string[] = [];
   lostLeases = 0;
+  /** It has the Lease, and has listed the resources. */
+  isWorking = false;
   readonly #site: Site;
   #child: ChildProcess | undefined;
   #sent: NodeJS.Signals | undefined;
@@ -82,6 +84,8 @@ export class Controller {
     const { folder, chartRoot, controllerKubeconfig } = this.#site;
     const words = [
       '--expose-gc',
+      // For hunting a leak by hand. The snapshots go into the soak's folder.
+      '--heapsnapshot-signal=SIGUSR2',
       '--require',
       join(folder, 'probe.cjs'),
       builtCommand,
@@ -98,17 +102,18 @@ export class Controller {
       join(chartRoot, 'watches.yaml'),
     ];
     const env = { PATH: process.env.PATH, HOME: folder };
-    const child = spawn(process.execPath, words, { env, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+    const child = spawn(process.execPath, words, { env, cwd: folder, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
     [this.#child, this.#sent] = [child, undefined];
     const lastWords: string[] = [];
     createInterface(child.stderr as Readable).on('line', (line) => {
       appendFileSync(join(folder, 'controller.log'), `${line}\n`);
+      this.isWorking ||= line.includes('"message":"reconciling"');
       if (!line.startsWith('{')) lastWords.push(line);
       if (/"reason":"(Internal|Unexpected)|(Type|Range|Reference)Error/.test(line)) this.mishaps.push(line);
       this.admittedClients.push(...(/\((\w{8})\)\W+may be left at/.exec(line)?.slice(1) ?? []));
     });
     const [code, signal] = await once(child, 'close');
-    this.#child = undefined;
+    [this.#child, this.isWorking] = [undefined, false];
     const said = lastWords.join('\n');
     // A signal that comes before the process has set its handler ends it at once.
     const isAsAsked = this.#sent !== undefined && (code === 0 || signal === this.#sent) && said === '';

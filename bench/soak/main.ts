@@ -41,7 +41,10 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt
 const folder = mkdtempSync(join(tmpdir(), 'davit-soak-'));
 console.log(`${describeMachine()}\n${minutes} minutes with the seed ${values.seed}. The logs are in ${folder}`);
 const options = { minutes, pauseMs, seed: values.seed, isSabotaged: values.sabotage, signal: interrupted.signal };
-const { faults, figures } = await withSite(folder, (site) => new Soak(site, options).run());
+const { faults, figures } = await withSite(folder, (site) => new Soak(site, options).run()).catch((error: unknown) => {
+  console.error(interrupted.signal.aborted ? 'interrupted' : error);
+  process.exit(1);
+});
 
 console.log(figures.join('\n'));
 for (const check of checks) {

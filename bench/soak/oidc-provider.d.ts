@@ -3,15 +3,15 @@ declare module 'oidc-provider' {
   import type { RequestListener } from 'node:http';
 
   export interface Client {
-    clientId: string;
-    clientName: string;
-    clientSecret: string;
-    redirectUris: string[];
+    client_id: string;
+    client_name: string;
+    client_secret: string;
+    redirect_uris: string[];
   }
 
   export default class Provider {
     constructor(issuer: string, configuration: object);
     callback(): RequestListener;
-    on(event: string, listener: (context: unknown, client: Client) => void): void;
+    on(event: string, listener: (context: { body: Client }, client: { clientId: string }) => void): void;
   }
 }

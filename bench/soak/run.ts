@@ -30,8 +30,9 @@ export interface Verdict {
 /** Of the time. The rest has no kills, so that one process lives long enough to show a leak. */
 const roughShare = 0.6;
 /** A later edit can hide a fault, so the rough time is cut into rounds, each settled and checked. */
-const roundMs = 180_000;
-const meanBlowMs = 25_000;
+const roundMs = 270_000;
+/** How long a controller may work before the next blow. */
+const longestSpellMs = 25_000;
 const settleMs = 150_000;
 /** Longer than the watched kind's period, and than any pause before a retry. */
 const quietMs = 70_000;
@@ -123,7 +124,9 @@ export class Soak {
   async #rough(ms: number): Promise<void> {
     const end = performance.now() + ms;
     do {
-      await this.#moveUntil(Math.min(end, performance.now() + meanBlowMs * (0.5 + this.#fate.share())));
+      // A blow to a process that still waits for the Lease would interrupt nothing.
+      while (!this.#controller.isWorking && performance.now() < end) await this.#moveUntil(performance.now() + 500);
+      await this.#moveUntil(Math.min(end, performance.now() + longestSpellMs * this.#fate.share()));
       const blow = this.#fate.weighted(blows);
       this.#blows.set(blow, (this.#blows.get(blow) ?? 0) + 1);
       this.#log(blow);

@@ -88,7 +88,7 @@ async function serve(atEnd: AtEnd): Promise<{ url: string; clients: Site['client
   const provider = new Provider(url, { features, cookies: { keys: ['cookie-key'] } });
   const clients: Site['clients'] = new Map();
   for (const change of ['create', 'update'])
-    provider.on(`registration_${change}.success`, (_, client) => clients.set(client.clientId, client));
+    provider.on(`registration_${change}.success`, ({ body }) => clients.set(body.client_id, body));
   provider.on('registration_delete.success', (_, client) => clients.delete(client.clientId));
   const answer = provider.callback();
   server.on('request', (request, response) =>

@@ -27,6 +27,7 @@ export class User {
   readonly #unsent: Set<Slot>;
   readonly #deleting = new Set<Slot>();
   readonly #purged = new Set<Slot>();
+  #last: Slot | undefined;
   #edits = 0;
 
   constructor(site: Site, slots: Slot[], random: Random, ledger: Ledger) {
@@ -39,7 +40,9 @@ export class User {
 
   /** Does one thing, and says what. */
   async act(): Promise<string> {
-    const slot = this.#random.pick(this.#slots);
+    // A second move on the same resource meets the work on the first.
+    const slot = this.#last && this.#random.share() < 0.4 ? this.#last : this.#random.pick(this.#slots);
+    this.#last = slot;
     const { exists, fault, isSuspended } = slot.wish;
     // Without this leaning, nearly everything would be broken nearly all of the time.
     const isMending = (!exists || fault || isSuspended) && this.#random.share() < 0.7;
