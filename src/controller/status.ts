@@ -105,7 +105,8 @@ export function isReady(status: Status, generation: number | undefined): boolean
 
 function describeDeployed(releases: readonly ReleaseStatus[]): string {
   const [only] = releases;
-  if (!only || releases.length > 1) return `${releases.length} releases are deployed and healthy`;
+  if (!only) return 'It is applied, and has no release of its own';
+  if (releases.length > 1) return `${releases.length} releases are deployed and healthy`;
   return `Revision ${only.revision}, of ${only.chart} ${only.version}, is deployed and healthy`;
 }
 
