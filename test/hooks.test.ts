@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { uninstallRelease } from '../src/release/uninstall.ts';
-import { kube } from './support/cluster.ts';
+import { eventually, kube } from './support/cluster.ts';
 import { annotated, claim, configMap, hook, job, newRelease, openProxy, openSession } from './support/releases.ts';
 
 const failing = (name, spec) => job(name, { script: { 'exit-code': '3', log: 'no such table' }, spec });
@@ -92,6 +92,34 @@ describe.concurrent('hooks', () => {
       onProgress: ({ phase, message }) => phase === 'log' && logs.push(message),
     });
     expect(logs).toEqual([expect.stringContaining('all done')]);
+  });
+
+  test.for(['upgrade', 'uninstall'])('the %s after an interrupted run applies its delete policies', async (next) => {
+    const release = await newRelease();
+    const endless = job('migrate', { script: { 'never-ready': 'true' } });
+    const hooks = [
+      hook(configMap('helper'), 'pre-upgrade', { weight: 1, policy: 'hook-succeeded' }),
+      hook(configMap('lasting'), 'pre-upgrade', { weight: 1, policy: 'hook-failed' }),
+      hook({ ...job('seed'), metadata: { generateName: 'seed-' } }, 'pre-upgrade', {
+        weight: 2,
+        policy: 'hook-succeeded',
+      }),
+      hook(endless, 'pre-upgrade', { weight: 3, policy: 'hook-succeeded,hook-failed' }),
+    ];
+    const left = async () => {
+      const of = (apiVersion, kind) => kube.list({ apiVersion, kind, namespace: release.namespace });
+      const lists = await Promise.all([of('v1', 'ConfigMap'), of('batch/v1', 'Job')]);
+      return lists.flatMap(({ items }) => items.map(({ metadata }) => metadata.name.replace(/-\w{8}$/, '')));
+    };
+    await release.deploy([]);
+    const interrupt = new AbortController();
+    const running = release.deploy(hooks, { signal: interrupt.signal }).catch((error) => error);
+    await eventually(async () => expect(await release.live(endless)).toBeDefined());
+    interrupt.abort();
+    await running;
+    expect(await left()).toEqual(['helper', 'kube-root-ca.crt', 'lasting', 'migrate', 'seed']);
+    await (next === 'upgrade' ? release.deploy([]) : uninstallRelease(release.session, release));
+    expect(await left()).toEqual(['kube-root-ca.crt', 'lasting']);
   });
 
   test('a failed pre-delete hook leaves the release deployed, and can be skipped', async () => {

@@ -9,7 +9,14 @@ import { Lock } from './records/lock.ts';
 import { describeFailure, type ReleaseRecord, withInfo } from './records/record.ts';
 import { isPartOf, raceError, type StoredRevision } from './records/store.ts';
 import { closeRevisions, removeRevisions } from './rollout/history.ts';
-import { type PlannedHook, planHooks, resumableHookRun, runHooks } from './rollout/hooks.ts';
+import {
+  type PlannedHook,
+  planHooks,
+  removeAbandonedHooks,
+  resumableHookRun,
+  runHooks,
+  uninstallAttempt,
+} from './rollout/hooks.ts';
 import {
   checkManager,
   checkNoNewerRun,
@@ -92,7 +99,7 @@ async function lockForUninstall(run: Run, { head, record }: Uninstall): Promise<
 async function execute(run: Run, uninstall: Uninstall, options: UninstallOptions): Promise<void> {
   const { standing, head, record, hooks } = uninstall;
   const lock = await lockForUninstall(run, uninstall);
-  const hookRun = resumableHookRun(lock, record, `${head.uid}/${record.info.deleted}`);
+  const hookRun = resumableHookRun(lock, record, uninstallAttempt(head, record));
   let hasBegun = head.status === 'uninstalling';
   let ownNamespace: Removal[];
   try {
@@ -106,6 +113,7 @@ async function execute(run: Run, uninstall: Uninstall, options: UninstallOptions
     run.progress('deleting', count === 1 ? '1 object' : `${count} objects`);
     await removeObjects(run, others, options);
     await runHooks(run, hooks.after, hookRun);
+    await removeAbandonedHooks(run, standing.inPlay);
     if (options.keepHistory) await closeRevisions(run, standing, standing.revisions.slice(0, -1));
     else await removeRevisions(run, standing, { kept: [], newest: head }, run.call);
     // It takes the record along, so it goes last, but while that record can still tell the next run to delete it.

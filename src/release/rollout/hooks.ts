@@ -1,7 +1,9 @@
 import { DavitError, messageOf } from '../../base/error.ts';
+import { mapLimited } from '../../base/limit.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { HookDeletePolicy, HookEvent } from '../../chart/types.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { completionOf } from '../../kube/readiness.ts';
 import { describeRef, kindOf, refOf } from '../../kube/refs.ts';
 import type { Discovery, KubeObject } from '../../kube/types.ts';
 import { sha256 } from '../../source/digest.ts';
@@ -9,12 +11,13 @@ import { holdsData } from '../objects/kept-data.ts';
 import { patiently } from '../objects/patience.ts';
 import { runsOnce } from '../objects/pod-spec.ts';
 import { awaitGone, deleteObject } from '../objects/removal.ts';
-import { definitionKind, type Target, type TargetContext, targetsOf } from '../objects/targets.ts';
+import { definitionKind, releaseOf, type Target, type TargetContext, targetsOf } from '../objects/targets.ts';
 import { createObject } from '../objects/write.ts';
 import { logsOf } from '../readiness/evidence.ts';
 import { awaitReady } from '../readiness/wait.ts';
 import type { Lock } from '../records/lock.ts';
-import type { ReleaseRecord, StoredHook } from '../records/record.ts';
+import { isUnderWay, type ReleaseRecord, type StoredHook } from '../records/record.ts';
+import type { StoredRevision } from '../records/store.ts';
 import type { Run } from '../run.ts';
 
 /** Marks a hook's object with the operation that made it, so that whoever resumes that operation does not rerun it. */
@@ -26,19 +29,20 @@ export interface PlannedHook {
   targets: Target[];
 }
 
+type HookContext = Omit<TargetContext, 'role'> & { discovery: Discovery };
+
 /** The hooks of an event in the order they run: by weight, then by name. */
-export function planHooks(
-  record: ReleaseRecord,
-  event: HookEvent,
-  context: Omit<TargetContext, 'role'> & { discovery: Discovery },
-): PlannedHook[] {
-  if (context.run.options.skipHooks) return [];
+function hooksFor(record: ReleaseRecord, event: HookEvent, context: HookContext): PlannedHook[] {
   const hooks = (record.hooks ?? []).filter(({ events }) => events?.includes(event));
   hooks.sort((a, b) => (a.weight ?? 0) - (b.weight ?? 0) || Number(a.name > b.name) - Number(a.name < b.name));
   return hooks.map((hook) => {
     const documents = parseManifest(hook.manifest).map((document) => ({ ...document, path: hook.path }));
     return { hook, event, targets: targetsOf(documents, { ...context, role: 'hook' }) };
   });
+}
+
+export function planHooks(record: ReleaseRecord, event: HookEvent, context: HookContext): PlannedHook[] {
+  return context.run.options.skipHooks ? [] : hooksFor(record, event, context);
 }
 
 export function runsSomething(hooks: readonly PlannedHook[]): boolean {
@@ -73,6 +77,10 @@ function named(target: Target, seed: string): Target {
   if (metadata.name) return target;
   const name = generateName.slice(0, 55) + sha256(seed).slice(0, 8);
   return { ...target, ref: { ...target.ref, name }, object: { ...target.object, metadata: { ...metadata, name } } };
+}
+
+function namedTargets({ event, targets }: PlannedHook, position: number, attempt: string): Target[] {
+  return targets.map((target, index) => named(target, `${attempt}/${event}/${position}/${index}`));
 }
 
 const isOfAttempt = (object: KubeObject | undefined, attempt: string): boolean =>
@@ -136,7 +144,7 @@ export async function runHooks(
     const { hook, event } = planned;
     const id = idOf(planned);
     const mark = `${attempt}/${event}`;
-    const targets = planned.targets.map((target, index) => named(target, `${attempt}/${id}/${index}`));
+    const targets = namedTargets(planned, hooks.indexOf(planned), attempt);
     const isWork = runsSomething([planned]);
     // A Job that has yet to run may need the other hooks' objects, which a clean-up may have taken.
     if (finished.includes(id) && (isWork || !hasWorkLeft)) {
@@ -180,6 +188,48 @@ export async function runHooks(
     if (isWork) await save();
   }
   await cleanUp();
+}
+
+/** An uninstall makes no revision, and may be tried on the same one again. */
+export function uninstallAttempt({ uid }: StoredRevision, record: ReleaseRecord): string {
+  return `${uid}/${record.info.deleted}`;
+}
+
+/** The objects that a revision's hooks made, and that their policies would have deleted. */
+async function findAbandoned(run: Run, revision: StoredRevision): Promise<KubeObject[]> {
+  const { record } = revision;
+  const context = { run, discovery: await run.kube.discover(run.call), isStored: true };
+  const isDeletable = (hook: StoredHook): boolean =>
+    hasPolicy(hook, 'hook-succeeded') || hasPolicy(hook, 'hook-failed');
+  const events = new Set(record.hooks?.filter(isDeletable).flatMap((hook) => hook.events ?? []));
+  const candidates = [...events].flatMap((event) => {
+    const attempt = event.endsWith('-delete') ? uninstallAttempt(revision, record) : revision.uid;
+    return hooksFor(record, event, context).flatMap((planned, position) =>
+      namedTargets(planned, position, attempt).map((target) => ({ ...planned, target, mark: `${attempt}/${event}` })),
+    );
+  });
+  const found = await mapLimited(candidates, 8, async ({ hook, target, mark }) => {
+    const live = isDeletable(hook) ? await findObject(run, target) : undefined;
+    // A later chart may have made it one of the release's own objects.
+    if (!live || !isOfAttempt(live, mark) || releaseOf(live)) return [];
+    return hasPolicy(hook, completionOf(live).state === 'ready' ? 'hook-succeeded' : 'hook-failed') ? [live] : [];
+  });
+  return found.flat();
+}
+
+/**
+ * Applies the delete policies that an interrupted operation never got to. A Job or Pod that is still running counts as
+ * failed, as it would after a timeout, so this comes as late as it can.
+ */
+export async function removeAbandonedHooks(run: Run, revisions: readonly StoredRevision[]): Promise<void> {
+  for (const revision of revisions.filter(({ status }) => status === 'failed' || isUnderWay(status))) {
+    try {
+      await removeHookObjects(run, await findAbandoned(run, revision));
+    } catch (error) {
+      run.signal.throwIfAborted();
+      run.warn(`the hooks of revision ${revision.version} were not cleaned up: ${messageOf(error)}`);
+    }
+  }
 }
 
 /** A revision's hooks as a new operation starts them. */

@@ -14,7 +14,14 @@ import { type NewRevision, raceError, type StoredRevision } from '../records/sto
 import type { Run } from '../run.ts';
 import { releaseKey } from '../types.ts';
 import { closeRevisions, lastRecordsOf, removeRevisions, withinLimit } from './history.ts';
-import { type PlannedHook, planHooks, resumableHookRun, runHooks, runsSomething } from './hooks.ts';
+import {
+  type PlannedHook,
+  planHooks,
+  removeAbandonedHooks,
+  resumableHookRun,
+  runHooks,
+  runsSomething,
+} from './hooks.ts';
 import { createNamespace } from './namespace.ts';
 import { interrupted, type Standing } from './standing.ts';
 
@@ -231,6 +238,8 @@ export class Rollout {
       hooks.after.filter(({ event }) => event === 'test'),
       hookRun,
     );
+    const earlier = this.request.standing.inPlay.filter(({ version }) => version < this.request.record.version);
+    await removeAbandonedHooks(run, earlier);
     return seen;
   }
 
