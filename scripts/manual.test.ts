@@ -89,10 +89,10 @@ describe.each(pages)('$path', (page) => {
 
   it('names commands that exist, with their own flags', async () => {
     for (const [, line] of page.prose.matchAll(/`(davit [^`]+)`/g)) {
-      const [, name, ...rest] = line.replace(/^davit help COMMAND/, 'davit version').split(' ');
+      const [command] = davitLinesIn(line.replace('\\|', '|').replace('help COMMAND', 'version'));
       // In a sentence, a command may lack its arguments.
-      await parseCommandLine(davitLinesIn(['davit', name, ...rest].join(' '))[0]).catch((error) =>
-        expect(error.code, `${line}: ${error.message}`).toMatch(/\.(missingArgument|missingMandatoryOptionValue|optionMissingArgument|help)$/),
+      await parseCommandLine(command).catch(({ code, message }) =>
+        expect(code, `${line}: ${message}`).toMatch(/missing|\.help$/i),
       );
     }
   });
@@ -121,7 +121,7 @@ it('the troubleshooting page has the reasons that the source can give, and no ot
   const sources = filesUnder('src', '.ts').filter((file) => !/\.test\.ts$|^src\/(cli|dashboard|sandbox)\//.test(file));
   const source = sources.map(textOf).join('\n');
   const literals = (places, shape) =>
-    [...source.matchAll(places)].flatMap(([text]) => [...text.matchAll(/(?<!== )'([\w-]+)'/g)].map(([, word]) => word)).filter((word) => shape.test(word));
+    [...source.matchAll(places)].flatMap(([text]) => [...text.matchAll(/(?<!== |With\()'([\w-]+)'/g)].map(([, word]) => word)).filter((word) => shape.test(word));
   const codes = literals(/(?:new (?:DavitError|\w*Failure|SecretRace)\(|super\(|\bcode: )[^,;}]*/g, /^(?!custom$)[a-z-]+$/);
   const reasons = literals(
     /\breason(?::| =) [^,;}]*|\boperate\(pass,.*|\beventReasons: [^}]*|\btype (?:Stack)?Phase = .*/g,

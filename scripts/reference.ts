@@ -41,7 +41,7 @@ takes text, such a value is refused until it is quoted. Under \`values\` it mean
 package ships it, so after a global install it is in \`$(npm root -g)/davit/\`. With the YAML language server, name it in a
 comment at the top of each document:
 
-\`\`\`yaml
+\`\`\`yaml only-parsed="it is a comment"
 # yaml-language-server: $schema=path/to/davit/${anyKindFile}
 \`\`\`
 

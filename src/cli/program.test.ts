@@ -1,20 +1,10 @@
 import type { Command } from 'commander';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { invocation, parseCommandLine, pathOf, withDescendants } from '../../test/support/command-lines.ts';
 import { commandGroups } from './command-groups.ts';
-import { readShellLine } from './completion/shell-line.ts';
 import { createProgram, subcommandOf } from './program.ts';
 
-const invocation = { env: {}, signal: new AbortController().signal };
 const names = commandGroups.flatMap(({ commands }) => commands.flatMap(({ name, hidden }) => (hidden ? [] : name)));
-
-function withDescendants(command: Command): Command[] {
-  const visible = command.createHelp().visibleCommands(command);
-  return [command, ...visible.filter((one) => command.commands.includes(one)).flatMap(withDescendants)];
-}
-
-function pathOf(command: Command): string {
-  return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
-}
 
 function examplesOf(command: Command): string[] {
   let help = '';
@@ -23,26 +13,13 @@ function examplesOf(command: Command): string[] {
   return lines.flatMap((line) => line.split(/&&|\|/)).map((line) => line.replace(/ [>#] .*/, '').trim());
 }
 
-/** The command that the line would run. Its action is left out. */
-async function parse(line: string): Promise<string | undefined> {
-  const [, ...words] = readShellLine(line, {}).words;
-  const program = await createProgram(words[0], invocation);
-  let reached: string | undefined;
-  for (const command of withDescendants(program)) {
-    command.configureOutput({ writeErr: () => {} });
-    if (command.commands.length === 0) command.action(() => void (reached = pathOf(command)));
-  }
-  await program.parseAsync(words, { from: 'user' });
-  return reached;
-}
-
 // The commands load nearly all of the source, which is slow on a busy machine.
 beforeAll(() => Promise.all(names.map((name) => createProgram(name, invocation))));
 
 it('the overview has examples that parse', async () => {
   const examples = examplesOf(await createProgram(undefined, invocation));
-  expect(await Promise.all(examples.map(parse))).toEqual(['davit plan', 'davit apply', 'davit upgrade']);
-  await expect(parse('davit apply -f x --nonsense')).rejects.toThrow('unknown option');
+  expect(await Promise.all(examples.map(parseCommandLine))).toEqual(['davit plan', 'davit apply', 'davit upgrade']);
+  await expect(parseCommandLine('davit apply -f x --nonsense')).rejects.toThrow('unknown option');
 });
 
 describe.each(names)('davit %s', (name) => {
@@ -51,7 +28,7 @@ describe.each(names)('davit %s', (name) => {
   it('has examples of itself and of each subcommand, and they parse', async () => {
     for (const command of await commands()) {
       const examples = examplesOf(command).filter((line) => line.startsWith('davit '));
-      const reached = await Promise.all(examples.map(parse));
+      const reached = await Promise.all(examples.map(parseCommandLine));
       expect(reached, pathOf(command)).toContainEqual(expect.stringMatching(`^${pathOf(command)}\\b`));
     }
   });

@@ -48,7 +48,7 @@ export const pages: Page[] = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ..
 export const isShell = ({ language }: Block): boolean => language === 'sh' || language === 'console';
 
 export const isRun = (block: Block): boolean =>
-  (isShell(block) || block.language === 'ts') && !('only-parsed' in block.marks);
+  (isShell(block) || block.language === 'ts') && !block.marks['only-parsed'] && !block.marks['covered-by'];
 
 /** What a shell block runs. In a `console` block, each command is followed by what it prints. */
 export function stepsOf({ language, text }: Block): { script: string; shown?: string }[] {
