@@ -19,10 +19,10 @@ const chart = { path: 'chart' };
 
 /** How a YAML block with the mark `part` is completed and checked. */
 const parts = {
-  release: (text) => resource('Release', { chart, ...readYaml(text) }),
+  release: (text) => resource('Release', { chart, ...(readYaml(text) as object) }),
   charts: (text) => readYaml(text).map((chart) => resource('Release', { chart })),
   members: (text) => resource('Stack', { releases: readYaml(text) }),
-  member: (text) => resource('Stack', { releases: [{ name: 'web', chart, ...readYaml(text) }] }),
+  member: (text) => resource('Stack', { releases: [{ name: 'web', chart, ...(readYaml(text) as object) }] }),
   middleware: (text) => resource('Platform', { domain: 'example.com', admins: ['alice'], middleware: readYaml(text) }),
   watches: (text) => parseWatches(Buffer.from(text), 'watches.yaml', {}),
   controller: (text) => expect(readYaml(textOf('deploy/values.yaml'))).toMatchObject(keysOf(readYaml(text))),
@@ -121,15 +121,25 @@ it('the troubleshooting page has the reasons that the source can give, and no ot
   const sources = filesUnder('src', '.ts').filter((file) => !/\.test\.ts$|^src\/(cli|dashboard|sandbox)\//.test(file));
   const source = sources.map(textOf).join('\n');
   const literals = (places, shape) =>
-    [...source.matchAll(places)].flatMap(([text]) => [...text.matchAll(/(?<!== |With\()'([\w-]+)'/g)].map(([, word]) => word)).filter((word) => shape.test(word));
-  const codes = literals(/(?:new (?:DavitError|\w*Failure|SecretRace)\(|super\(|\bcode: )[^,;}]*/g, /^(?!custom$)[a-z-]+$/);
+    [...source.matchAll(places)]
+      .flatMap(([text]) => [...text.matchAll(/(?<!== |With\()'([\w-]+)'/g)].map(([, word]) => word))
+      .filter((word) => shape.test(word));
+  const codes = literals(
+    /(?:new (?:DavitError|\w*Failure|SecretRace)\(|super\(|\bcode: )[^,;}]*/g,
+    /^(?!custom$)[a-z-]+$/,
+  );
   const reasons = literals(
     /\breason(?::| =) [^,;}]*|\boperate\(pass,.*|\beventReasons: [^}]*|\btype (?:Stack)?Phase = .*/g,
     /^[A-Z][a-z]/,
   );
   const given = [...reasons, ...codes.map((code) => problemOf({ code, message: '' }).reason)];
-  const tables = textOf('docs/troubleshooting.md').match(/^\| Reason \|.*\n(\|.*\n)+/gm).join('');
-  const listed = tables.match(/^\| `.*? \|/gm).join('').match(/\w+/g);
+  const tables = textOf('docs/troubleshooting.md')
+    .match(/^\| Reason \|.*\n(\|.*\n)+/gm)
+    .join('');
+  const listed = tables
+    .match(/^\| `.*? \|/gm)
+    .join('')
+    .match(/\w+/g);
   expect(listed.toSorted()).toEqual([...new Set(given)].sort());
 });
 

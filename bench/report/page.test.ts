@@ -22,6 +22,7 @@ test('replaces what lies between the markers, and nothing else', () => {
   expect(filled.split('\n').filter((line) => line && !/^(<!--|\|-|\| Work)/.test(line))).toEqual([
     'Before',
     'Measured on a laptop.',
+    expect.stringContaining('(performance.svg)'),
     '| Quick | 2.00 s | Helm | 6.00 s | 3.00x faster | 3x faster | yes |',
     '| Slow <work> | 9.00 s | Helm | 6.00 s | 1.50x as long | at most 1.25x as long | **no** |',
     'Between',

@@ -3,6 +3,7 @@ import type { Results } from '../support/results.ts';
 import { markdownOf } from './tables.ts';
 
 const marked = /(<!-- bench: ([a-z-]+) -->\n)[^]*?(<!-- \/bench -->)/g;
+const picture = "![Davit's speed as a multiple of its peer's, for each row of the table below](performance.svg)";
 
 /** In the order given, whatever the order in which the suites were run. */
 export function targetsOf(results: Results, order: readonly string[]): Target[] {
@@ -24,7 +25,7 @@ export function fillPage(page: string, results: Results, targets: Target[]): str
   const sections = new Map(
     Object.entries(results).flatMap(([name, { tables }]) => (tables ? [[name, markdownOf({ tables })] as const] : [])),
   );
-  sections.set('targets', markdownOf({ targets })).set('machine', machinesOf(results));
+  sections.set('targets', `${picture}\n\n${markdownOf({ targets })}`).set('machine', machinesOf(results));
   const markers = [...page.matchAll(marked)].map((match) => match[2]);
   const homeless = [...sections.keys()].filter((name) => !markers.includes(name));
   if (homeless.length > 0) throw new Error(`the page has no marker for: ${homeless.join(', ')}`);

@@ -15,12 +15,12 @@ import { toolPath } from '../support/tools.ts';
 const bin = writeFolder();
 const directory = writeFolder();
 const common = workingFolder();
-const server = createServer((request, response) =>
+const server = createServer((request, response) => {
   readFile(join(common, 'served', decodeURIComponent(request.url))).then(
     (content) => response.end(content),
     () => response.writeHead(404).end(),
-  ),
-);
+  );
+});
 let kubeconfig;
 let url;
 
@@ -30,7 +30,8 @@ function workingFolder() {
   cpSync(join(root, 'examples'), join(folder, 'examples'), { recursive: true });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/davit'));
-  for (const name of ['@types', 'tsx']) symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
+  for (const name of ['@types', 'tsx'])
+    symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
   return folder;
 }
 

@@ -3,7 +3,8 @@ import { kubeBlocksAddon } from './addons.ts';
 import { applicationGroup, fluxChart, fluxSource, helmRelease } from './foreign-files.ts';
 import { deployment } from './releases.ts';
 
-const create = (...objects: object[]): string => `kubectl create -f - <<'END'\n${objects.map((object) => JSON.stringify(object)).join('\n')}\nEND`;
+const create = (...objects: object[]): string =>
+  `kubectl create -f - <<'END'\n${objects.map((object) => JSON.stringify(object)).join('\n')}\nEND`;
 
 const install = (name: string, namespace: string, flags = ''): string =>
   `helm install ${name} examples/shop/charts/service -n ${namespace} --create-namespace ${flags}`;
@@ -18,7 +19,12 @@ function definition(group: string, kind: string, plural: string, scope = 'Cluste
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: `${plural}.${group}` },
-    spec: { group, scope, names: { kind, plural }, versions: [{ name: 'v1alpha1', served: true, storage: true, schema }] },
+    spec: {
+      group,
+      scope,
+      names: { kind, plural },
+      versions: [{ name: 'v1alpha1', served: true, storage: true, schema }],
+    },
   };
 }
 

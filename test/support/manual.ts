@@ -41,8 +41,8 @@ export function filesUnder(folder: string, ending: string): string[] {
 
 export const textOf = (path: string): string => readFileSync(join(root, path), 'utf8');
 
-export const pages: Page[] = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...filesUnder('docs', '.md')].map((path) =>
-  parsePage(path, textOf(path)),
+export const pages: Page[] = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...filesUnder('docs', '.md')].map(
+  (path) => parsePage(path, textOf(path)),
 );
 
 export const isShell = ({ language }: Block): boolean => language === 'sh' || language === 'console';

@@ -2,7 +2,7 @@ import { structuredPatch } from 'diff';
 import type { Json } from '../../base/json.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
 import type { Outcome } from '../../graph/converge.ts';
-import { describeRef } from '../../kube/refs.ts';
+import { describeRef, objectKey } from '../../kube/refs.ts';
 import type { FieldChange, ObjectPlan, ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';
 import { type Colour, type Paint, printable } from './style.ts';
@@ -85,7 +85,8 @@ export function formatPlans(outcomes: readonly Outcome<ReleasePlan>[], paint: Pa
   });
   const objects = plans.flatMap((plan) => plan.objects);
   const counts = (['create', 'change', 'recreate', 'delete', 'keep'] as const).flatMap((action) => {
-    const count = objects.filter((object) => object.action === action).length;
+    // Each release of a new namespace plans to create it.
+    const count = new Set(objects.flatMap((object) => (object.action === action ? objectKey(object.ref) : []))).size;
     return count > 0 ? `${count} to ${action}` : [];
   });
   const changing = plans.filter(({ action }) => action !== 'none').length;
