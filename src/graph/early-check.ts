@@ -19,12 +19,14 @@ const longestValidityMs = 30_000;
 
 export type Prepared = Rollout | Current;
 
-/** A deploy that has been rendered and checked, and has written nothing. It holds no lock, so it can be dropped. */
+/** A deploy that has been rendered and checked, and has written nothing. It holds no lock, but has to be finished or dropped. */
 export interface CheckedDeploy {
   prepared: Prepared;
   checkedAt: number;
   /** `beforeWrite` is called again with a new check if another run gets to the release first. */
   finish(beforeWrite: (prepared: Prepared) => Promise<void>): Promise<ReleaseResult>;
+  /** Ends its run, and frees the objects that it has reserved. After `finish` it does nothing. */
+  drop(): void;
 }
 
 export function checkDeploy(session: Session, desired: DesiredRelease, options: RunnerOptions): Promise<CheckedDeploy> {
@@ -32,12 +34,13 @@ export function checkDeploy(session: Session, desired: DesiredRelease, options: 
     let approval: Promise<(prepared: Prepared) => Promise<void>> | undefined;
     const result: Promise<ReleaseResult> = contend(session, desired, options, async (run) => {
       const prepared = await prepareDeploy(run, desired, options, 'wait');
-      approval ??= new Promise((approve) => {
+      approval ??= new Promise((approve, reject) => {
         const finish: CheckedDeploy['finish'] = (beforeWrite) => {
           approve(beforeWrite);
           return result;
         };
-        onChecked({ prepared, checkedAt: performance.now(), finish });
+        const drop = (): void => reject(new DavitError('stopped', 'its check was dropped'));
+        onChecked({ prepared, checkedAt: performance.now(), finish, drop });
       });
       await (await approval)(prepared);
       return options.runner ? runDeploy(session, desired, options) : finishDeploy(run, prepared, options);

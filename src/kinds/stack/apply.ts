@@ -102,7 +102,11 @@ export async function applyStack(run: StackRun, stack: Stack): Promise<StackRepo
     run.reset();
   }
   const forward = new Forward(run, stack);
-  await forward.check();
-  if (forward.setbacks.length === 0) await forward.deploy();
+  try {
+    await forward.check();
+    if (forward.setbacks.length === 0) await forward.deploy();
+  } finally {
+    forward.close();
+  }
   return forward.setbacks.length === 0 ? land(run, stack, forward) : retreat(run, stack, forward.setbacks);
 }

@@ -64,6 +64,8 @@ export class Forward {
   readonly #baselines = new Map<string, Baseline>();
   /** By namespace, the releases that objects may move between. */
   readonly #siblings = new Map<string, string[]>();
+  /** The latest check of each release. */
+  readonly #checks = new Map<string, CheckedDeploy>();
   readonly #warned = new Set<string>();
   /** Unset whenever there is something new that the journal must hold before the next write. */
   #recorded: Promise<void> | undefined;
@@ -154,6 +156,11 @@ export class Forward {
       if (result.status === 'failed') this.#fail(entryFor(member), result.error);
   }
 
+  /** Drops the checks whose turn never came. Each would hold its run, and the manifest with it, for good. */
+  close(): void {
+    for (const checked of this.#checks.values()) checked.drop();
+  }
+
   /** Fails a member for a refusal that no change to its dependencies can mend. Tells whether the member may change. */
   async #judge(course: Course, awaitsDependencies: boolean): Promise<boolean> {
     const { member, steps = [], refusal } = course;
@@ -195,8 +202,10 @@ export class Forward {
 
   async #check({ member }: Course, step: Step, awaitsDependencies: boolean): Promise<void> {
     const options = this.#optionsFor(member, step.entry, awaitsDependencies);
+    this.#checks.get(releaseKey(step.entry))?.drop();
     try {
       const checked = await checkDeploy(this.#run.session, step.desired, options);
+      this.#checks.set(releaseKey(step.entry), checked);
       if (!options.takeOwnership) {
         this.#claims.objects(step.entry, checked.prepared);
         checkDataFollows(step.entry, checked.prepared);
@@ -231,6 +240,7 @@ export class Forward {
       const deploy = async () => {
         if (!step.checked || !stillHolds(step.checked, step.entry, isStale)) await this.#check(course, step, false);
         if (!step.checked) throw step.refusal?.error;
+        this.#checks.delete(releaseKey(step.entry));
         return step.checked.finish((prepared) => this.#beforeWrite(step.entry, prepared));
       };
       await run.track(step.entry, { during: 'Progressing', after: 'Succeeded' }, deploy).then(

@@ -88,10 +88,12 @@ class Follower {
         const obstacle = this.#obstacle([...pods.all()].filter((pod) => this.#owns(pod)));
         if (obstacle) resolve(obstacle);
       }, beatMs);
-      signal.addEventListener('abort', () => {
+      const stop = (): void => {
         clearInterval(beat);
         reject(signal.reason);
-      });
+      };
+      // Node never collects a signal of `AbortSignal.any` that still has a listener.
+      signal.addEventListener('abort', stop, { once: true });
       look();
     });
   }
