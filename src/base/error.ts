@@ -25,3 +25,13 @@ export function messageOf(error: unknown): string {
 export function describeError(error: unknown): string {
   return error instanceof DavitError && error.hint ? `${error.message}\n${error.hint}` : messageOf(error);
 }
+
+/** Starts the message of a failure with the file or folder that it is about. */
+export function naming<T>(place: string, task: () => T): T {
+  try {
+    return task();
+  } catch (cause) {
+    if (!(cause instanceof DavitError)) throw cause;
+    throw new DavitError(cause.code, `${place}: ${cause.message}`, { hint: cause.hint, cause });
+  }
+}

@@ -1,4 +1,4 @@
-import { DavitError } from '../base/error.ts';
+import { DavitError, naming } from '../base/error.ts';
 import { Budget } from '../go/budget.ts';
 import { compareBytes, sortByBytes } from '../go/bytes.ts';
 import { SizeAllowance } from './allowance.ts';
@@ -55,16 +55,6 @@ function loadSubcharts(files: readonly ChartFile[], { allowance, folder, depth }
       nesting,
     );
   });
-}
-
-/** Starts the message of a failure with the file or folder that it is about. */
-export function naming<T>(place: string, task: () => T): T {
-  try {
-    return task();
-  } catch (cause) {
-    if (!(cause instanceof DavitError)) throw cause;
-    throw new DavitError(cause.code, `${place}: ${cause.message}`, { hint: cause.hint, cause });
-  }
 }
 
 function assemble(raw: readonly ChartFile[], nesting: Nesting): Chart {

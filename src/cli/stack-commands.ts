@@ -4,7 +4,7 @@ import { suggest } from '../base/suggest.ts';
 import { planStackRollback, rollbackStack, type StackView, viewStack } from '../kinds/stack/by-name.ts';
 import { isAtWork } from '../kinds/stack/status.ts';
 import type { Kube } from '../kube/types.ts';
-import { Session } from '../release/session.ts';
+import { inSession, type Session } from '../release/session.ts';
 import { type ReleaseRef, releaseKey } from '../release/types.ts';
 import { objectName } from '../spec/fields.ts';
 import type { Invocation } from './command.ts';
@@ -31,12 +31,7 @@ async function withStack(
         : 'For another namespace, pass --namespace.',
     });
   }
-  const session = new Session(kube);
-  try {
-    await work(session, { name, namespace: kube.namespace });
-  } finally {
-    session.close();
-  }
+  await inSession(kube, (session) => work(session, { name, namespace: kube.namespace }));
 }
 
 function formatView(view: StackView, paint: Paint): string {

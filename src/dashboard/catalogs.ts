@@ -5,13 +5,13 @@ import { chooseVersion } from '../kinds/package/choose-version.ts';
 import { isSecretField } from '../kinds/package/settings.ts';
 import type { References } from '../kinds/references.ts';
 import { maskText } from '../release/secret-values.ts';
-import type { Session } from '../release/session.ts';
+import { inSession, type Session } from '../release/session.ts';
 import type { SettingDefinition } from '../source/catalog/definition.ts';
 import type { Catalog } from '../source/catalog/types.ts';
 import { createChartStore } from '../source/store.ts';
 import type { ChartStore } from '../source/types.ts';
 import type { CatalogListing, EntryDetail, SettingField } from './api.ts';
-import { type Context, inSession } from './context.ts';
+import type { Context } from './context.ts';
 import type { Sources } from './overview/sources.ts';
 import { problemOf } from './problems.ts';
 
@@ -98,7 +98,7 @@ export class Shelves {
     const names = this.#given.flatMap(({ name }) => name ?? []);
     if (names.length === 0) return;
     const { kube } = this.#context;
-    const records = await inSession(this.#context, (session) =>
+    const records = await inSession(this.#context.kube, (session) =>
       new Catalogs(this.referencesFor(kube.namespace, session), session).all(),
     );
     for (const { name, location } of records)
@@ -129,7 +129,7 @@ export class Shelves {
   }
 
   open(shelf: Shelf): Promise<Catalog> {
-    return inSession(this.#context, async (session) => {
+    return inSession(this.#context.kube, async (session) => {
       const references = this.referencesFor(shelf.namespace, session, this.storeOf(shelf));
       return (await new Catalogs(references, session).open(shelf.reference)).catalog;
     });

@@ -1,4 +1,5 @@
 import { type Json, stringifyJson } from '../base/json.ts';
+import { unicodeEscape } from '../base/text.ts';
 import { writeYamlInOrder } from '../go/yaml/write.ts';
 
 /** JSON may hold these as they are, but a YAML reader refuses them or takes them for line breaks. */
@@ -8,5 +9,5 @@ const unsafeInYaml = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 export function printResources(resources: readonly Json[], format: 'yaml' | 'json'): string {
   if (format === 'yaml') return resources.map(writeYamlInOrder).join('---\n');
   const text = stringifyJson({ apiVersion: 'v1', kind: 'List', items: resources }, 2);
-  return `${text.replace(unsafeInYaml, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)}\n`;
+  return `${text.replace(unsafeInYaml, unicodeEscape)}\n`;
 }

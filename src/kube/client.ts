@@ -2,14 +2,15 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { DavitError } from '../base/error.ts';
 import { stringifyJson, valueAt } from '../base/json.ts';
+import { unicodeEscape } from '../base/text.ts';
 import { warningsOf } from '../base/warning-header.ts';
 import { Discoverer } from './discovery.ts';
 import { type ApiError, hasStatus } from './errors.ts';
 import { type Collection, collectionPath, objectPath, type Query, queryString, wellKnownKinds } from './paths.ts';
 import { describeRef, groupOf, refOf } from './refs.ts';
 import { notKubernetes } from './replies.ts';
-import type { Call, Reply, Session } from './session.ts';
 import type { Impersonation } from './settings.ts';
+import type { Call, Reply, Transport } from './transport.ts';
 import type {
   ApplyOptions,
   CallOptions,
@@ -108,24 +109,24 @@ function describeSelection({ kind, namespace }: Selection): string {
 export class Client implements Kube {
   readonly server: string;
   readonly namespace: string;
-  private readonly session: Session;
+  private readonly transport: Transport;
   private readonly identity: OutgoingHttpHeaders;
   private readonly discoverer: Discoverer;
 
-  constructor(session: Session, namespace: string, impersonation?: Impersonation, discoverer?: Discoverer) {
-    this.server = session.server;
+  constructor(transport: Transport, namespace: string, impersonation?: Impersonation, discoverer?: Discoverer) {
+    this.server = transport.server;
     this.namespace = namespace;
-    this.session = session;
+    this.transport = transport;
     this.identity = impersonation ? impersonationHeaders(impersonation) : {};
-    this.discoverer = discoverer ?? new Discoverer(session, this.identity);
+    this.discoverer = discoverer ?? new Discoverer(transport, this.identity);
   }
 
   impersonate(user: string): Kube {
-    return new Client(this.session, this.namespace, { user }, this.discoverer);
+    return new Client(this.transport, this.namespace, { user }, this.discoverer);
   }
 
   close(): void {
-    this.session.close();
+    this.transport.close();
   }
 
   discover({ refresh, signal }: CallOptions & { refresh?: boolean } = {}): Promise<Discovery> {
@@ -228,7 +229,7 @@ export class Client implements Kube {
       const reply = await this.call(ref, { verb: 'delete', method: 'DELETE', body, query, signal, onWarning });
       // An add-on's API may answer with no body at all.
       if (!reply.body) return reply.status === 202 ? 'deleting' : 'deleted';
-      return lingers(this.session.parse(reply.body, `delete ${describeRef(ref)}`)) ? 'deleting' : 'deleted';
+      return lingers(this.transport.parse(reply.body, `delete ${describeRef(ref)}`)) ? 'deleting' : 'deleted';
     } catch (error) {
       if (hasStatus(error, 404)) return 'absent';
       if (hasStatus(error, 409) && /\bUID in (the )?precondition/.test(error.serverMessage)) return 'absent';
@@ -239,7 +240,7 @@ export class Client implements Kube {
   watch(selection: Selection, options: WatchOptions): Promise<void> {
     const { labelSelector, fieldSelector, metadataOnly } = selection;
     const { signal } = options;
-    const { watchSeconds } = this.session.timing;
+    const { watchSeconds } = this.transport.timing;
     const action = `watch ${describeSelection(selection)}`;
     const headers = metadataOnly ? { ...this.identity, accept: metadataAs('PartialObjectMetadata') } : this.identity;
     const query = {
@@ -254,10 +255,10 @@ export class Client implements Kube {
         const path = collectionPath(collection, selection.namespace) + queryString({ ...query, resourceVersion });
         // The watch tries again by itself, and a caller that wants to hear of trouble must not wait for that news.
         const timing = { silenceMs: watchSeconds * 1250, ...(options.onConnection && { patienceMs: 1000 }) };
-        return this.session.stream({ action, method: 'GET', path, headers, timing, signal });
+        return this.transport.stream({ action, method: 'GET', path, headers, timing, signal });
       });
     const list = (): Promise<ObjectList> => this.list(selection, { signal }, options.listsFromCache ? '0' : undefined);
-    return runWatch(this.session, { action, list, open, label: (object) => label(object, selection) }, options);
+    return runWatch(this.transport, { action, list, open, label: (object) => label(object, selection) }, options);
   }
 
   async logs(namespace: string, pod: string, options: LogOptions = {}): Promise<string> {
@@ -270,7 +271,7 @@ export class Client implements Kube {
   async connectToPod(namespace: string, pod: string, port: number, { signal }: CallOptions = {}): Promise<Duplex> {
     const { openPortForward } = await import('./port-forward.ts');
     const path = objectPath(wellKnownKinds['v1 Pod'] as Collection, namespace, pod, 'portforward');
-    return openPortForward(this.session, {
+    return openPortForward(this.transport, {
       action: `forward to port ${port} of ${describeRef({ apiVersion: 'v1', kind: 'Pod', namespace, name: pod })}`,
       method: 'GET',
       path: path + queryString({ ports: port }),
@@ -320,7 +321,7 @@ export class Client implements Kube {
           : objectPath(collection, namespace, ref.name, subresource);
       const action = `${verb} ${describeRef({ ...ref, namespace, name: ref.name ?? '(unnamed)' })}`;
       const path = target + queryString(query);
-      return this.session.request({
+      return this.transport.request({
         action,
         method,
         path,
@@ -345,7 +346,7 @@ export class Client implements Kube {
 
   private objectIn(reply: Reply, ref: ObjectRef): KubeObject {
     const action = `read ${describeRef(ref)}`;
-    const object = this.session.parse<KubeObject>(reply.body, action);
+    const object = this.transport.parse<KubeObject>(reply.body, action);
     if (!object.metadata) throw notKubernetes(this.server, action);
     return object;
   }
@@ -359,14 +360,14 @@ export class Client implements Kube {
     const query = queryString({ labelSelector, fieldSelector, ...paging });
     const reply = await this.withCollection(selection, signal, (collection) => {
       const path = collectionPath(collection, selection.namespace) + query;
-      return this.session.request({ action, method: 'GET', path, headers, signal });
+      return this.transport.request({ action, method: 'GET', path, headers, signal });
     });
     type List = {
       kind?: string;
       items?: KubeObject[] | null;
       metadata?: { resourceVersion?: string; continue?: string };
     };
-    const { kind, items, metadata } = this.session.parse<List>(reply.body, action);
+    const { kind, items, metadata } = this.transport.parse<List>(reply.body, action);
     // A server that hands back the token that it was given would be asked for ever.
     if (!metadata || kind === 'Status' || (metadata.continue && metadata.continue === paging.continue))
       throw notKubernetes(this.server, action);
@@ -385,8 +386,5 @@ function blamesObject(error: ApiError): boolean {
 
 /** The server reads an apply as YAML, which forbids or folds these characters unless they are escaped. */
 function bodyOf(content: unknown): string {
-  return stringifyJson(content).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return stringifyJson(content).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }

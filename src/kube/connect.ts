@@ -1,6 +1,6 @@
 import { Client } from './client.ts';
-import { Session, type Timing } from './session.ts';
 import { type ClusterChoice, resolveSettings } from './settings.ts';
+import { Transport, type Timing } from './transport.ts';
 import type { Kube } from './types.ts';
 
 export interface ConnectOptions extends ClusterChoice {
@@ -10,5 +10,5 @@ export interface ConnectOptions extends ClusterChoice {
 /** A client for the cluster that kubectl would use. Nothing is sent until its first request. */
 export async function connect(options: ConnectOptions): Promise<Kube> {
   const settings = resolveSettings(options);
-  return new Client(new Session(settings, options.timing), settings.namespace, settings.impersonation);
+  return new Client(new Transport(settings, options.timing), settings.namespace, settings.impersonation);
 }

@@ -1,7 +1,7 @@
 import { mapLimited } from '../base/limit.ts';
 import { hasStatus } from './errors.ts';
 import { notKubernetes } from './replies.ts';
-import type { Call, Session } from './session.ts';
+import type { Call, Transport } from './transport.ts';
 import type { ApiResource, Discovery } from './types.ts';
 
 interface GroupVersion {
@@ -98,14 +98,14 @@ function index(server: ServerVersion, versions: GroupVersion[]): Discovery {
 export class Discoverer {
   /** The newest view that has arrived. */
   known: Discovery | undefined;
-  private readonly session: Session;
+  private readonly transport: Transport;
   private readonly identity: Call['headers'];
   private readonly unchanged = new Map<string, { etag: string; versions: GroupVersion[] }>();
   private running: Promise<Discovery> | undefined;
   private queued: Promise<Discovery> | undefined;
 
-  constructor(session: Session, identity: Call['headers']) {
-    this.session = session;
+  constructor(transport: Transport, identity: Call['headers']) {
+    this.transport = transport;
     this.identity = identity;
   }
 
@@ -135,20 +135,20 @@ export class Discoverer {
       this.known = index(server, [...core, ...groups]);
       return this.known;
     } catch (error) {
-      throw hasStatus(error, 404) ? notKubernetes(this.session.server, action) : error;
+      throw hasStatus(error, 404) ? notKubernetes(this.transport.server, action) : error;
     }
   }
 
   private get(path: string, headers?: Call['headers'], timing?: Call['timing']) {
-    return this.session.request({ action, method: 'GET', path, headers: { ...this.identity, ...headers }, timing });
+    return this.transport.request({ action, method: 'GET', path, headers: { ...this.identity, ...headers }, timing });
   }
 
   private async version(): Promise<ServerVersion> {
-    const { gitVersion, major, minor } = this.session.parse<Record<string, string | undefined>>(
+    const { gitVersion, major, minor } = this.transport.parse<Record<string, string | undefined>>(
       (await this.get('/version')).body,
       action,
     );
-    if (typeof gitVersion !== 'string') throw notKubernetes(this.session.server, action);
+    if (typeof gitVersion !== 'string') throw notKubernetes(this.transport.server, action);
     return { kubeVersion: gitVersion, majorMinor: major && minor ? `${major}.${minor}` : undefined };
   }
 
@@ -161,7 +161,7 @@ export class Discoverer {
       },
     );
     if ('versions' in reply) return reply.versions;
-    const root = this.session.parse<Root>(reply.body, action);
+    const root = this.transport.parse<Root>(reply.body, action);
     if (root.kind !== 'APIGroupDiscoveryList') return this.fromLegacy(path, root);
     const versions = fromAggregated(root);
     if (reply.headers.etag) this.unchanged.set(path, { etag: reply.headers.etag, versions });
@@ -175,13 +175,16 @@ export class Discoverer {
       return Array.from(preferredFirst, (version) => ({ group: name, version }));
     });
     const all = listed ?? versions?.map((version) => ({ group: '', version }));
-    if (!all) throw notKubernetes(this.session.server, action);
+    if (!all) throw notKubernetes(this.transport.server, action);
     // One add-on's API being down must not hold up everything else.
-    const timing = { patienceMs: this.session.timing.patienceMs / 30, silenceMs: this.session.timing.silenceMs / 7 };
+    const timing = {
+      patienceMs: this.transport.timing.patienceMs / 30,
+      silenceMs: this.transport.timing.silenceMs / 7,
+    };
     return mapLimited(all, 32, async (entry) => {
       try {
         const reply = await this.get(`${path}/${apiVersionOf(entry)}`, undefined, entry.group ? timing : undefined);
-        const listed = this.session.parse<ResourceList>(reply.body, action).resources ?? [];
+        const listed = this.transport.parse<ResourceList>(reply.body, action).resources ?? [];
         const resources = listed
           .filter(({ name }) => !name.includes('/'))
           .map(({ name, kind, namespaced, verbs }) => ({ kind, plural: name, namespaced, verbs: verbs ?? [] }));
@@ -191,7 +194,7 @@ export class Discoverer {
           subresourceKinds: listed.filter(({ name }) => name.includes('/')).map(({ kind }) => kind),
         };
       } catch (error) {
-        this.session.closed.throwIfAborted();
+        this.transport.closed.throwIfAborted();
         if (!entry.group || hasStatus(error, 401)) throw error;
         return { ...entry, resources: undefined };
       }

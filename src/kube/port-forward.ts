@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Duplex } from 'node:stream';
 import { DavitError } from '../base/error.ts';
-import type { Call, Session } from './session.ts';
+import type { Call, Transport } from './transport.ts';
 
 // Kubernetes forwards a port over a WebSocket (RFC 6455). A message's first byte is its channel, and each channel
 // begins with the port's number.
@@ -96,7 +96,7 @@ function forwardedStream(socket: Duplex, action: string): Duplex {
   return stream;
 }
 
-export async function openPortForward(session: Session, call: Call): Promise<Duplex> {
+export async function openPortForward(transport: Transport, call: Call): Promise<Duplex> {
   const headers = {
     ...call.headers,
     accept: '*/*',
@@ -106,7 +106,7 @@ export async function openPortForward(session: Session, call: Call): Promise<Dup
     'sec-websocket-key': randomBytes(16).toString('base64'),
     'sec-websocket-protocol': 'v4.channel.k8s.io',
   };
-  const reply = (await session.stream({ ...call, headers, atMostOnce: true })) as IncomingMessage;
+  const reply = (await transport.stream({ ...call, headers, atMostOnce: true })) as IncomingMessage;
   if (reply.statusCode === 101) return forwardedStream(reply.socket, call.action);
-  throw new DavitError('forward-failed', `cannot ${call.action}: ${session.server} did not switch to WebSocket`);
+  throw new DavitError('forward-failed', `cannot ${call.action}: ${transport.server} did not switch to WebSocket`);
 }

@@ -3,7 +3,7 @@ import type { Incoming } from './connections.ts';
 import { ApiError, type FailureStatus, hasStatus, isLasting } from './errors.ts';
 import { readLines } from './replies.ts';
 import { backoffMs } from './retry.ts';
-import type { Session } from './session.ts';
+import type { Transport } from './transport.ts';
 import type { KubeObject, ObjectList, WatchEvent, WatchOptions } from './types.ts';
 import { pause } from './waiting.ts';
 
@@ -35,7 +35,7 @@ function mayPass(error: unknown): boolean {
 }
 
 /** Everything that happens to a selection, without end. It throws only what trying again cannot mend. */
-async function* follow(session: Session, source: WatchSource, options: WatchOptions): AsyncGenerator<Step> {
+async function* follow(transport: Transport, source: WatchSource, options: WatchOptions): AsyncGenerator<Step> {
   const { from, signal } = options;
   let position = from;
   for (let failures = 0; ; ) {
@@ -54,7 +54,7 @@ async function* follow(session: Session, source: WatchSource, options: WatchOpti
       options.onConnection?.(undefined);
       for await (const lines of readLines(stream)) {
         for (const line of lines) {
-          const { type, object } = session.parse<{ type: string; object: KubeObject }>(line, source.action);
+          const { type, object } = transport.parse<{ type: string; object: KubeObject }>(line, source.action);
           if (type === 'ERROR') throw new ApiError(source.action, object as unknown as FailureStatus);
           hasAdvanced ||= position !== object.metadata.resourceVersion;
           position = object.metadata.resourceVersion;
@@ -64,22 +64,22 @@ async function* follow(session: Session, source: WatchSource, options: WatchOpti
         }
       }
     } catch (error) {
-      if (signal.aborted || !session.wasReached || !mayPass(error)) throw error;
+      if (signal.aborted || !transport.wasReached || !mayPass(error)) throw error;
       if (needsList(error)) position = undefined;
-      if (error instanceof ApiError) askedWaitMs = Math.min(error.retryAfterMs, session.timing.silenceMs);
+      if (error instanceof ApiError) askedWaitMs = Math.min(error.retryAfterMs, transport.timing.silenceMs);
       else if (!isOpen) options.onConnection?.(error);
     }
     // A server that ends each watch at once, even without an error, must not be asked in a tight loop.
-    if (hasAdvanced || performance.now() - startedAt > session.timing.watchSeconds * 500) failures = 0;
-    await pause(askedWaitMs + backoffMs(failures++), session.closed, signal);
+    if (hasAdvanced || performance.now() - startedAt > transport.timing.watchSeconds * 500) failures = 0;
+    await pause(askedWaitMs + backoffMs(failures++), transport.closed, signal);
   }
 }
 
-/** Runs until the signal aborts or the session closes. An error thrown by a callback ends the watch with that error. */
-export async function runWatch(session: Session, source: WatchSource, options: WatchOptions): Promise<void> {
-  const isOver = (): boolean => options.signal.aborted || session.closed.aborted;
+/** Runs until the signal aborts or the transport closes. An error thrown by a callback ends the watch with that error. */
+export async function runWatch(transport: Transport, source: WatchSource, options: WatchOptions): Promise<void> {
+  const isOver = (): boolean => options.signal.aborted || transport.closed.aborted;
   try {
-    for await (const step of follow(session, source, options)) {
+    for await (const step of follow(transport, source, options)) {
       if (isOver()) return;
       if (step.type === 'listed') options.onList(step.items);
       else options.onEvent(step.event);

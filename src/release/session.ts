@@ -37,3 +37,12 @@ export class Session {
     this.watches.close();
   }
 }
+
+export async function inSession<T>(kube: Kube, work: (session: Session) => Promise<T>): Promise<T> {
+  const session = new Session(kube);
+  try {
+    return await work(session);
+  } finally {
+    session.close();
+  }
+}

@@ -1,10 +1,10 @@
 import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
-import { DavitError, messageOf } from '../base/error.ts';
+import { DavitError, messageOf, naming } from '../base/error.ts';
 import { checkFileSize, SizeAllowance } from '../chart/allowance.ts';
 import { filesFromArchive, withoutByteOrderMark } from '../chart/archive.ts';
 import { type IgnoreRule, parseIgnoreFile } from '../chart/ignore.ts';
-import { chartFromFiles, naming } from '../chart/load.ts';
+import { chartFromFiles } from '../chart/load.ts';
 import type { Chart, ChartFile } from '../chart/types.ts';
 import { compareBytes } from '../go/bytes.ts';
 

@@ -1,4 +1,5 @@
 import { DavitError } from '../base/error.ts';
+import { unicodeEscape } from '../base/text.ts';
 import type { Chart, ChartDependency } from '../chart/types.ts';
 import { sha256 } from './digest.ts';
 
@@ -20,8 +21,7 @@ function asGoStruct(dependency: ChartDependency): object {
 }
 
 function digestOf(value: unknown): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `sha256:${sha256(JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, escaped))}`;
+  return `sha256:${sha256(JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, unicodeEscape))}`;
 }
 
 /**

@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
-import { DavitError } from '../base/error.ts';
+import { DavitError, naming } from '../base/error.ts';
 import { filesFromArchive } from '../chart/archive.ts';
 import { incompleteChart, missingDependencies } from '../chart/dependencies.ts';
-import { chartFromFiles, naming } from '../chart/load.ts';
+import { chartFromFiles } from '../chart/load.ts';
 import type { Chart } from '../chart/types.ts';
 import { forOtherService } from './access.ts';
 import { confine } from './confine.ts';

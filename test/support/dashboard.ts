@@ -2,7 +2,17 @@ import { once } from 'node:events';
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { expect } from 'vitest';
-import type { Action, Cluster, LiveEvent, Operation, Plan, Routes, Row } from '../../src/dashboard/api.ts';
+import type {
+  Action,
+  Cluster,
+  LiveEvent,
+  Operation,
+  Place,
+  Plan,
+  Routes,
+  Row,
+  Target,
+} from '../../src/dashboard/api.ts';
 import { eventually, type RunOptions, startDavit } from './cluster.ts';
 import type { Started } from './process.ts';
 
@@ -127,3 +137,6 @@ export class DashboardClient {
     for (const operation of operations) this.operations.set(operation.id, operation);
   }
 }
+
+export const placeOf = ({ name, namespace }: Place) => ({ name, namespace });
+export const targetOf = (release: Place): Target => ({ kind: 'HelmRelease', ...placeOf(release) });

@@ -8,11 +8,12 @@ import {
 } from '../../src/kinds/declared.ts';
 import { rollbackStack, type StackRollbackOptions, viewStack } from '../../src/kinds/stack/by-name.ts';
 import type { Kube, KubeObject } from '../../src/kube/types.ts';
-import { Session } from '../../src/release/session.ts';
+import { inSession } from '../../src/release/session.ts';
 import { createChartStore } from '../../src/source/store.ts';
 import { parseResource } from '../../src/spec/resources.ts';
 import { home, kube, newNamespace, writeFolder } from './cluster.ts';
 import { demoChart } from './controller.ts';
+import { openProxy, openSession } from './releases.ts';
 
 const demo = join(writeFolder(demoChart), 'demo');
 const charts = createChartStore({ env: { HOME: home }, freshForMs: Number.POSITIVE_INFINITY });
@@ -29,6 +30,15 @@ export function member(name: string, text: string, { values, ...fields }: Record
 
 export function jobGate(name: string, annotations: object = {}, fields: object = {}): object {
   return { name, job: { image: 'gate:1', podTemplate: { metadata: { annotations } } }, ...fields };
+}
+
+export const after = (...dependsOn) => ({ dependsOn });
+export const errorOf = ({ releases }, name) => releases.find((release) => release.name === name).error;
+
+/** A client whose requests the proxy has seen. */
+export async function watched() {
+  const proxy = await openProxy();
+  return { proxy, kube: (await openSession(proxy.kubeconfig)).kube };
 }
 
 type Options = Partial<DeclaredOptions> & { kube?: Kube; spec?: object };
@@ -68,11 +78,11 @@ export class TestStack {
   }
 
   rollBack(options: StackRollbackOptions = {}) {
-    return this.#inSession((session) => rollbackStack(session, this, options));
+    return inSession(kube, (session) => rollbackStack(session, this, options));
   }
 
   view() {
-    return this.#inSession((session) => viewStack(session, this));
+    return inSession(kube, (session) => viewStack(session, this));
   }
 
   get(kind: string, name: string, apiVersion = 'v1'): Promise<KubeObject | undefined> {
@@ -97,11 +107,6 @@ export class TestStack {
     );
     labels.sort((a, b) => Number(a.version) - Number(b.version));
     return Object.fromEntries(labels.map(({ name, version, status }) => [name, `${version} ${status}`]));
-  }
-
-  async #inSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const session = new Session(kube);
-    return work(session).finally(() => session.close());
   }
 
   /** `steps` tells how each piece of work ended, in order, as in `db upgraded`. */

@@ -3,12 +3,12 @@ import { mapLimited } from '../../base/limit.ts';
 import type { Workspace } from '../../kinds/package/by-name.ts';
 import { Catalogs } from '../../kinds/package/catalogs.ts';
 import { Ledger } from '../../kinds/package/ledger.ts';
-import { Session } from '../../release/session.ts';
+import { inSession } from '../../release/session.ts';
 import type { Catalog } from '../../source/catalog/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import { readUserFileIfPresent } from '../../source/user-files.ts';
 import type { Invocation } from '../command.ts';
-import { type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { type ClusterFlags, withConnection } from '../flags/cluster.ts';
 import { printWarning } from '../output/style.ts';
 import type { CatalogFlags } from './flags.ts';
 
@@ -17,23 +17,20 @@ export async function inWorkspace<T>(
   { env, signal }: Invocation,
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
-  const kube = await connectFromFlags(flags, env);
-  const session = new Session(kube);
-  const references = {
-    namespace: kube.namespace,
-    charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY, onWarning: printWarning }),
-    locate: (path: string) => resolve(path),
-    readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
-    read: session.read,
-    jobImage: env.DAVIT_IMAGE,
-    signal,
-  };
-  try {
-    return await work({ session, ledger: new Ledger(session, signal), references });
-  } finally {
-    session.close();
-    kube.close();
-  }
+  return withConnection(flags, env, (kube) =>
+    inSession(kube, (session) => {
+      const references = {
+        namespace: kube.namespace,
+        charts: createChartStore({ env, freshForMs: Number.POSITIVE_INFINITY, onWarning: printWarning }),
+        locate: (path: string) => resolve(path),
+        readFile: (path: string) => readUserFileIfPresent(path, 'the file'),
+        read: session.read,
+        jobImage: env.DAVIT_IMAGE,
+        signal,
+      };
+      return work({ session, ledger: new Ledger(session, signal), references });
+    }),
+  );
 }
 
 export function openNamedCatalogs(

@@ -13,7 +13,7 @@ import type { Kube, KubeObject } from '../../kube/types.ts';
 import { Session } from '../../release/session.ts';
 import { apiVersion } from '../../spec/fields.ts';
 import type { Invocation } from '../command.ts';
-import { addClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { addClusterFlags, withConnection } from '../flags/cluster.ts';
 import {
   addDeclaredFlags,
   addFileFlags,
@@ -62,22 +62,19 @@ function print(rows: readonly Row[], { output }: Flags): void {
   process.stdout.write(output === 'json' ? `${stringifyJson(rows, 2)}\n` : printable(table));
 }
 
-async function withCluster(
+async function withAddons(
   flags: Flags,
   { env, signal }: Invocation,
   task: (kube: Kube) => Promise<void>,
 ): Promise<void> {
-  const kube = await connectFromFlags(flags, env);
-  try {
+  await withConnection(flags, env, async (kube) => {
     if (!flags.filename && !(await kube.discover({ signal })).find(apiVersion, 'Addon')) {
       throw new DavitError('resource-not-found', 'this cluster has no Addon resources', {
         hint: 'Name a file of them with -f, or install the controller with `davit bootstrap`.',
       });
     }
     await task(kube);
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 /** These would do nothing, since the controller goes by the resource and its own flags. */
@@ -91,7 +88,7 @@ async function list(flags: Flags, invocation: Invocation): Promise<void> {
   const { filename } = flags;
   const { signal, env } = invocation;
   const files = filename && (await readFlaggedFiles(filename, flags, env));
-  await withCluster(flags, invocation, async (kube) => {
+  await withAddons(flags, invocation, async (kube) => {
     if (!files) {
       const selection = { apiVersion, kind: 'Addon', namespace: flags.allNamespaces ? undefined : kube.namespace };
       return print((await kube.list(selection, { signal })).items.map(rowOf), flags);
@@ -175,7 +172,7 @@ function switched(declared: readonly Declared[], names: string[], enabled: boole
 async function flip(names: string[], enabled: boolean, flags: Flags, invocation: Invocation): Promise<void> {
   const { filename } = flags;
   if (!filename)
-    return withCluster(flags, invocation, (kube) => switchInCluster(kube, names, enabled, flags, invocation.signal));
+    return withAddons(flags, invocation, (kube) => switchInCluster(kube, names, enabled, flags, invocation.signal));
   await runDeclared({ ...flags, filename }, invocation, {
     operation: (kube, declared, options) =>
       applyDeclared(kube, switched(declared, names, enabled), {

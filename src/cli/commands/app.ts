@@ -12,11 +12,11 @@ import type { DeclaredResult } from '../../kinds/declared.ts';
 import type { References } from '../../kinds/references.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { Session } from '../../release/session.ts';
+import { inSession, type Session } from '../../release/session.ts';
 import { type ReleaseResult, releaseKey } from '../../release/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import type { Invocation } from '../command.ts';
-import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { addClusterFlags, type ClusterFlags, withConnection } from '../flags/cluster.ts';
 import { parseTimeout } from '../flags/rollout.ts';
 import { addExamples } from '../helm/flags.ts';
 import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
@@ -47,16 +47,13 @@ async function withSession(
   { env, signal }: Invocation,
   task: (session: Session, references: References) => Promise<void>,
 ): Promise<void> {
-  const kube = await connectFromFlags(flags, env);
-  const session = new Session(kube);
-  // None of these commands reads a chart or a file.
-  const files = { charts: createChartStore({ env }), locate: (path: string) => path, readFile: () => undefined };
-  try {
-    await task(session, { ...files, namespace: kube.namespace, read: session.read, signal });
-  } finally {
-    session.close();
-    kube.close();
-  }
+  return withConnection(flags, env, (kube) =>
+    inSession(kube, (session) => {
+      // None of these commands reads a chart or a file.
+      const files = { charts: createChartStore({ env }), locate: (path: string) => path, readFile: () => undefined };
+      return task(session, { ...files, namespace: kube.namespace, read: session.read, signal });
+    }),
+  );
 }
 
 /** Rights on the resource are enough for an App of a controller, and rights on Secrets for any other. */

@@ -8,11 +8,11 @@ import { refusedExitCode } from '../../graph/runners/job/manifest.ts';
 import { decodeOrder } from '../../graph/runners/job/order.ts';
 import { encodeReport } from '../../graph/runners/job/report.ts';
 import { carryOut, type WorkOptions } from '../../graph/runners/job/work.ts';
-import { Session } from '../../release/session.ts';
+import { inSession } from '../../release/session.ts';
 import type { ReleaseResult } from '../../release/types.ts';
 import { loadLocalChart } from '../../source/local.ts';
 import type { Invocation } from '../command.ts';
-import { connectFromFlags } from '../flags/cluster.ts';
+import { withConnection } from '../flags/cluster.ts';
 import { startProgress } from '../output/progress.ts';
 import { printable } from '../output/style.ts';
 
@@ -31,14 +31,9 @@ async function work(flags: Flags, { env, signal }: Invocation, onProgress: WorkO
   const order = decodeOrder(Array.from({ length: count }, (_, index) => readFileSync(join(flags.order, `${index}`))));
   const { chart: path } = flags;
   const loadCopiedChart = path ? () => loadLocalChart(path) : undefined;
-  const kube = await connectFromFlags({}, env);
-  const session = new Session(kube);
-  try {
-    return await carryOut(session, order, { signal, onProgress, loadCopiedChart });
-  } finally {
-    session.close();
-    kube.close();
-  }
+  return withConnection({}, env, (kube) =>
+    inSession(kube, (session) => carryOut(session, order, { signal, onProgress, loadCopiedChart })),
+  );
 }
 
 async function run(flags: Flags, invocation: Invocation): Promise<void> {

@@ -72,6 +72,19 @@ export async function connectFromFlags(flags: ClusterFlags, env: Environment): P
   return connect(clusterChoiceOf(flags, env));
 }
 
+export async function withConnection<T>(
+  flags: ClusterFlags,
+  env: Environment,
+  work: (kube: Kube) => Promise<T>,
+): Promise<T> {
+  const kube = await connectFromFlags(flags, env);
+  try {
+    return await work(kube);
+  } finally {
+    kube.close();
+  }
+}
+
 /** Like Helm, takes the namespace from the kubeconfig if it can, and never fails for the lack of one. */
 export function offlineNamespace(flags: ClusterFlags, env: Environment): string | undefined {
   const { namespace, kubeconfig, context } = clusterChoiceOf(flags, env);

@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/directories.ts';
 import { DavitError } from '../../base/error.ts';
 import type { Kube } from '../../kube/types.ts';
-import { type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { type ClusterFlags, withConnection } from '../flags/cluster.ts';
 
 /** Releases that Helm keeps elsewhere would look absent, and be installed a second time. */
 function checkDriver({ HELM_DRIVER: driver }: Environment): void {
@@ -17,12 +17,7 @@ export async function withCluster<T>(
   work: (kube: Kube) => Promise<T>,
 ): Promise<T> {
   checkDriver(env);
-  const kube = await connectFromFlags(flags, env);
-  try {
-    return await work(kube);
-  } finally {
-    kube.close();
-  }
+  return withConnection(flags, env, work);
 }
 
 /** If the work finds no release of that name, its error says which one may be meant. */

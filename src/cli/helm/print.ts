@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/directories.ts';
 import { stringifyJson } from '../../base/json.ts';
+import { unicodeEscape } from '../../base/text.ts';
 import { type Colour, columnWidths, type Paint, painterFor, printable } from '../output/style.ts';
 import type { HelmFlags } from './flags.ts';
 
@@ -35,8 +36,7 @@ export function formatTable(
 
 /** As Go writes it, but that the control characters which Go lets through are escaped too. */
 function formatJson(data: unknown): string {
-  const escaped = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `${stringifyJson(data).replace(/[<>&\u2028\u2029\x7f-\x9f]/g, escaped)}\n`;
+  return `${stringifyJson(data).replace(/[<>&\u2028\u2029\x7f-\x9f]/g, unicodeEscape)}\n`;
 }
 
 export async function formatYaml(data: unknown): Promise<string> {

@@ -11,8 +11,9 @@ import { containerStatusesOf, isPodReady, troublesOfPod } from '../../release/re
 import { judge } from '../../release/readiness/rules.ts';
 import type { ReleaseRecord } from '../../release/records/record.ts';
 import type { SecretValues } from '../../release/secret-values.ts';
+import { inSession } from '../../release/session.ts';
 import type { Cause, Drift, ObjectHealth, ReleaseObjects } from '../api.ts';
-import { type Context, inSession } from '../context.ts';
+import type { Context } from '../context.ts';
 import { problemOf } from '../problems.ts';
 import { asSecret, passwordsInTheOpen } from './credentials.ts';
 import { shownObjects } from './plans.ts';
@@ -127,7 +128,7 @@ export async function releaseDrift(context: Context, release: OpenRelease, signa
   };
   try {
     // Looking is not managing, so it looks as the release's own manager would.
-    const plan = await inSession(context, (session) =>
+    const plan = await inSession(context.kube, (session) =>
       planDrift(session, ref, { signal, exemptFields, manager: state.manager }),
     );
     return {

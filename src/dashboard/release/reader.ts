@@ -9,9 +9,10 @@ import { objectsIn, secretsOf } from '../../release/inspect-secrets.ts';
 import { secretsOf as secretsUsedBy } from '../../release/objects/kept-data.ts';
 import { recordType } from '../../release/records/secret.ts';
 import { isSecretObject, type SecretValues } from '../../release/secret-values.ts';
+import { inSession } from '../../release/session.ts';
 import { type Manager, releaseKey } from '../../release/types.ts';
 import type { Place } from '../api.ts';
-import { type Context, inSession } from '../context.ts';
+import type { Context } from '../context.ts';
 import { asSecret, credentialLikeIn, credentialsIn, passwordsInTheOpen } from './credentials.ts';
 
 /** A page asks several things of one release at once, and again while it is open. */
@@ -74,7 +75,7 @@ export class ReleaseReader {
   }
 
   #settingsOf(manager: Manager, signal: AbortSignal): Promise<JsonObject> {
-    return inSession(this.#context, async (session) => {
+    return inSession(this.#context.kube, async (session) => {
       const record = await new Ledger(session, signal).named(manager).catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
       });
@@ -84,7 +85,7 @@ export class ReleaseReader {
 
   async #recorded(release: Place): Promise<Recorded> {
     const key = releaseKey(release);
-    const { revisions } = await inSession(this.#context, (session) => session.records.history(release));
+    const { revisions } = await inSession(this.#context.kube, (session) => session.records.history(release));
     const versions = revisions.map(({ resourceVersion }) => resourceVersion).join();
     const known = this.#kept.get(key);
     const entry = known?.versions === versions ? known : { versions, recorded: this.#read(release) };

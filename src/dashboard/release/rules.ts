@@ -4,9 +4,10 @@ import { byKey, knownEntries } from '../../kinds/stack/journal.ts';
 import { readJournal } from '../../kinds/stack/journal-store.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import type { Revision } from '../../release/records/record.ts';
+import { inSession } from '../../release/session.ts';
 import { type RunOptions, releaseKey } from '../../release/types.ts';
 import { releaseFields } from '../../spec/release.ts';
-import { type Context, inSession } from '../context.ts';
+import type { Context } from '../context.ts';
 
 export type Rules = Pick<RunOptions, 'readiness' | 'exemptFields'>;
 
@@ -20,7 +21,7 @@ function rulesIn(spec: unknown): Rules {
 /** What its manager says about readiness and drift. A Release or an Addon from a file leaves none of that in the cluster. */
 export function rulesOf(context: Context, head: Revision, signal: AbortSignal): Promise<Rules> {
   const { manager } = head.state;
-  return inSession(context, async (session): Promise<Rules> => {
+  return inSession(context.kube, async (session): Promise<Rules> => {
     if (manager?.kind === 'Stack') {
       const { journal } = await readJournal(session, manager, signal);
       return byKey(knownEntries(journal)).get(releaseKey(head))?.settings ?? {};

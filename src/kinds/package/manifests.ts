@@ -1,5 +1,6 @@
 import { DavitError } from '../../base/error.ts';
 import { isObject, type Json, type JsonObject, mapsAt, stringifyJson, textAt } from '../../base/json.ts';
+import { unicodeEscape } from '../../base/text.ts';
 import { chartFromFiles } from '../../chart/load.ts';
 import { readDocument } from '../../chart/manifest.ts';
 import { arrangeDocuments } from '../../chart/sort.ts';
@@ -82,10 +83,9 @@ function finalObjects(
 
 /** A Job gets only data, so its chart prints the objects from a file. Helm drops `<no value>` from what is printed. */
 function printedFiles(objects: readonly JsonObject[]): ChartFile[] {
-  const escaped = (sign: string): string => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`;
   // The rest is what JSON leaves as it is, and YAML refuses or takes for a line break.
   const texts = objects.map((object) =>
-    stringifyJson(object).replace(/[<\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped),
+    stringifyJson(object).replace(/[<\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape),
   );
   return [
     { name: 'objects', data: Buffer.from(texts.join('\n---\n')) },

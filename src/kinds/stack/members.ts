@@ -1,4 +1,4 @@
-import { DavitError } from '../../base/error.ts';
+import { naming } from '../../base/error.ts';
 import { checkReleases, type ReleaseNode, type RemovalNode } from '../../graph/converge.ts';
 import { type GraphNode, sortGraph } from '../../graph/order.ts';
 import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
@@ -26,12 +26,7 @@ export interface Stack {
 }
 
 function sortNamed<N extends GraphNode>(nodes: readonly N[], place: string, hint: string): N[] {
-  try {
-    return sortGraph(nodes, hint);
-  } catch (cause) {
-    if (!(cause instanceof DavitError)) throw cause;
-    throw new DavitError(cause.code, `${place}: ${cause.message}`, { hint: cause.hint, cause });
-  }
+  return naming(place, () => sortGraph(nodes, hint));
 }
 
 function gatesOf({ gates, name }: StackMember, place: string): Member['gates'] {

@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { posix } from 'node:path';
-import { DavitError } from '../../base/error.ts';
+import { DavitError, naming } from '../../base/error.ts';
 import { checkFileSize } from '../../chart/allowance.ts';
 import { filesFromArchive, withoutByteOrderMark } from '../../chart/archive.ts';
 import type { Fields } from '../../chart/fields.ts';
-import { naming } from '../../chart/load.ts';
 import type { Chart } from '../../chart/types.ts';
 import { confine } from '../confine.ts';
 import type { Load } from '../remote.ts';

@@ -1,4 +1,5 @@
-import { chartFromFiles, naming } from '../../../chart/load.ts';
+import { naming } from '../../../base/error.ts';
+import { chartFromFiles } from '../../../chart/load.ts';
 import type { Chart } from '../../../chart/types.ts';
 import { Budget } from '../../../go/budget.ts';
 import { type ManifestViewer, manifestFields, manifestIn } from '../../../source/catalog/olares-document.ts';

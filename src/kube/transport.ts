@@ -8,8 +8,8 @@ import { version } from '../base/version.ts';
 import { Connections, type Incoming } from './connections.ts';
 import { type Credential, type Credentials, createCredentials, type Login } from './credentials.ts';
 import { ApiError, type FailureStatus, failureOf, isLasting, unreachable } from './errors.ts';
-import { notKubernetes, parseExactJson, readBody } from './replies.ts';
 import { hintForUnauthorized } from './refusals.ts';
+import { notKubernetes, parseExactJson, readBody } from './replies.ts';
 import { backoffMs, outlookOf } from './retry.ts';
 import type { ClusterSettings, Endpoint } from './settings.ts';
 import { pause, unlessAborted } from './waiting.ts';
@@ -40,7 +40,7 @@ export interface Call {
   atMostOnce?: boolean;
   /** It goes before the requests that wait for their turn. */
   isUrgent?: boolean;
-  /** In place of the session's own. */
+  /** In place of the transport's own. */
   timing?: Partial<Timing>;
   signal?: AbortSignal;
 }
@@ -52,7 +52,7 @@ export interface Reply {
 }
 
 /** Sends requests to one API server: credentials, connections, the bound on requests in flight, and retries. */
-export class Session {
+export class Transport {
   readonly server: string;
   readonly timing: Timing;
   /** Whether the server has ever answered. */
@@ -217,7 +217,7 @@ export class Session {
 
 interface Setback {
   error: DavitError;
-  /** How much of the session's patience it deserves. */
+  /** How much of the transport's patience it deserves. */
   share: number;
   /** The least wait that the server asks for. */
   waitMs?: number;
