@@ -20,6 +20,12 @@ describe('sortGraph', () => {
     expect(() => sortGraph(graph(edges))).toThrow(message);
   });
 
+  it('never suggests that a node depend on itself', () => {
+    expect(() => sortGraph([{ id: 'shop/web', dependsOn: ['shop/db'] }], 'Declare it.')).toThrow(
+      expect.objectContaining({ hint: 'Declare it.' }),
+    );
+  });
+
   it('suggests the name that was meant', () => {
     const nodes = [
       { id: 'database', dependsOn: [] },

@@ -43,8 +43,9 @@ export function sortGraph<N extends GraphNode>(
         sorted.add(node);
         onTrail.delete(trail.pop() as N);
       } else if (!next) {
+        const others = [...byId.keys()].filter((other) => other !== node.id);
         throw new DavitError('unknown-dependency', `${node.id} depends on ${id}, which is not declared`, {
-          hint: didYouMean(id, byId.keys()) ?? hintForUnknown,
+          hint: didYouMean(id, others) ?? hintForUnknown,
         });
       } else if (onTrail.has(next)) {
         const cycle = [...trail.slice(trail.indexOf(next)), next].map(({ id }) => id).join(' -> ');
