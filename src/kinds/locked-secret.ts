@@ -3,7 +3,7 @@ import { createLimiter } from '../base/limit.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import { isEqual } from '../release/objects/compare.ts';
-import { changesWithin, Lease, lockExpiresAfterMs, newHolder } from '../release/records/lease.ts';
+import { changesWithin, Lease, lockExpiresAfterMs, newHolder, renewEveryMs } from '../release/records/lease.ts';
 import type { Revision } from '../release/records/record.ts';
 import { encodeLock, lockAnnotation, recordRef } from '../release/records/secret.ts';
 import { createNamespace } from '../release/rollout/namespace.ts';
@@ -113,9 +113,14 @@ export class LockedSecret {
 
   save(): Promise<void> {
     return this.#inTurn(async () => {
-      const sentAt = performance.now();
+      let sentAt = performance.now();
       await this.#write(encodeLock(this.#holder));
       if (this.#lease) return this.#lease.renewed(sentAt);
+      if (performance.now() - sentAt >= renewEveryMs) {
+        // A queue or a missing namespace used up the lock's time, so renew it before counting on it.
+        sentAt = performance.now();
+        await this.#write(encodeLock(this.#holder));
+      }
       const lease = new Lease(this.#subject, sentAt, () => this.#renew(lease));
       lease.signal.addEventListener('abort', () => this.#lease === lease && this.#lost.abort(lease.signal.reason));
       this.#lease = lease;
@@ -190,6 +195,6 @@ export class LockedSecret {
     }
     const annotations = lock === null ? undefined : { [lockAnnotation]: lock };
     const metadata = { name, namespace, labels, annotations };
-    return kube.create({ apiVersion, kind, type, metadata, data }, { signal });
+    return kube.create({ apiVersion, kind, type, metadata, data }, { signal, isUrgent: true });
   }
 }

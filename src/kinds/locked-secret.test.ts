@@ -1,0 +1,17 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { LockedSecret } from './locked-secret.ts';
+
+test('a lock holds although the write that took it was slower than a lock lasts', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const create = async () => {
+    vi.advanceTimersByTime(10_000);
+    return { metadata: { resourceVersion: '1' } };
+  };
+  const patch = vi.fn(async () => ({ metadata: { resourceVersion: '2' } }));
+  const ref = { apiVersion: 'v1', kind: 'Secret', namespace: 'apps', name: 'notes' };
+  const secret = new LockedSecret({ kube: { create, patch } }, { ref, subject: 'the App' }, () => ({ data: {} }));
+  await secret.save();
+  expect(secret.signal.aborted).toBe(false);
+  expect(patch.mock.calls.map(([, , body]) => body.metadata.resourceVersion)).toEqual(['1']);
+});
