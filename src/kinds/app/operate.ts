@@ -5,10 +5,11 @@ import { SecretRace } from '../locked-secret.ts';
 import { accessNotes } from './access/notes.ts';
 import { noteUse } from './attempt.ts';
 import { findPlatform, serversOf } from './platform.ts';
-import { type AppRequest, AppRun } from './run.ts';
+import { type AppRequest, AppRun, isLapse } from './run.ts';
 import { statusOf } from './status.ts';
 
 const mostRaces = 10;
+const mostLapses = 3;
 
 export function describeState({ record, notes, ref }: AppRun): string {
   const { current, state } = record;
@@ -42,12 +43,15 @@ export async function operate(
     } catch (error) {
       if (app.hasLostLock && app.signal.reason instanceof SecretRace && attempt < mostRaces) continue;
       const failure = app.failureOf(error);
+      const goesOn = isLapse(failure) && attempt < mostLapses && !options.signal?.aborted && (await app.isLastHolder());
       if (!app.isUntouched) {
         if (!options.signal?.aborted) record.message = failure.message;
         await app
           .finish()
           .catch((problem: unknown) => app.warn(`its record could not be written: ${app.failureOf(problem).message}`));
       }
+      // As after a kill, the record tells the next run where to go on.
+      if (goesOn) continue;
       return { ...report(), failure };
     } finally {
       app.close();

@@ -5,6 +5,7 @@ import { type Failure, failureOf, type Outcome, type ProgressEvent } from '../..
 import type { KubeObject } from '../../kube/types.ts';
 import { unlessAborted } from '../../kube/waiting.ts';
 import { createBatcher } from '../../release/cluster/batch.ts';
+import { lapsed } from '../../release/records/lease.ts';
 import { checkClaim } from '../../release/rollout/standing.ts';
 import { Run } from '../../release/run.ts';
 import { SecretValues } from '../../release/secret-values.ts';
@@ -150,6 +151,13 @@ export class AppRun {
     return this.#writer.signal.aborted;
   }
 
+  /** False if another run has had the record since this one lost its lock. */
+  async isLastHolder(): Promise<boolean> {
+    if (!this.hasLostLock) return true;
+    const secret = await this.session.kube.get(appRecordRef(this.ref), { metadataOnly: true }).catch(() => undefined);
+    return holderOf(secret) === this.#writer.holder;
+  }
+
   get isSupervised(): boolean {
     return this.request.manager.via === 'controller';
   }
@@ -282,6 +290,11 @@ export class AppRun {
     if (signal?.aborted) stopped.abort(signal.reason);
     signal?.addEventListener('abort', () => stopped.abort(signal.reason), { signal: this.#ended.signal });
   }
+}
+
+/** The process stalled for longer than a lock lasts, the App's or a release's. Nothing is wrong with the app. */
+export function isLapse({ code, message }: Failure): boolean {
+  return code === 'lock-lost' && message.endsWith(lapsed);
 }
 
 export function errorOf(outcome: Exclude<Outcome<unknown>, { status: 'succeeded' }>): DavitError {

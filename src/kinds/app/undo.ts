@@ -23,7 +23,7 @@ import {
   type PlacedRelease,
   type ReleaseBaseline,
 } from './record.ts';
-import type { AppRun } from './run.ts';
+import { type AppRun, isLapse } from './run.ts';
 import { awaitRunning } from './running.ts';
 
 /** What an undo has to tell. */
@@ -233,7 +233,8 @@ export async function undoing<T>(app: AppRun, work: () => Promise<T>): Promise<T
     return await work();
   } catch (error) {
     // A controller stops a run for a newer wish, or for its successor, and either carries the attempt on.
-    if (app.hasLostLock || (app.isSupervised && app.options.signal?.aborted)) throw error;
+    if (app.hasLostLock || isLapse(app.failureOf(error)) || (app.isSupervised && app.options.signal?.aborted))
+      throw error;
     const cancelled = new DavitError('cancelled', `the ${app.record.attempt?.action} was cancelled`);
     const { code, message, hint } = app.failureOf(app.signal.aborted ? cancelled : error);
     app.carryOn();

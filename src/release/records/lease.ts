@@ -9,6 +9,7 @@ const giveUpAfterMs = 9500;
 /** Others take the lock once they have seen its Secret stand still for this long. No two clocks are compared. */
 export const lockExpiresAfterMs = 12_000;
 
+export const lapsed = 'it could not be renewed in time';
 export const takenOver = 'another run took it over, or its record was deleted';
 
 export function lockLost(subject: string, reason: string): DavitError {
@@ -37,7 +38,7 @@ export class Lease {
   get signal(): AbortSignal {
     // The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
     const age = Math.max(performance.now() - this.#renewedAt.monotonic, Date.now() - this.#renewedAt.wall);
-    if (age >= giveUpAfterMs) this.lose('it could not be renewed in time');
+    if (age >= giveUpAfterMs) this.lose(lapsed);
     return this.#lost.signal;
   }
 
@@ -47,7 +48,7 @@ export class Lease {
     this.#renewedAt = { monotonic: sentAt, wall: Date.now() - elapsed };
     this.#renewIn(renewEveryMs - elapsed);
     clearTimeout(this.#expiry);
-    this.#expiry = setTimeout(() => this.lose('it could not be renewed in time'), giveUpAfterMs - elapsed);
+    this.#expiry = setTimeout(() => this.lose(lapsed), giveUpAfterMs - elapsed);
   }
 
   lose(reason: string): void {
