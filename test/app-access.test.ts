@@ -42,6 +42,7 @@ test.concurrent("a provider's paths are granted to its owner's callers, and noth
   const policies = await kube.list({ apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', namespace: files });
   const admitted = policies.items
     .flatMap(({ spec }) => spec.ingress[0].from)
+    .filter((peer) => !peer.podSelector)
     .map((peer) => peer.namespaceSelector?.matchLabels);
   expect(admitted.filter(Boolean)).toEqual((await grants()).map((key) => ({ [key]: alice.owner })));
 
