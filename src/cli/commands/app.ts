@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import { textAt, valueAt } from '../../base/json.ts';
-import { askController, findApp } from '../../controller/app-requests.ts';
+import { askController, findApp } from '../../kinds/app/ask-controller.ts';
 import { readStatus } from '../../controller/status.ts';
 import { accessNotes } from '../../kinds/app/access/notes.ts';
 import { type AppCommand, appNotFound, checkApp, commandApp } from '../../kinds/app/by-name.ts';

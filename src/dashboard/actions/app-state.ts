@@ -2,7 +2,7 @@
 import { DavitError } from '../../base/error.ts';
 import { type Json, stringifyJson, valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
-import { askController } from '../../controller/app-requests.ts';
+import { askController } from '../../kinds/app/ask-controller.ts';
 import { brakesOf, fieldAt, isStoppable } from '../../kinds/app/brakes.ts';
 import { commandApp } from '../../kinds/app/by-name.ts';
 import type { AppRecord, Attempt, PlacedRelease } from '../../kinds/app/record.ts';

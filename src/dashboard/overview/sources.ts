@@ -1,7 +1,7 @@
 // Everything that the overview watches.
 import { messageOf } from '../../base/error.ts';
 import { holderOf } from '../../kinds/locked-secret.ts';
-import { decodeStored, storesLabel } from '../../kinds/package/stored.ts';
+import { decodeStored, storesLabel } from '../../kinds/stored.ts';
 import { sharedNamespace } from '../../kinds/package/ledger.ts';
 import type { Journal } from '../../kinds/stack/journal.ts';
 import { decodeJournal, journalRef, stackLabel } from '../../kinds/stack/journal-store.ts';

@@ -2,7 +2,7 @@ import { mapLimited } from '../../base/limit.ts';
 import { objectKey } from '../../kube/refs.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';
-import { Stored } from '../package/stored.ts';
+import { Stored } from '../stored.ts';
 import { refuseTaken } from './checks/taken.ts';
 import type { Checked } from './provisions.ts';
 import {

@@ -6,7 +6,7 @@ import type { Session } from '../../release/session.ts';
 import { type ReleaseResult, releaseKey } from '../../release/types.ts';
 import type { ExpansionOptions, Report } from '../expansion.ts';
 import { holderOf } from '../locked-secret.ts';
-import type { Place } from '../package/stored.ts';
+import type { Place } from '../stored.ts';
 import type { References } from '../references.ts';
 import { finishResume, resumeIfStopped } from './converge.ts';
 import { operate } from './operate.ts';

@@ -2,7 +2,7 @@ import { DavitError } from '../../base/error.ts';
 import type { Session } from '../../release/session.ts';
 import type { PlatformResource, PlatformSpec } from '../../spec/platform.ts';
 import type { Expansion } from '../expansion.ts';
-import { decodeStored, Stored, storedRef } from '../package/stored.ts';
+import { decodeStored, Stored, storedRef } from '../stored.ts';
 import type { References } from '../references.ts';
 
 const sort = 'platform';

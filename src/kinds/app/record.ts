@@ -3,7 +3,7 @@ import type { Kube, ObjectRef, Selection } from '../../kube/types.ts';
 import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { AppSpec } from '../../spec/app.ts';
 import type { PlatformSpec } from '../../spec/platform.ts';
-import { decodeStored, type Place, Stored, storedRef, storedSelection } from '../package/stored.ts';
+import { decodeStored, type Place, Stored, storedRef, storedSelection } from '../stored.ts';
 import type { Baseline } from '../stack/journal.ts';
 import type { AccessFacts } from './access/types.ts';
 import type { AppManifest } from './manifest/types.ts';

@@ -14,7 +14,7 @@ import { type Manager, type ReleaseRef, type ReleaseResult, releaseKey } from '.
 import type { AppSpec } from '../../spec/app.ts';
 import type { ExpansionOptions } from '../expansion.ts';
 import { holderOf, LockedSecret, readQuietSecret } from '../locked-secret.ts';
-import { decodeStored, encodeStored } from '../package/stored.ts';
+import { decodeStored, encodeStored } from '../stored.ts';
 import type { References } from '../references.ts';
 import type { AppSecrets } from './provision.ts';
 import { type AppRecord, appRecordRef, joinParts, listAppRecords, recordSort } from './record.ts';

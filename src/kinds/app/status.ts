@@ -1,7 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
-import type { Kube, KubeObject } from '../../kube/types.ts';
+import type { Kube } from '../../kube/types.ts';
 import type { ReleaseRef } from '../../release/types.ts';
-import { decodeStored } from '../package/stored.ts';
 import type { AuthLevel } from './manifest/types.ts';
 import { type AppRecord, type AppState, latestOf, listAppRecords } from './record.ts';
 
@@ -57,11 +56,6 @@ export function summaryOf(record: AppRecord): AppSummary {
     releases: releases.map(({ name, namespace, revision }) => ({ name, namespace, revision })),
     entrances,
   };
-}
-
-/** For a Secret of `appRecordSelection`. */
-export function summarizeApp(secret: KubeObject): AppSummary {
-  return summaryOf(decodeStored<AppRecord>(secret));
 }
 
 /** The Apps of a namespace or of the cluster, from their records. Those that have left only data are `uninstalled`. */

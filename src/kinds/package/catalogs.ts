@@ -8,7 +8,7 @@ import type { PackageSpec } from '../../spec/package.ts';
 import type { Expansion } from '../expansion.ts';
 import { type References, readData, referenceNotFound } from '../references.ts';
 import { credentialsOf } from '../release/chart.ts';
-import { decodeStored, Stored, storedRef } from './stored.ts';
+import { decodeStored, Stored, storedRef } from '../stored.ts';
 
 /** What an applied Catalog leaves in the cluster, so that its name can be used with no file and no CRD. */
 export interface CatalogRecord {

@@ -7,7 +7,7 @@ import type { Session } from '../../release/session.ts';
 import type { Manager, ReleaseRef } from '../../release/types.ts';
 import type { Entrypoint } from '../../source/catalog/definition.ts';
 import type { PackageSpec } from '../../spec/package.ts';
-import { type Place, Stored, storedRef } from './stored.ts';
+import { type Place, Stored, storedRef } from '../stored.ts';
 
 /** Holds the records of cluster-wide packages. Any other's is in its own namespace. */
 export const sharedNamespace = 'davit-packages';

@@ -9,7 +9,7 @@ import type { PackageRequest } from './instance.ts';
 import { type Demand, describeDemands, describePlace, isSamePlace, type PackageRecord, sharedPlace } from './ledger.ts';
 import { oncePerRun, peerRequests } from './peers.ts';
 import { chained, requestNode } from './releases.ts';
-import type { Place } from './stored.ts';
+import type { Place } from '../stored.ts';
 import { settle, type Task } from './task.ts';
 
 /** A record lists a release before it is installed, so one that was refused as another's may be among them. */

@@ -18,7 +18,7 @@ import { oncePerRun, peerRequests } from './peers.ts';
 import { instanceNodes } from './releases.ts';
 import { givenSettings } from './setting-sources.ts';
 import { completeSettings, defaultsOf, type Settings } from './settings.ts';
-import type { Place } from './stored.ts';
+import type { Place } from '../stored.ts';
 
 export interface Need {
   name: string;

@@ -7,7 +7,7 @@ import type { PackageRequest } from './instance.ts';
 import { type Ledger, type PackageRecord, sharedNamespace } from './ledger.ts';
 import { peerRequests } from './peers.ts';
 import type { Setting, Settings } from './settings.ts';
-import { storedRef } from './stored.ts';
+import { storedRef } from '../stored.ts';
 
 interface Reader {
   references: References;

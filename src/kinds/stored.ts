@@ -1,13 +1,13 @@
-import { DavitError } from '../../base/error.ts';
-import { stringifyJson, textAt, tryParseJson, valueAt } from '../../base/json.ts';
-import { toBase64 } from '../../base/text.ts';
-import { hasStatus } from '../../kube/errors.ts';
-import { describeRef, refOf } from '../../kube/refs.ts';
-import type { Kube, KubeObject, ObjectRef, Selection } from '../../kube/types.ts';
-import { secretRef } from '../../release/records/secret.ts';
-import { sha256 } from '../../source/digest.ts';
-import { apiGroup } from '../../spec/fields.ts';
-import type { SecretContent } from '../locked-secret.ts';
+import { DavitError } from '../base/error.ts';
+import { stringifyJson, textAt, tryParseJson, valueAt } from '../base/json.ts';
+import { toBase64 } from '../base/text.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { describeRef, refOf } from '../kube/refs.ts';
+import type { Kube, KubeObject, ObjectRef, Selection } from '../kube/types.ts';
+import { secretRef } from '../release/records/secret.ts';
+import { sha256 } from '../source/digest.ts';
+import { apiGroup } from '../spec/fields.ts';
+import type { SecretContent } from './locked-secret.ts';
 
 export interface Place {
   namespace: string;

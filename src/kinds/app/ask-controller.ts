@@ -1,18 +1,17 @@
 // What `davit app` does for an App that a controller manages: it changes the resource, and hears the answer.
-import { DavitError } from '../base/error.ts';
-import { valueAt } from '../base/json.ts';
-import type { AppCommand } from '../kinds/app/by-name.ts';
-import { requestAnnotation, requestFor } from '../kinds/app/requests.ts';
-import type { Removal } from '../kinds/app/uninstall.ts';
-import { isKindNotServed } from '../kube/errors.ts';
-import { describeRef, refOf } from '../kube/refs.ts';
-import type { Kube, KubeObject } from '../kube/types.ts';
-import type { Session } from '../release/session.ts';
-import type { AppResource } from '../spec/app.ts';
-import { apiVersion, reconcileAnnotation } from '../spec/fields.ts';
-import { parseResource } from '../spec/resources.ts';
-import { awaitVerdict } from '../kinds/requests.ts';
-import { readStatus } from './status.ts';
+import { DavitError } from '../../base/error.ts';
+import { valueAt } from '../../base/json.ts';
+import type { AppCommand } from './by-name.ts';
+import { requestAnnotation, requestFor } from './requests.ts';
+import type { Removal } from './uninstall.ts';
+import { isKindNotServed } from '../../kube/errors.ts';
+import { describeRef, refOf } from '../../kube/refs.ts';
+import type { Kube, KubeObject } from '../../kube/types.ts';
+import type { Session } from '../../release/session.ts';
+import type { AppResource } from '../../spec/app.ts';
+import { apiVersion, reconcileAnnotation } from '../../spec/fields.ts';
+import { parseResource } from '../../spec/resources.ts';
+import { awaitVerdict, conditionsIn } from '../requests.ts';
 
 /** The reason of the `Ready` condition that shows each command done. */
 const doneReasons = { stop: 'Stopped', resume: 'Deployed', rollback: 'RolledBack', cancel: 'Cancelled' };
@@ -29,9 +28,9 @@ function patchFor(object: KubeObject, command: keyof typeof doneReasons): object
   const isStopped = valueAt(object, 'spec', 'stopped') === true;
   if (command === 'stop') return { spec: { stopped: true } };
   if (command === 'resume') return isStopped ? { spec: { stopped: false } } : { metadata: { annotations } };
-  const { observedGeneration, conditions } = readStatus(object);
   const isAtWork =
-    observedGeneration !== object.metadata.generation || conditions.some(({ type }) => type === 'Reconciling');
+    valueAt(object, 'status', 'observedGeneration') !== object.metadata.generation ||
+    conditionsIn(object).some(({ type }) => type === 'Reconciling');
   if (command === 'cancel' && !isAtWork)
     throw new DavitError('nothing-to-cancel', `${describeRef(refOf(object))} has no install or upgrade under way`);
   const asked = parseResource({ ...object, metadata: { ...object.metadata, annotations } }) as AppResource;
@@ -55,7 +54,7 @@ async function uninstall(
     const left = patience.aborted ? await kube.get(ref, { signal }) : undefined;
     if (!left) throw error;
     throw new DavitError('timeout', `${describeRef(ref)} is still being uninstalled`, {
-      hint: readStatus(left).conditions.find(({ type }) => type === 'Ready')?.message,
+      hint: conditionsIn(left).find(({ type }) => type === 'Ready')?.message,
     });
   });
   return 'uninstalled';
