@@ -287,6 +287,18 @@ describe.each(protocols)('a watch over %s', (protocol) => {
     expect(times[1] - times[0]).toBeGreaterThanOrEqual(300);
   });
 
+  test('outlasts the refusals of a server that is starting up again', async () => {
+    let isBack = false;
+    const back = () => {
+      isBack = true;
+    };
+    const script = [list('1'), (response) => response.end(), (response) => fail(response, 403), back];
+    const { abort, done } = await watchScript(script);
+    await Promise.race([done, vi.waitFor(() => expect(isBack).toBe(true), 30_000)]);
+    abort.abort();
+    await done;
+  });
+
   test('rejects when the right to watch is missing', async () => {
     const { done } = await watchScript([list('1'), (response) => fail(response, 403)]);
     await expect(done).rejects.toThrow('cannot watch Secret objects in shop: refused');

@@ -20,6 +20,9 @@ type Step = { type: 'listed'; items: KubeObject[] } | { type: 'event'; event: Wa
 
 const eventTypes: Record<string, WatchEvent['type']> = { ADDED: 'added', MODIFIED: 'modified', DELETED: 'deleted' };
 
+/** An API server that has just started refuses everyone until it has read the roles. */
+const startingUpMs = 30_000;
+
 /** The server no longer has the version to go on from or, after a restore, has not reached it. */
 function needsList(error: unknown): boolean {
   return (
@@ -38,6 +41,8 @@ function mayPass(error: unknown): boolean {
 async function* follow(transport: Transport, source: WatchSource, options: WatchOptions): AsyncGenerator<Step> {
   const { from, signal } = options;
   let position = from;
+  let hasOpened = false;
+  let refusedSince: number | undefined;
   for (let failures = 0; ; ) {
     const startedAt = performance.now();
     let hasAdvanced = false;
@@ -50,7 +55,7 @@ async function* follow(transport: Transport, source: WatchSource, options: Watch
         yield { type: 'listed', items };
       }
       const stream = await source.open(position);
-      isOpen = true;
+      [isOpen, hasOpened, refusedSince] = [true, true, undefined];
       options.onConnection?.(undefined);
       for await (const lines of readLines(stream)) {
         for (const line of lines) {
@@ -64,7 +69,9 @@ async function* follow(transport: Transport, source: WatchSource, options: Watch
         }
       }
     } catch (error) {
-      if (signal.aborted || !transport.wasReached || !mayPass(error)) throw error;
+      const mayBeStartingUp =
+        hasOpened && hasStatus(error, 403) && performance.now() - (refusedSince ??= performance.now()) < startingUpMs;
+      if (signal.aborted || !transport.wasReached || !(mayBeStartingUp || mayPass(error))) throw error;
       if (needsList(error)) position = undefined;
       if (error instanceof ApiError) askedWaitMs = Math.min(error.retryAfterMs, transport.timing.silenceMs);
       else if (!isOpen) options.onConnection?.(error);
