@@ -40,7 +40,7 @@ test.concurrent('an app of a catalogue is added for an owner, updated and remove
   expect((await run('add', 'old', '--owner', trial.owner)).stderr).toContain('has been withdrawn');
   await succeed(run('add', 'notes', '--owner', trial.owner, '--set', 'GREETING=ahoy'));
   await writeFiles(join(folder, 'notes'), trialChart({ version: '1.1.0' }));
-  await succeed(run('update'));
+  await succeed(run('update', 'notes'));
   expect(await trial.running()).toBe('web:1.1.0 ahoy');
   await succeed(run('remove', 'notes'));
   expect(await trial.get('Deployment')).toBeUndefined();
