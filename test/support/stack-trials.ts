@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { createLimiter } from '../../src/base/limit.ts';
 import { seeded } from './chart-builder.ts';
-import { davit, startDavit } from './cluster.ts';
+import { davit, startDavit, succeed } from './cluster.ts';
 import type { SeenRequest } from './fault-proxy.ts';
 import { openProxy } from './releases.ts';
 import { broken, failing, jobGate, member, TestStack } from './stacks.ts';
@@ -103,8 +103,9 @@ async function runTrial(trial: Trial): Promise<string[]> {
   const graphs = graphsOf(trial);
   const [stack, proxy] = await Promise.all([TestStack.create(), openProxy()]);
   const wasKilled = await inTurn(async () => {
-    if (graphs.before.length > 0)
-      await stack.apply(graphs.before.map(({ name, dependsOn }) => member(name, 'old', { dependsOn })));
+    const old = graphs.before.map(({ name, dependsOn }) => member(name, 'old', { dependsOn }));
+    // In a process of its own: this one's other tests can block it for longer than a lock lasts.
+    if (old.length > 0) await succeed(davit(['apply', '-f', stack.file(old)]));
     const { child, result } = startDavit(['apply', '-f', stack.file(graphs.specOf(false))], proxy);
     const half = trial.killsUndo && trial.failure !== 'none' ? 'RollingBack' : 'Progressing';
     let left = Number.POSITIVE_INFINITY;
