@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { refOf } from '../../src/kube/refs.ts';
 import { appFiles, deploymentOf, entrance, platformOf } from '../support/access.ts';
 import { davit, eventually, startDavit, succeed, writeFolder } from '../support/cluster.ts';
-import { imageNames } from '../support/node/images.ts';
+import { davitImage, imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
 import { serve, startTraefik, traefikAddress } from '../support/node/traefik.ts';
 
@@ -73,7 +73,7 @@ const statusOf = async (...words) => (await ask(...words)).status;
 let plainRun;
 
 beforeAll(async () => {
-  node = await startRealNode();
+  node = await startRealNode(davitImage());
   await Promise.all([startTraefik(node.kube), serve(node.kube, 'gateway', gatewayAddress, gateway)]);
   agent = new Agent({
     keepAlive: true,

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { chartArchive } from '../support/chart-servers.ts';
 import { davit, eventually, helm, kubectl, succeed, writeFolder } from '../support/cluster.ts';
-import { busybox, imageNames } from '../support/node/images.ts';
+import { busybox, davitImage, imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
 import { widgetDefinition } from '../support/releases.ts';
 
@@ -58,7 +58,7 @@ async function mountCharts() {
 }
 
 beforeAll(async () => {
-  node = await startRealNode();
+  node = await startRealNode(davitImage());
   await addNamespace('davit-system', { 'pod-security.kubernetes.io/enforce': 'restricted' });
   await mountCharts();
   const definition = widgetDefinition(group);

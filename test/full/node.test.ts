@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { refOf } from '../../src/kube/refs.ts';
 import { davit, eventually, succeed, writeChart, writeFolder } from '../support/cluster.ts';
 import { findHierarchies } from '../support/node/cgroups.ts';
-import { imageNames } from '../support/node/images.ts';
+import { davitImage, imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
 
 const serviceChart = resolve(import.meta.dirname, '../../examples/shop/charts/service');
@@ -25,7 +25,7 @@ const before = machineState();
 let node;
 
 beforeAll(async () => {
-  node = await startRealNode();
+  node = await startRealNode(davitImage());
 });
 afterAll(() => node?.stop());
 

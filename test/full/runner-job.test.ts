@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { chartArchive } from '../support/chart-servers.ts';
 import { davit, eventually, helm, kube, kubectl, startDavit, succeed, writeFolder } from '../support/cluster.ts';
 import { startController } from '../support/controller.ts';
-import { busyboxImage, imageNames } from '../support/node/images.ts';
+import { busyboxImage, davitImage, imageNames } from '../support/node/images.ts';
 import { startRealNode } from '../support/node/node.ts';
 import { member, TestStack } from '../support/stacks.ts';
 
@@ -33,7 +33,7 @@ let node;
 let options;
 
 beforeAll(async () => {
-  node = await startRealNode();
+  node = await startRealNode(davitImage());
   options = { kubeconfig: node.kubeconfig, env: { DAVIT_IMAGE: imageNames.davit } };
   const archives = writeFolder({ 'demo-1.0.0.tgz': await chartArchive('demo', '1.0.0', files) });
   const base = busyboxImage();

@@ -12,7 +12,7 @@ import { findOnPath } from '../../../src/sandbox/programs/resolve.ts';
 import { type ProcessOptions, type Result, startProcess, succeed } from '../process.ts';
 import { toolPath } from '../tools.ts';
 import { createCgroups, findHierarchies, removeCgroup } from './cgroups.ts';
-import { busybox, busyboxImage, davitImage, type Image, pauseImage, writeImage } from './images.ts';
+import { busybox, busyboxImage, type Image, pauseImage, writeImage } from './images.ts';
 import { type BootPlan, cniPlugins, containerdSocket, controlPlaneDirectory } from './layout.ts';
 
 /** A one-node cluster that runs containers, in a network namespace with no way out. */
@@ -112,7 +112,7 @@ async function relay(command: () => string[], cleanups: Cleanups): Promise<numbe
   return (server.address() as AddressInfo).port;
 }
 
-async function assemble(cleanups: Cleanups): Promise<Omit<RealNode, 'stop'>> {
+async function assemble(images: readonly Image[], cleanups: Cleanups): Promise<Omit<RealNode, 'stop'>> {
   const directory = mkdtempSync(join(tmpdir(), 'davit-node-'));
   cleanups.push(() => rmSync(directory, { recursive: true, force: true }));
   const plan = await planBoot(directory);
@@ -129,7 +129,7 @@ async function assemble(cleanups: Cleanups): Promise<Omit<RealNode, 'stop'>> {
     await succeed(startProcess('ctr', args).result);
     rmSync(file);
   }
-  for (const image of [pauseImage(), busyboxImage(), davitImage()]) await loadImage(image);
+  for (const image of [pauseImage(), busyboxImage(), ...images]) await loadImage(image);
 
   const folder = sandboxFolder(controlPlaneDirectory(directory));
   const kubeconfig = join(directory, 'kubeconfig');
@@ -147,15 +147,15 @@ async function assemble(cleanups: Cleanups): Promise<Omit<RealNode, 'stop'>> {
   };
 }
 
-/** Boots a node that has the images of `imageNames`. */
-export async function startRealNode(): Promise<RealNode> {
+/** Boots a node that has the busybox image and these. */
+export async function startRealNode(...images: Image[]): Promise<RealNode> {
   checkMachine();
   const cleanups: Cleanups = [];
   async function stop(): Promise<void> {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
   }
   try {
-    return { ...(await assemble(cleanups)), stop };
+    return { ...(await assemble(images, cleanups)), stop };
   } catch (error) {
     await stop();
     throw error;
