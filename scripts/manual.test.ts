@@ -112,7 +112,8 @@ it('every flag that stands alone in the manual is one that a command takes', asy
   const programs = await Promise.all(commandNames.map((name) => createProgram(name, invocation)));
   const flags = programs.flatMap(withDescendants).flatMap(({ options }) => options.map(({ long }) => long));
   // An executor's, the benchmarks', the soak's, kubectl's and Operator SDK's.
-  const others = /^--(spec|action|interval|data|configmap-.*|corpus|results|quick|minutes|sabotage|pause|keep|cascade|zap-)$/;
+  const others =
+    /^--(spec|action|interval|data|configmap-.*|corpus|results|quick|minutes|sabotage|pause|keep|cascade|zap-)$/;
   const named = pages.flatMap(({ prose }) => [...prose.matchAll(/`(--[a-z][\w-]*)/g)].map(([, flag]) => flag));
   expect(named.filter((flag) => !flags.includes(flag) && !others.test(flag))).toEqual([]);
 });

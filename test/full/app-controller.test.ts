@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { apiVersion } from '../src/spec/fields.ts';
-import { AppTrial, misbehaving, trialChart } from './support/app-trials.ts';
-import { under } from './support/chart-builder.ts';
-import { davit, eventually, kube, succeed, uniqueName, writeFolder } from './support/cluster.ts';
-import { grant, notReady, shareController, Tenant } from './support/controller.ts';
+import { apiVersion } from '../../src/spec/fields.ts';
+import { AppTrial, misbehaving, trialChart } from '../support/app-trials.ts';
+import { under } from '../support/chart-builder.ts';
+import { davit, eventually, kube, succeed, uniqueName, writeFolder } from '../support/cluster.ts';
+import { grant, notReady, shareController, Tenant } from '../support/controller.ts';
 
 const root = writeFolder({ ...under('one', trialChart()), ...under('two', trialChart({ version: '2.0.0' })) });
 const { shard, home } = await shareController(root);

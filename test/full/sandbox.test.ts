@@ -3,11 +3,11 @@ import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
-import { connect } from '../src/kube/connect.ts';
-import { refOf } from '../src/kube/refs.ts';
-import { identify, isRunning } from '../src/sandbox/processes.ts';
-import { restartApiServer, stopSandbox } from '../src/sandbox/sandbox.ts';
-import { davit, eventually, startDavit, succeed, writeFolder } from './support/cluster.ts';
+import { connect } from '../../src/kube/connect.ts';
+import { refOf } from '../../src/kube/refs.ts';
+import { identify, isRunning } from '../../src/sandbox/processes.ts';
+import { restartApiServer, stopSandbox } from '../../src/sandbox/sandbox.ts';
+import { davit, eventually, startDavit, succeed, writeFolder } from '../support/cluster.ts';
 
 const isAlive = (pid) => isRunning(identify(pid));
 const stateFile = (directory) => join(directory, 'davit-sandbox.json');

@@ -1,20 +1,20 @@
 // Flux's real CRDs and command, but not its controllers: these tests write the status that those would.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { parseManifest } from '../src/chart/manifest.ts';
-import { postRender } from '../src/chart/post-render/post-render.ts';
-import { renderChart } from '../src/chart/render.ts';
-import { readValues } from '../src/chart/values.ts';
-import { applyDeclared, planDeclared, removeDeclared } from '../src/kinds/declared.ts';
-import { refOf } from '../src/kube/refs.ts';
-import { parseResource } from '../src/spec/resources.ts';
-import { chartOf } from './support/chart-builder.ts';
-import { startRepository } from './support/chart-servers.ts';
-import { eventually, home, kube, kubeconfig, succeed, uniqueName } from './support/cluster.ts';
-import { grant, installCrds, startController, Tenant } from './support/controller.ts';
-import { startProcess } from './support/process.ts';
-import { chartFiles, claim, configMap, secret } from './support/releases.ts';
-import { toolPath } from './support/tools.ts';
-import { writesOf } from './support/writes.ts';
+import { parseManifest } from '../../src/chart/manifest.ts';
+import { postRender } from '../../src/chart/post-render/post-render.ts';
+import { renderChart } from '../../src/chart/render.ts';
+import { readValues } from '../../src/chart/values.ts';
+import { applyDeclared, planDeclared, removeDeclared } from '../../src/kinds/declared.ts';
+import { refOf } from '../../src/kube/refs.ts';
+import { parseResource } from '../../src/spec/resources.ts';
+import { chartOf } from '../support/chart-builder.ts';
+import { startRepository } from '../support/chart-servers.ts';
+import { eventually, home, kube, kubeconfig, succeed, uniqueName } from '../support/cluster.ts';
+import { grant, installCrds, startController, Tenant } from '../support/controller.ts';
+import { startProcess } from '../support/process.ts';
+import { chartFiles, claim, configMap, secret } from '../support/releases.ts';
+import { toolPath } from '../support/tools.ts';
+import { writesOf } from '../support/writes.ts';
 
 const shard = uniqueName('shard');
 const password = 'a,b{c}="Zq81x"';
