@@ -56,11 +56,15 @@ describe.concurrent('on a real node', () => {
     expect(await pageOf('default', 'web')).toBe('Ahoy');
   });
 
-  // Without a probe, the kubelet calls the container ready whenever it happens to see it running.
-  const probes = [{ name: 'with-probe', readinessProbe: { tcpSocket: { port: 8080 } } }, { name: 'without-probe' }];
+  // Without a probe, the kubelet calls the container ready whenever it happens to see it running, and only
+  // minReadySeconds then keeps its Deployment from being available.
+  const probes = [
+    { name: 'with-probe', readinessProbe: { tcpSocket: { port: 8080 } } },
+    { name: 'without-probe', minReadySeconds: 10 },
+  ];
   test.for(probes)(
     'a container that crashes fails its release, with its log lines: $name',
-    async ({ name, readinessProbe }) => {
+    async ({ name, readinessProbe, minReadySeconds }) => {
       // The shell works the number out, so the line can have come only from a run of the container.
       const container = {
         name: 'app',
@@ -74,6 +78,7 @@ describe.concurrent('on a real node', () => {
         kind: 'Deployment',
         metadata: { name },
         spec: {
+          minReadySeconds,
           selector: { matchLabels: labels },
           template: { metadata: { labels }, spec: { containers: [container] } },
         },
