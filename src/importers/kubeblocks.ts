@@ -35,7 +35,7 @@ function orBlank<T extends z.ZodType>(type: T) {
   return z.preprocess((value) => (value === null || value === '' ? undefined : value), type.optional());
 }
 
-const selectors = z.array(fieldsOf(selectorFields)).default([]);
+const selectors = z.array(fieldsOf(selectorFields())).default([]);
 const amounts = z.record(z.string(), quantity);
 const path = orBlank(valuePath);
 const keyRefs = z.array(fieldsOf({ name: objectName, key: text }));

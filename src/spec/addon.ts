@@ -4,7 +4,7 @@ import { mapsAt } from '../base/json.ts';
 import { applySet, parsePath } from '../chart/set-values.ts';
 import { compileRegexp } from '../go/regexp.ts';
 import { parseConstraint, tryParse } from '../go/semver.ts';
-import { anyMap, anyOf, apiGroup, flag, releaseName, resourceFields, rule, text } from './fields.ts';
+import { anyMap, anyOf, apiGroup, flag, type Parsed, releaseName, resourceFields, rule, text } from './fields.ts';
 import { releaseFields, releaseNameRule, withReleaseName } from './release.ts';
 import { runnerRule } from './runner.ts';
 
@@ -44,7 +44,7 @@ export function isRegexp(pattern: string): boolean {
   return tryParse(compileRegexp, pattern) !== undefined;
 }
 
-export const selectorFields = {
+export const selectorFields = () => ({
   key: z
     .enum(['KubeGitVersion', 'KubeVersion', 'KubeProvider'])
     .describe("What is tested: the server's full version, its `major.minor`, or `--cloud-provider`."),
@@ -52,14 +52,15 @@ export const selectorFields = {
     .enum(['Contains', 'DoesNotContain', 'MatchRegex', 'DoesNotMatchRegex'])
     .describe('`Contains` and `MatchRegex` hold if any value matches, and the other two if none does.'),
   values: z.array(z.string()).default([]).describe('Pieces of text, or unanchored RE2 patterns.'),
-};
+});
 
-const selector = z.strictObject(selectorFields).check(
-  rule(({ operator, values }, complain) => {
-    const patterns = String(operator).endsWith('Regex') && Array.isArray(values) ? values : [];
-    if (patterns.some((pattern) => !isRegexp(String(pattern)))) complain('must all be RE2 patterns', 'values');
-  }),
-);
+const selector = () =>
+  z.strictObject(selectorFields()).check(
+    rule(({ operator, values }, complain) => {
+      const patterns = String(operator).endsWith('Regex') && Array.isArray(values) ? values : [];
+      if (patterns.some((pattern) => !isRegexp(String(pattern)))) complain('must all be RE2 patterns', 'values');
+    }),
+  );
 
 /** Settings and their mapping have one shape, with a value in one where the other has a path. */
 function component<
@@ -93,67 +94,84 @@ function component<
     );
 }
 
-const settings = component({
-  count: z.int32().min(0),
-  flag: z.boolean(),
-  name: z.string(),
-  list: z.array(anyMap),
-  amount: quantity,
-});
+const settings = () =>
+  component({
+    count: z.int32().min(0),
+    flag: z.boolean(),
+    name: z.string(),
+    list: z.array(anyMap),
+    amount: quantity,
+  });
 
-const mapping = component({ count: valuePath, flag: valuePath, name: valuePath, list: valuePath, amount: valuePath });
+const mapping = () =>
+  component({ count: valuePath, flag: valuePath, name: valuePath, list: valuePath, amount: valuePath });
 
-const profile = z.strictObject({
-  name: text.describe('What `status.profile` calls it.'),
-  selectors: z.array(selector).default([]).describe('The clusters that it is for. Every selector must hold.'),
-  settings: settings.optional().describe('The settings on those clusters.'),
-});
+const profile = () =>
+  z.strictObject({
+    name: text.describe('What `status.profile` calls it.'),
+    selectors: z.array(selector()).default([]).describe('The clusters that it is for. Every selector must hold.'),
+    settings: settings().optional().describe('The settings on those clusters.'),
+  });
 
-const addonSpec = z
-  .strictObject({
-    description: z.string().optional().describe('What the add-on is for.'),
-    enabled: z
-      .boolean()
-      .optional()
-      .describe('Whether the release is installed. Default: it stays on if it is installed, and off if it is not.'),
-    autoInstall: flag(false).describe('Without `enabled`, install it on each cluster that meets the requirements.'),
-    requirements: z.array(selector).default([]).describe('What must all hold of a cluster for it to be enabled there.'),
-    releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
-    ...releaseFields,
-    valuesUrls: z
-      .array(z.string().regex(/^https?:\/\/./, 'must be an http or https URL'))
-      .default([])
-      .describe('Values files on the web, merged in order under `valuesFrom`.'),
-    setJson: setList('--set-json').default([]).describe('Values in the syntax of `--set-json`, laid over `values`.'),
-    set: setList('--set').default([]).describe('Values in the syntax of `--set`, laid over `setJson`.'),
-    settings: settings.optional().describe('Settings that take the place of any profile, even if they are `{}`.'),
-    profiles: z
-      .array(profile)
-      .default([])
-      .describe('Default settings. The first whose selectors hold is used, or else the first without selectors.'),
-    mapping: mapping.optional().describe("For each setting, its path in the chart's values, as `--set` writes paths."),
-    kubeBlocks: z
-      .strictObject({
-        version: versionRange.optional().describe('The versions of KubeBlocks that it needs, where that is installed.'),
-      })
-      .optional()
-      .describe('Marks an add-on of KubeBlocks, which is not disabled while a KubeBlocks Cluster uses it.'),
-  })
-  .check(runnerRule)
-  .check(
-    rule(({ runner }, complain) => {
-      if (runner === 'flux') complain('cannot be flux in an Addon, whose values Flux could not put together', 'runner');
-    }),
-  );
+const addonSpec = () =>
+  z
+    .strictObject({
+      description: z.string().optional().describe('What the add-on is for.'),
+      enabled: z
+        .boolean()
+        .optional()
+        .describe('Whether the release is installed. Default: it stays on if it is installed, and off if it is not.'),
+      autoInstall: flag(false).describe('Without `enabled`, install it on each cluster that meets the requirements.'),
+      requirements: z
+        .array(selector())
+        .default([])
+        .describe('What must all hold of a cluster for it to be enabled there.'),
+      releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
+      ...releaseFields,
+      valuesUrls: z
+        .array(z.string().regex(/^https?:\/\/./, 'must be an http or https URL'))
+        .default([])
+        .describe('Values files on the web, merged in order under `valuesFrom`.'),
+      setJson: setList('--set-json').default([]).describe('Values in the syntax of `--set-json`, laid over `values`.'),
+      set: setList('--set').default([]).describe('Values in the syntax of `--set`, laid over `setJson`.'),
+      settings: settings().optional().describe('Settings that take the place of any profile, even if they are `{}`.'),
+      profiles: z
+        .array(profile())
+        .default([])
+        .describe('Default settings. The first whose selectors hold is used, or else the first without selectors.'),
+      mapping: mapping()
+        .optional()
+        .describe("For each setting, its path in the chart's values, as `--set` writes paths."),
+      kubeBlocks: z
+        .strictObject({
+          version: versionRange
+            .optional()
+            .describe('The versions of KubeBlocks that it needs, where that is installed.'),
+        })
+        .optional()
+        .describe('Marks an add-on of KubeBlocks, which is not disabled while a KubeBlocks Cluster uses it.'),
+    })
+    .check(runnerRule)
+    .check(
+      rule(({ runner }, complain) => {
+        if (runner === 'flux')
+          complain('cannot be flux in an Addon, whose values Flux could not put together', 'runner');
+      }),
+    );
 
 export const addonResource = z
-  .strictObject({ ...resourceFields('Addon'), spec: addonSpec.describe('The add-on, and whether it is on.') })
+  .strictObject({
+    ...resourceFields('Addon'),
+    get spec() {
+      return addonSpec().describe('The add-on, and whether it is on.');
+    },
+  })
   .check(releaseNameRule)
   .describe('A release with a switch, requirements on the cluster, and defaults that depend on the cluster.')
   .transform(withReleaseName);
 
 export type AddonResource = z.output<typeof addonResource>;
 export type AddonSpec = AddonResource['spec'];
-export type AddonSettings = z.output<typeof settings>;
-export type AddonMapping = z.output<typeof mapping>;
-export type Selector = z.output<typeof selector>;
+export type AddonSettings = Parsed<typeof settings>;
+export type AddonMapping = Parsed<typeof mapping>;
+export type Selector = Parsed<typeof selector>;

@@ -24,6 +24,9 @@ export const namespaceName = z
     'must be at most 63 lower-case letters, digits and "-", with a letter or digit at each end',
   );
 
+/** What the schema that `Make` builds gives. */
+export type Parsed<Make extends () => z.ZodType> = z.output<ReturnType<Make>>;
+
 export const text = z.string().min(1);
 export const textMap = z.record(z.string(), z.string());
 export const flag = (fallback: boolean): z.ZodDefault<z.ZodBoolean> => z.boolean().default(fallback);
@@ -118,7 +121,7 @@ export const metadata = z
   })
   .describe('Standard Kubernetes metadata. The fields that the API server adds are accepted and ignored.');
 
-/** The fields around the `spec` of every kind. */
+/** The fields around the `spec` of every kind. The `spec` is a getter, so that only the kinds that are met get built. */
 export function resourceFields<Kind extends string>(kind: Kind) {
   return {
     apiVersion: z.literal(apiVersion).describe('The API group and version.'),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
 import { labelPattern, longestReleaseName, subdomainPattern } from '../base/names.ts';
+import { once } from '../base/once.ts';
 import { chartReference } from './chart-reference.ts';
 import {
   anyMap,
@@ -152,18 +153,31 @@ export const releaseFields = {
     .array(readinessRule)
     .default([])
     .describe('What ready means for objects with an unusual status. Each rule sets `condition`, `field` or `ignore`.'),
-  postRender: postRenderSettings.optional().describe("Changes to the chart's output, made before it is deployed."),
+  postRender: z
+    .lazy(postRenderSettings)
+    .optional()
+    .describe("Changes to the chart's output, made before it is deployed."),
 };
 
-const releaseSpec = z
-  .strictObject({
-    releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
-    storageNamespace: namespaceName
-      .optional()
-      .describe("Where the release's records are kept, for one that Flux installed. Default: the release's namespace."),
-    ...releaseFields,
-  })
-  .check(runnerRule);
+const anyRelease = once(() => z.object(releaseFields));
+
+/** Fills in the defaults of a release that Davit itself describes. */
+export function completeRelease(given: Partial<z.input<ReturnType<typeof anyRelease>>>): ReleaseFields {
+  return anyRelease().parse(given, { jitless: true });
+}
+
+const releaseSpec = () =>
+  z
+    .strictObject({
+      releaseName: releaseName.optional().describe('The name of the Helm release. Default: `metadata.name`.'),
+      storageNamespace: namespaceName
+        .optional()
+        .describe(
+          "Where the release's records are kept, for one that Flux installed. Default: the release's namespace.",
+        ),
+      ...releaseFields,
+    })
+    .check(runnerRule);
 
 /** For a resource whose one release is named after it, unless `spec.releaseName` is set. */
 export const releaseNameRule: z.core.$ZodCheck<object> = rule((resource, complain) => {
@@ -186,7 +200,12 @@ export function withReleaseName<R extends Named>(
 }
 
 export const releaseResource = z
-  .strictObject({ ...resourceFields('Release'), spec: releaseSpec.describe('The release that should be deployed.') })
+  .strictObject({
+    ...resourceFields('Release'),
+    get spec() {
+      return releaseSpec().describe('The release that should be deployed.');
+    },
+  })
   .check(releaseNameRule)
   .describe('One Helm release: a chart, its values, and how it is rolled out.')
   .transform(withReleaseName);

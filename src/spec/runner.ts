@@ -1,24 +1,27 @@
 import * as z from 'zod';
 import { textAt, valueAt } from '../base/json.ts';
-import { anyMap, duration, objectName, rule, text, textMap } from './fields.ts';
+import { once } from '../base/once.ts';
+import { anyMap, duration, objectName, type Parsed, rule, text, textMap } from './fields.ts';
 
-const jobSettings = z.strictObject({
-  image: text.optional().describe("Davit's image. Default: `DAVIT_IMAGE`, which the controller sets to its own."),
-  imagePullSecrets: z.array(objectName).optional().describe("The Secrets for pulling the pod's images."),
-  tolerations: z.array(anyMap).optional().describe("The pod's tolerations."),
-  affinity: anyMap.optional().describe("The pod's affinity."),
-  nodeSelector: textMap.optional().describe('Labels that the node must have.'),
-  annotations: textMap.optional().describe("The pod's annotations, such as one that keeps a sidecar out."),
-  resources: anyMap.optional().describe('The requests and limits of each container.'),
-  retries: z.int32().min(0).default(3).describe('How many more pods are started after one that fails.'),
-  ttl: duration.default('5m').describe('How long a finished Job stays, with the logs of its pods.'),
-});
+const jobSettings = once(() =>
+  z.strictObject({
+    image: text.optional().describe("Davit's image. Default: `DAVIT_IMAGE`, which the controller sets to its own."),
+    imagePullSecrets: z.array(objectName).optional().describe("The Secrets for pulling the pod's images."),
+    tolerations: z.array(anyMap).optional().describe("The pod's tolerations."),
+    affinity: anyMap.optional().describe("The pod's affinity."),
+    nodeSelector: textMap.optional().describe('Labels that the node must have.'),
+    annotations: textMap.optional().describe("The pod's annotations, such as one that keeps a sidecar out."),
+    resources: anyMap.optional().describe('The requests and limits of each container.'),
+    retries: z.int32().min(0).default(3).describe('How many more pods are started after one that fails.'),
+    ttl: duration.default('5m').describe('How long a finished Job stays, with the logs of its pods.'),
+  }),
+);
 
-export type JobSettings = z.output<typeof jobSettings>;
+export type JobSettings = Parsed<typeof jobSettings>;
 
 /** For a release that has no `job` block. */
 export function defaultJobSettings(): JobSettings {
-  return jobSettings.parse({});
+  return jobSettings().parse({});
 }
 
 /** The fields that say what deploys a release. `runnerRule` goes with them. */
@@ -27,7 +30,7 @@ export const runnerFields = {
     .enum(['inline', 'job', 'flux'])
     .default('inline')
     .describe("What deploys the release: Davit's own process, Davit in a Kubernetes Job, or Flux's helm-controller."),
-  job: jobSettings.optional().describe('With `runner: job`, where and how the Job runs.'),
+  job: z.lazy(jobSettings).optional().describe('With `runner: job`, where and how the Job runs.'),
 };
 
 const hasEntries = (list: unknown): boolean => Array.isArray(list) && list.length > 0;

@@ -13,10 +13,11 @@ export interface FieldFault {
 export type Validated<T> = { value: T; faults?: undefined } | { value?: undefined; faults: FieldFault[] };
 
 export function validate<T>(schema: z.ZodType<T>, input: unknown): Validated<T> {
-  const first = schema.safeParse(input);
+  // Compiling a schema costs more than it saves on the few documents of a run.
+  const first = schema.safeParse(input, { jitless: true });
   if (first.success) return { value: first.data };
   const root = jsonSchemaOf(schema);
-  const second = schema.safeParse(withoutEmptyFields(input, root), { error: explain });
+  const second = schema.safeParse(withoutEmptyFields(input, root), { error: explain, jitless: true });
   return second.success ? { value: second.data } : { faults: faultsOf(second.error.issues, root) };
 }
 

@@ -66,7 +66,7 @@ test('every version of every package is listed and resolves', async () => {
   for (const name of names)
     for (const version of (await catalog.versions(name)).all) {
       const settings = name === 'k8sgpt-operator' ? { openaiApiKey: 'sk-'.padEnd(50, 'x') } : {};
-      const spec = packageSpec.parse({ catalog: { url }, version, settings });
+      const spec = packageSpec().parse({ catalog: { url }, version, settings });
       const { nodes, wanted } = await resolvePackage({ name, spec, references, manager: undefined }, undefined);
       expect([wanted.version, (await Promise.all(nodes.map((node) => node.resolve()))).length > 0]).toEqual([
         version,

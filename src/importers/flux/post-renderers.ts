@@ -3,7 +3,7 @@ import { anyMap, textMap } from '../../spec/fields.ts';
 import { postRenderSettings } from '../../spec/post-render.ts';
 import { optionsOf, type Place } from '../foreign-object.ts';
 
-const { patches, images } = postRenderSettings.shape;
+const { patches, images } = postRenderSettings().shape;
 
 export const postRenderFields = {
   postRenderers: z
@@ -17,7 +17,7 @@ export const postRenderFields = {
   commonMetadata: optionsOf({ labels: textMap, annotations: textMap }),
 };
 
-type Settings = z.input<typeof postRenderSettings>;
+type Settings = z.input<ReturnType<typeof postRenderSettings>>;
 
 /** `isHelm3` is for the API versions whose controllers never post-rendered hooks. */
 export function convertPostRenderers(

@@ -45,7 +45,7 @@ export function recordedRequest(
 ): PackageRequest {
   return {
     name,
-    spec: packageSpec.parse(spec),
+    spec: packageSpec().parse(spec),
     references: { ...references, namespace },
     manager: manager && { ...manager, via: 'command' },
   };
@@ -60,7 +60,7 @@ export async function requestToAdd(
   const found = await workspace.ledger.named({ namespace: workspace.references.namespace, name });
   const record = found?.package === entry ? found : undefined;
   const namespace = record?.namespace ?? workspace.references.namespace;
-  const earlier = packageSpec.parse(record?.spec ?? {});
+  const earlier = packageSpec().parse(record?.spec ?? {});
   const wanted = {
     ...earlier,
     ...change(earlier, namespace),

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import { mergeValues } from '../../chart/values.ts';
 import type { Chart } from '../../chart/types.ts';
 import type { ReleaseNode } from '../../graph/converge.ts';
@@ -6,8 +5,8 @@ import { type DesiredRelease, type Manager, type ReleaseRef, releaseKey } from '
 import type { PackageChart } from '../../source/catalog/definition.ts';
 import { apiVersion } from '../../spec/fields.ts';
 import { fluxReleaseName } from '../../spec/flux-release-name.ts';
-import { rolloutFields } from '../../spec/package.ts';
-import { type ReleaseFields, releaseFields } from '../../spec/release.ts';
+import { rolloutSpec } from '../../spec/package.ts';
+import { completeRelease, type ReleaseFields } from '../../spec/release.ts';
 import { releaseNode } from '../release/node.ts';
 import type { Instance, Manifest, PackageRequest } from './instance.ts';
 import { isNamedBy, manifestRelease, manifestsAround } from './manifests.ts';
@@ -27,12 +26,12 @@ export function requestNode(
 ): ReleaseNode {
   const { serviceAccountName } = spec;
   const given = {
-    ...z.object(rolloutFields).parse(spec),
+    ...rolloutSpec().parse(spec),
     ...more,
     serviceAccountName,
     targetNamespace: release.namespace,
   };
-  const fields = z.object(releaseFields).parse({ ...given, chart: { path: '.' } });
+  const fields = completeRelease({ ...given, chart: { path: '.' } });
   const nobody: Manager = { apiVersion, kind: 'Package', namespace: references.namespace, name, via: 'command' };
   const place = { id: releaseKey(release), dependsOn: [], name: release.name, manager: manager ?? nobody };
   const charts = { ...references.charts, load: async () => chart as Chart };

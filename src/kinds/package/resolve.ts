@@ -190,7 +190,7 @@ class Resolver {
       name: request.name,
       namespace: references.namespace,
       package: entry,
-      spec: packageSpec.parse({ ...spec, catalog: opened.reference, valuesFrom }),
+      spec: packageSpec().parse({ ...spec, catalog: opened.reference, valuesFrom }),
       targetNamespace: namespace,
       manager,
       version,
@@ -280,7 +280,7 @@ class Resolver {
         hint: `Finish its installation, as with \`davit update ${name}\`, or remove it.`,
       });
     const { reference: catalog } = await this.#catalogsOf(request).offering(name, opened);
-    const spec = packageSpec.parse({ catalog, timeout: request.spec.timeout, wait: request.spec.wait });
+    const spec = packageSpec().parse({ catalog, timeout: request.spec.timeout, wait: request.spec.wait });
     return this.#package({ name, spec, references, manager: undefined }, trail);
   }
 
