@@ -80,7 +80,7 @@ async function withAddons(
 /** These would do nothing, since the controller goes by the resource and its own flags. */
 function refuseFileFlags(flags: Flags): void {
   const names = ['deleteData', 'takeOwnership', 'concurrency', 'cloudProvider', 'allowRemoteSchemas'] as const;
-  const given = flags.filename ? undefined : names.find((name) => flags[name] !== undefined);
+  const given = flags.filename ? undefined : names.find((name) => flags[name]);
   if (given) throw new DavitError('usage', `--${given.replace(/[A-Z]/g, '-$&').toLowerCase()} goes with -f`);
 }
 

@@ -1,9 +1,9 @@
-import { Command } from 'commander';
 import { expect, test } from 'vitest';
+import { PflagCommand } from '../helm/pflag.ts';
 import { addClusterFlags, clusterChoiceOf } from './cluster.ts';
 
 const choiceOf = (words, env = {}) =>
-  clusterChoiceOf(addClusterFlags(new Command()).parse(words.split(' ').filter(Boolean), { from: 'user' }).opts(), env);
+  clusterChoiceOf(addClusterFlags(new PflagCommand()).parse(words.split(' ').filter(Boolean), { from: 'user' }).opts(), env);
 
 const env = {
   HELM_NAMESPACE: 'ns',
@@ -49,6 +49,12 @@ test('flags win over them', () => {
     tlsServerName: 'M',
     insecureSkipTlsVerify: true,
   });
+});
+
+test('a flag turns off what its variable turns on', () => {
+  const insecure = { HELM_KUBEINSECURE_SKIP_TLS_VERIFY: 'true' };
+  expect(choiceOf('', insecure).insecureSkipTlsVerify).toBe(true);
+  expect(choiceOf('--kube-insecure-skip-tls-verify=false', insecure).insecureSkipTlsVerify).toBe(false);
 });
 
 test('two different contexts are refused', () => {

@@ -23,8 +23,8 @@ function parse(words: string[]) {
 
 it.each([
   ['--install=true', { install: true }],
-  ['--install=false', {}],
-  ['-i --install=0', {}],
+  ['--install=false', { install: false }],
+  ['-i --install=0', { install: false }],
   ['--install=F -i=T', { install: true }],
   ['--no-hooks=true', { hooks: false }],
   ['--no-hooks=false', {}],

@@ -44,13 +44,16 @@ function isOn({ name, value = 'true' }: Flag): boolean {
   return meaning;
 }
 
-/** Rewrites words from the syntax of Go's pflag, which Helm uses, to Commander's. */
-function translate(words: readonly string[], options: readonly Option[]): string[] {
+/** Rewrites words from the syntax of Go's pflag, which Helm uses, to Commander's, which cannot turn a switch off. */
+function translate(words: readonly string[], options: readonly Option[]): { words: string[]; turnedOff: Option[] } {
   const rest = [...words];
   const result: string[] = [];
-  const switches = new Set<string>();
+  const switches = new Map<Option, boolean>();
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
-    if (word === '--') return [...switches, ...result, word, ...rest];
+    if (word === '--') {
+      result.push(word, ...rest);
+      break;
+    }
     if (!/^-\D/.test(word)) {
       result.push(word);
       continue;
@@ -62,11 +65,11 @@ function translate(words: readonly string[], options: readonly Option[]): string
       if (!option) result.push(name);
       else if (option.required) result.push(name, ...(value === undefined ? rest.splice(0, 1) : [value]));
       else if (option.optional) result.push(`${name}=${value ?? 'true'}`);
-      else if (isOn(flag)) switches.add(name);
-      else switches.delete(name);
+      else switches.set(option, isOn(flag));
     }
   }
-  return [...switches, ...result];
+  const turned = (on: boolean): Option[] => [...switches.keys()].filter((option) => switches.get(option) === on);
+  return { words: [...turned(true).flatMap(({ long, short }) => long ?? short ?? []), ...result], turnedOff: turned(false) };
 }
 
 /** A switch may be given `=true` or `=false`, an optional value needs its `=`, and flags may precede a subcommand. */
@@ -76,6 +79,11 @@ export class PflagCommand extends Command {
   }
 
   override parseOptions(words: string[]): ParseOptionsResult {
-    return super.parseOptions(this.commands.length > 0 ? commandFirst(words) : translate(words, this.options));
+    if (this.commands.length > 0) return super.parseOptions(commandFirst(words));
+    const translated = translate(words, this.options);
+    // Off is not the same as absent, where a default or a variable would turn the switch on.
+    for (const option of translated.turnedOff)
+      this.setOptionValueWithSource(option.attributeName(), option.negate, 'cli');
+    return super.parseOptions(translated.words);
   }
 }
