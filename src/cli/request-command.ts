@@ -4,9 +4,9 @@ import { mapLimited } from '../base/limit.ts';
 import { awaitVerdict, findResource, type Request, sendRequest } from '../kinds/requests.ts';
 import { describeRef, refOf } from '../kube/refs.ts';
 import type { Invocation } from './command.ts';
-import { addClusterFlags, type ClusterFlags, connectFromFlags } from './flags/cluster.ts';
+import { addClusterFlags, type ClusterFlags, withConnection } from './flags/cluster.ts';
 import { parseTimeout } from './flags/rollout.ts';
-import { addExamples } from './helm/flags.ts';
+import { addExamples } from './help.ts';
 import { addFormatFlag, type FormatFlags, print } from './output/format.ts';
 
 interface Flags extends ClusterFlags, FormatFlags {
@@ -24,8 +24,7 @@ export function defineRequest(command: Command, invocation: Invocation, request:
     .option('--timeout <duration>', 'how long to wait (default: 5m)', parseTimeout);
   addClusterFlags(addFormatFlag(command)).action(async (words: string[], flags: Flags) => {
     const { env, signal } = invocation;
-    const kube = await connectFromFlags(flags, env);
-    try {
+    await withConnection(flags, env, async (kube) => {
       const resources = await mapLimited(words, 16, (word) => findResource(kube, word, signal));
       const sent = await mapLimited(resources, 16, async (resource) => sendRequest(kube, resource, request, signal));
       const results = await mapLimited(sent, 16, async (resource) => ({
@@ -42,8 +41,6 @@ export function defineRequest(command: Command, invocation: Invocation, request:
       print(flags, results, () => lines.join(''));
       const failures = failed.map((result) => `${describeRef(result)} is not ready: ${result.ready?.message}`);
       if (failures.length > 0) throw new DavitError('not-ready', failures.join('\n'));
-    } finally {
-      kube.close();
-    }
+    });
   });
 }

@@ -13,7 +13,7 @@ import { painterOf, printResult } from './helm/print.ts';
 import { printPlans } from './helm/print-plan.ts';
 import { isDryRun, type RunFlags } from './helm/run-flags.ts';
 import { type Captioner, captionOf, describePhase, drawStack } from './output/graph-stack.ts';
-import { formatOutcomes, reportFailures } from './output/outcomes.ts';
+import { formatOutcomes, reportFailures, resultOf } from './output/outcomes.ts';
 import { startProgress } from './output/progress.ts';
 import { type Paint, printable } from './output/style.ts';
 
@@ -98,19 +98,12 @@ export function rollBackStack(
     if (isDryRun(flags)) return printPlans(await planStackRollback(session, stack, options), flags, env);
     const resource = { kind: 'Stack', ...stack };
     const progress = startProgress(env);
-    const {
-      releases,
-      failure: error,
-      status: details,
-    } = await rollbackStack(session, stack, {
+    const report = await rollbackStack(session, stack, {
       ...options,
       onProgress: progress.show,
       onStatus: (status) => progress.showStatus(resource, status),
     }).finally(() => progress.end());
-    const result = {
-      resources: [{ ...resource, status: error ? ('failed' as const) : ('succeeded' as const), error, details }],
-      releases,
-    };
+    const result = resultOf(resource, report);
     await printResult(flags, result, () => formatOutcomes(result));
     reportFailures(result);
   });

@@ -16,7 +16,7 @@ import { releaseDetail, revisionDetail, revisionDiff } from './release/revisions
 
 const pingEveryMs = 15_000;
 
-export interface DashboardOptions {
+interface DashboardOptions {
   kube: Kube;
   env: Environment;
   /** The kubeconfig's context, to show. */
@@ -27,7 +27,7 @@ export interface DashboardOptions {
   port: number;
 }
 
-export interface Dashboard extends Omit<Listener, 'close'> {
+interface Dashboard extends Omit<Listener, 'close'> {
   running(): Operation[];
   /** Stops listening, interrupts the running actions as Ctrl-C does a command, and waits for them to end. */
   stop(): Promise<void>;

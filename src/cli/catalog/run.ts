@@ -2,15 +2,15 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
-import { stringifyJson } from '../../base/json.ts';
 import type { DeclaredResult } from '../../kinds/declared.ts';
-import { type Expansion, type ExpansionOptions, failureIn, type Operation } from '../../kinds/expansion.ts';
+import type { Expansion, ExpansionOptions, Operation } from '../../kinds/expansion.ts';
 import type { Workspace } from '../../kinds/package/by-name.ts';
 import { expandPackage } from '../../kinds/package/expand.ts';
 import type { PackageRequest } from '../../kinds/package/instance.ts';
 import type { Invocation } from '../command.ts';
 import { parseTimeout } from '../flags/rollout.ts';
-import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
+import { printJson } from '../output/format.ts';
+import { formatOutcomes, reportFailures, resultOf } from '../output/outcomes.ts';
 import { formatPlans } from '../output/plan.ts';
 import { startProgress } from '../output/progress.ts';
 import { painterFor, printable } from '../output/style.ts';
@@ -79,24 +79,15 @@ export async function runRequests(
     const result: DeclaredResult<T> = { resources: [], releases: [] };
     for (const request of requests) {
       const report = await asShortRun(() => operationOf(request)(workspace.session, { ...options, overrides, signal }));
-      const { kind, name, namespace } = request;
-      const status = failureIn(report) ? 'failed' : 'succeeded';
-      result.resources.push({
-        kind,
-        name,
-        namespace,
-        status,
-        error: report.failure,
-        details: report.status,
-      });
-      result.releases.push(...report.releases);
+      const { resources, releases } = resultOf(request, report);
+      result.resources.push(...resources);
+      result.releases.push(...releases);
     }
     return result;
   }
   const finish = (result: DeclaredResult<unknown>, text: string): void => {
-    process.stdout.write(
-      flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : result.releases.length > 0 ? text : '',
-    );
+    if (flags.output === 'json') printJson(result);
+    else if (result.releases.length > 0) process.stdout.write(text);
     reportFailures(result);
   };
   const plan = await runAll((request) => request.expand()[action === 'apply' ? 'plan' : 'planRemoval']);

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { isSecretField, settingFault } from '../../kinds/package/settings.ts';
 import type { Definition } from '../../source/catalog/definition.ts';
 import type { PackageSpec, SettingSource } from '../../spec/package.ts';
-import { collect } from '../flags/value.ts';
+import { collect } from '../flags/collect.ts';
 import { printable } from '../output/style.ts';
 import { ask } from './run.ts';
 

@@ -10,7 +10,8 @@ import { addRunFlags, canAsk, packageTask, type RunFlags, runRequests, type Task
 import { addSettingFlags, askSettings, type SettingFlags, withSettingFlags } from '../catalog/setting-flags.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
-import { collect } from '../flags/value.ts';
+import { collect } from '../flags/collect.ts';
+import { addExamples } from '../help.ts';
 
 interface AddFlags extends RunFlags, SettingFlags {
   name?: string;
@@ -58,6 +59,7 @@ async function requestFor(workspace: Workspace, entry: string, flags: AddFlags):
 }
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'add guestbook --catalog examples/catalog --set greeting=Ahoy');
   command
     .argument('<package>')
     .option('--name <name>', "the name of this instance (default: the package's)")
@@ -68,7 +70,6 @@ export function define(command: Command, invocation: Invocation): void {
     .option('-f, --values <file>', "Helm values for the package's charts; may be repeated", collect)
     .option('--take-ownership', 'adopt objects and releases that belong to something else');
   addRunFlags(addSettingFlags(command))
-    .addHelpText('after', '\nExample:\n  davit add guestbook --catalog examples/catalog --set greeting=Ahoy')
     .action((entry: string, flags: AddFlags) =>
       inWorkspace(flags, invocation, async (workspace) =>
         runRequests('apply', [await requestFor(workspace, entry, flags)], { workspace, flags, invocation }),

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
-import { stringifyJson, textAt } from '../../base/json.ts';
+import { textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import { firstLine } from '../../base/text.ts';
+import type { Addon } from '../../kinds/addon/node.ts';
 import { observe, phaseOf, whyOff } from '../../kinds/addon/state.ts';
 import { applyDeclared, type Declared, expandDeclared } from '../../kinds/declared.ts';
 import { managerOf } from '../../kinds/expand.ts';
@@ -10,7 +11,7 @@ import { awaitVerdict, findResource, sendRequest } from '../../kinds/requests.ts
 import { conditionOf } from '../../kube/conditions.ts';
 import { refOf } from '../../kube/refs.ts';
 import type { Kube, KubeObject } from '../../kube/types.ts';
-import { Session } from '../../release/session.ts';
+import { inSession, type Session } from '../../release/session.ts';
 import { apiVersion } from '../../spec/fields.ts';
 import type { Invocation } from '../command.ts';
 import { addClusterFlags, withConnection } from '../flags/cluster.ts';
@@ -22,8 +23,10 @@ import {
   runDeclared,
   sourcesOf,
 } from '../flags/declared.ts';
+import { addExamples } from '../help.ts';
+import { print } from '../output/format.ts';
 import { formatOutcomes } from '../output/outcomes.ts';
-import { alignColumns, printable } from '../output/style.ts';
+import { alignColumns, printWarning } from '../output/style.ts';
 
 interface Flags extends Omit<DeclaredFlags, 'filename'> {
   filename?: string[];
@@ -50,7 +53,17 @@ function rowOf(object: KubeObject): Row {
   return { ...row, phase, profile, message: textAt(ready, 'message') };
 }
 
-function print(rows: readonly Row[], { output }: Flags): void {
+async function declaredRow(session: Session, addon: Addon, signal: AbortSignal): Promise<Row> {
+  const { spec } = addon.resource;
+  const { name, namespace } = addon.manager;
+  const state = await observe(session, addon, signal);
+  const pending = state.isOn ? 'apply would enable it' : 'apply would disable it';
+  const settled = state.isOn ? undefined : whyOff(spec, state.unmet);
+  const message = (state.isOn && state.unmet) || (state.isOn === !state.recorded ? pending : settled);
+  return { name, namespace, description: spec.description, phase: phaseOf(state), profile: state.profile, message };
+}
+
+function printRows(rows: readonly Row[], flags: Flags): void {
   const cells = rows.map(({ name, namespace, phase = '', profile = '', message = '' }) => [
     name,
     namespace,
@@ -58,8 +71,7 @@ function print(rows: readonly Row[], { output }: Flags): void {
     profile,
     firstLine(message),
   ]);
-  const table = alignColumns([['NAME', 'NAMESPACE', 'PHASE', 'PROFILE', 'MESSAGE'], ...cells]);
-  process.stdout.write(output === 'json' ? `${stringifyJson(rows, 2)}\n` : printable(table));
+  print(flags, rows, () => alignColumns([['NAME', 'NAMESPACE', 'PHASE', 'PROFILE', 'MESSAGE'], ...cells]));
 }
 
 async function withAddons(
@@ -91,34 +103,14 @@ async function list(flags: Flags, invocation: Invocation): Promise<void> {
   await withAddons(flags, invocation, async (kube) => {
     if (!files) {
       const selection = { apiVersion, kind: 'Addon', namespace: flags.allNamespaces ? undefined : kube.namespace };
-      return print((await kube.list(selection, { signal })).items.map(rowOf), flags);
+      return printRows((await kube.list(selection, { signal })).items.map(rowOf), flags);
     }
-    const session = new Session(kube);
     const context = { ...sourcesOf({ ...flags, filename }, invocation), namespace: kube.namespace };
-    const rows = await mapLimited(
-      expandDeclared(files, context),
-      64,
-      async ({ resource, references }): Promise<Row[]> => {
-        if (resource.kind !== 'Addon') return [];
-        const manager = managerOf(resource, references, 'command');
-        const state = await observe(session, { resource, references, manager }, signal);
-        const { name, namespace } = manager;
-        const pending = state.isOn ? 'apply would enable it' : 'apply would disable it';
-        const settled = state.isOn ? undefined : whyOff(resource.spec, state.unmet);
-        const message = (state.isOn && state.unmet) || (state.isOn === !state.recorded ? pending : settled);
-        return [
-          {
-            name,
-            namespace,
-            description: resource.spec.description,
-            phase: phaseOf(state),
-            profile: state.profile,
-            message,
-          },
-        ];
-      },
-    ).finally(() => session.close());
-    print(rows.flat(), flags);
+    const addons = expandDeclared(files, context).flatMap(({ resource, references }) =>
+      resource.kind === 'Addon' ? { resource, references, manager: managerOf(resource, references, 'command') } : [],
+    );
+    const rows = await inSession(kube, (session) => mapLimited(addons, 64, (addon) => declaredRow(session, addon, signal)));
+    printRows(rows, flags);
   });
 }
 
@@ -131,12 +123,12 @@ async function switchInCluster(
 ): Promise<void> {
   const found = await mapLimited(names, 16, (name) => findResource(kube, `addon/${name}`, signal));
   const sent = await mapLimited(found, 16, (addon) => sendRequest(kube, addon, enabled ? 'enable' : 'disable', signal));
-  if (!flags.wait) return print(sent.map(rowOf), flags);
+  if (!flags.wait) return printRows(sent.map(rowOf), flags);
   const rows = await mapLimited(sent, 16, async (addon) => {
     await awaitVerdict(kube, addon, flags.timeout ?? 300_000, signal);
     return rowOf((await kube.get(refOf(addon), { signal })) ?? addon);
   });
-  print(rows, flags);
+  printRows(rows, flags);
   const wanted = enabled ? 'Enabled' : 'Disabled';
   const failures = rows
     .filter(({ phase }) => phase !== wanted)
@@ -162,9 +154,7 @@ function switched(declared: readonly Declared[], names: string[], enabled: boole
     const { resource } = entry;
     if (resource.kind !== 'Addon' || !names.includes(resource.metadata.name)) return entry;
     if ((resource.spec.enabled ?? (resource.spec.autoInstall || enabled)) !== enabled)
-      process.stderr.write(
-        `Warning: the next apply undoes this, unless you set enabled: ${enabled} for ${resource.metadata.name}\n`,
-      );
+      printWarning(`the next apply undoes this, unless you set enabled: ${enabled} for ${resource.metadata.name}`);
     return { ...entry, resource: { ...resource, spec: { ...resource.spec, enabled } } };
   });
 }
@@ -185,25 +175,26 @@ async function flip(names: string[], enabled: boolean, flags: Flags, invocation:
 }
 
 export function define(command: Command, invocation: Invocation): void {
-  const examples = ['list -A', 'enable metrics -n platform --wait', 'disable metrics -f addons.yaml'].map(
-    (words) => `  davit addon ${words}`,
-  );
-  command.addHelpText('after', `\nExamples:\n${examples.join('\n')}`);
-  addClusterFlags(addFileFlags(command.command('list')))
+  const examples = {
+    list: 'addon list -A',
+    enable: 'addon enable metrics -n platform --wait',
+    disable: 'addon disable metrics -f addons.yaml',
+  };
+  addExamples(command, ...Object.values(examples));
+  const subcommand = (name: keyof typeof examples, addFlags: (added: Command) => Command): Command => {
+    const added = addFlags(addExamples(command.command(name), examples[name]));
+    added.options.find(({ long }) => long === '--filename')?.makeOptionMandatory(false);
+    return added.hook('preAction', () => refuseFileFlags(added.opts()));
+  };
+  subcommand('list', (added) => addClusterFlags(addFileFlags(added)))
     .description('List the add-ons in the cluster, or those of files, with their phases')
     .option('-A, --all-namespaces', 'list those of every namespace')
     .action((flags: Flags) => list(flags, invocation));
   for (const enabled of [true, false]) {
-    addDeclaredFlags(command.command(enabled ? 'enable' : 'disable'))
+    subcommand(enabled ? 'enable' : 'disable', addDeclaredFlags)
       .description(`${enabled ? 'Install' : 'Uninstall'} add-ons: through the controller, or with -f at once`)
       .argument('<addon...>', 'the name of an Addon')
       .option('--wait', 'wait until the controller has acted, and fail if that fails')
       .action((names: string[], flags: Flags) => flip(names, enabled, flags, invocation));
   }
-  command.commands.forEach((action, index) => {
-    action.options.find(({ long }) => long === '--filename')?.makeOptionMandatory(false);
-    action
-      .hook('preAction', () => refuseFileFlags(action.opts()))
-      .addHelpText('after', `\nExample:\n${examples[index]}`);
-  });
 }

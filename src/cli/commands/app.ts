@@ -18,9 +18,9 @@ import { createChartStore } from '../../source/store.ts';
 import type { Invocation } from '../command.ts';
 import { addClusterFlags, type ClusterFlags, withConnection } from '../flags/cluster.ts';
 import { parseTimeout } from '../flags/rollout.ts';
-import { addExamples } from '../helm/flags.ts';
+import { addExamples } from '../help.ts';
 import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
-import { formatOutcomes, reportFailures } from '../output/outcomes.ts';
+import { formatOutcomes, reportFailures, resultOf } from '../output/outcomes.ts';
 import { startProgress } from '../output/progress.ts';
 import { alignColumns } from '../output/style.ts';
 
@@ -151,12 +151,7 @@ function act(name: string, command: AppCommand, flags: Flags, invocation: Invoca
         onProgress: progress.show,
         overrides: { timeoutMs: flags.timeout },
       };
-      const {
-        releases,
-        failure,
-        status: details,
-      } = await commandApp(session, record, command, options).finally(() => progress.end());
-      result = { resources: [{ ...ref, status: failure ? 'failed' : 'succeeded', error: failure, details }], releases };
+      result = resultOf(ref, await commandApp(session, record, command, options).finally(() => progress.end()));
     } else throw new DavitError('suspended', `the App ${releaseKey(ref)} is suspended, and has nothing installed`);
     print(flags, result, () => formatOutcomes(result));
     reportFailures(result);

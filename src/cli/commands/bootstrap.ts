@@ -2,7 +2,6 @@ import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
-import { stringifyJson } from '../../base/json.ts';
 import type { Chart } from '../../chart/types.ts';
 import type { Kube } from '../../kube/types.ts';
 import { deployRelease } from '../../release/deploy.ts';
@@ -17,13 +16,13 @@ import type { Invocation } from '../command.ts';
 import { addClusterFlags } from '../flags/cluster.ts';
 import { addValueFlags, readValueFlags, type ValueFlags } from '../flags/value.ts';
 import { withCluster } from '../helm/connection.ts';
-import { addExamples } from '../helm/flags.ts';
 import { inheritValues } from '../helm/reuse-values.ts';
 import { addTimeoutFlag, operate, type RunFlags } from '../helm/run-flags.ts';
-import { addFormatFlag } from '../output/format.ts';
+import { addExamples, describeNamespaceFlag } from '../help.ts';
+import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
 import { formatOutcomes } from '../output/outcomes.ts';
 
-interface Flags extends RunFlags, ValueFlags {
+interface Flags extends Omit<RunFlags, 'output'>, FormatFlags, ValueFlags {
   image?: string;
   crdsOnly?: boolean;
   resetValues?: boolean;
@@ -53,7 +52,7 @@ async function installDefinitions(kube: Kube, { release, chart, flags, invocatio
     Run.perform(session, release, options, install),
   );
   const text = objects.map(({ ref, change }) => `${ref.name} ${change}\n`).join('') || 'The CRDs are unchanged.\n';
-  process.stdout.write(flags.output === 'json' ? `${stringifyJson({ objects }, 2)}\n` : text);
+  print(flags, { objects }, () => text);
 }
 
 async function installController(kube: Kube, { release, chart, flags, invocation }: Bootstrap): Promise<void> {
@@ -70,7 +69,7 @@ async function installController(kube: Kube, { release, chart, flags, invocation
     }),
   );
   const table = formatOutcomes({ resources: [], releases: [{ ...release, status: 'succeeded', result }] });
-  process.stdout.write(flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : table);
+  print(flags, result, () => table);
 }
 
 async function bootstrap(flags: Flags, invocation: Invocation): Promise<void> {
@@ -93,8 +92,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--crds-only', 'install the CRDs alone, for a controller that runs outside the cluster')
     .option('--reset-values', 'forget the values that earlier runs gave');
   addClusterFlags(addValueFlags(addTimeoutFlag(addFormatFlag(command))));
-  const namespace = command.options.find(({ long }) => long === '--namespace');
-  if (namespace) namespace.description = `the controller's namespace (default: ${homeNamespace})`;
+  describeNamespaceFlag(command, `the controller's namespace (default: ${homeNamespace})`);
   addExamples(command, 'bootstrap --image example.com/davit:0.1.0 --set replicas=2', 'bootstrap --crds-only');
   command.action((flags: Flags) => bootstrap(flags, invocation));
 }

@@ -1,6 +1,6 @@
 import { Argument, type Command } from 'commander';
 import { type Shell, scripts } from '../completion/scripts.ts';
-import { addExamples } from '../helm/flags.ts';
+import { addExamples } from '../help.ts';
 
 export function define(command: Command): void {
   addExamples(

@@ -12,11 +12,11 @@ import { createChartStore } from '../../source/store.ts';
 import type { Invocation } from '../command.ts';
 import { parseAddress } from '../flags/address.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags } from '../flags/cluster.ts';
+import { collect } from '../flags/collect.ts';
 import { addProviderFlag, parseCount } from '../flags/declared.ts';
 import { addOperatorFlags, type OperatorFlags, operatorSettingsOf } from '../flags/operator.ts';
 import { parseTimeout } from '../flags/rollout.ts';
-import { collect } from '../flags/value.ts';
-import { addExamples } from '../helm/flags.ts';
+import { addExamples, describeNamespaceFlag } from '../help.ts';
 
 interface Flags extends ClusterFlags, OperatorFlags {
   controllerNamespace?: string;
@@ -148,6 +148,5 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--listen <address>', 'serve /healthz, /readyz and /metrics here, as in :8080', parseAddress);
   addExamples(command, 'controller --namespace shop --listen :8080', 'controller --watches watches.yaml');
   addClusterFlags(addOperatorFlags(command)).action((flags: Flags) => run(flags, invocation));
-  const namespaceOption = command.options.find(({ long }) => long === '--namespace');
-  if (namespaceOption) namespaceOption.description = 'reconcile the resources of this namespace only (default: all)';
+  describeNamespaceFlag(command, 'reconcile the resources of this namespace only (default: all)');
 }

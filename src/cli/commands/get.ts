@@ -7,10 +7,11 @@ import type { LoadedRevision } from '../../release/records/record.ts';
 import { recordRef } from '../../release/records/secret.ts';
 import type { Invocation } from '../command.ts';
 import { withRelease } from '../helm/connection.ts';
-import { addExamples, addGlobalFlags, addOutputFlag, addRevisionFlag, type HelmFlags } from '../helm/flags.ts';
+import { addGlobalFlags, addOutputFlag, addRevisionFlag, type HelmFlags } from '../helm/flags.ts';
 import { formatYaml, painterOf, printResult, shown } from '../helm/print.ts';
 import { formatHooks, formatRelease, releaseJson } from '../helm/release-output.ts';
 import { formatTime, layouts } from '../helm/times.ts';
+import { addExamples } from '../help.ts';
 
 interface GetFlags extends HelmFlags {
   revision?: number;

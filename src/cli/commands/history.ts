@@ -5,9 +5,10 @@ import { isStockDescription, secretsOf } from '../../release/inspect-secrets.ts'
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
 import { withRelease } from '../helm/connection.ts';
-import { addExamples, addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
+import { addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
 import { formatTable, printResult } from '../helm/print.ts';
 import { formatTime, layouts } from '../helm/times.ts';
+import { addExamples } from '../help.ts';
 
 interface HistoryFlags extends HelmFlags {
   max: number;

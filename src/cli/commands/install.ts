@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { DavitError } from '../../base/error.ts';
 import type { Invocation } from '../command.ts';
 import { addDeployFlags, type DeployFlags, runDeploy } from '../helm/deploy.ts';
-import { acceptFlags, addExamples } from '../helm/flags.ts';
+import { acceptFlags } from '../helm/flags.ts';
 import { chosenName, generatedName, type NameFlags } from '../helm/release-name.ts';
+import { addExamples } from '../help.ts';
 
 export function define(command: Command, invocation: Invocation): void {
   command

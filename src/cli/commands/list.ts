@@ -13,9 +13,10 @@ import type { ReleaseStatus, Revision } from '../../release/records/record.ts';
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
 import { withCluster } from '../helm/connection.ts';
-import { addExamples, addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
+import { addGlobalFlags, addOutputFlag, type HelmFlags, parseWholeNumber } from '../helm/flags.ts';
 import { formatTable, painterOf, printResult, shown, statusColour } from '../helm/print.ts';
 import { formatTime, layouts } from '../helm/times.ts';
+import { addExamples } from '../help.ts';
 import { printWarning } from '../output/style.ts';
 import { asShortRun } from '../short-run.ts';
 

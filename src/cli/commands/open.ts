@@ -11,6 +11,7 @@ import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
 import { parsePort } from '../flags/address.ts';
 import { addClusterFlags } from '../flags/cluster.ts';
+import { addExamples } from '../help.ts';
 import { addFormatFlag, print } from '../output/format.ts';
 import { printWarning } from '../output/style.ts';
 
@@ -44,12 +45,12 @@ async function openAll(openers: readonly Opener[], options: ForwardOptions): Pro
 }
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'open guestbook --port 8080');
   command
     .argument('<installed>', 'an installed App or package')
     .argument('[entrypoint]', "an App's entrance or a package's entrypoint (default: all of them)")
     .option('--port <number>', "the local port, 0 for any free one (default: the entrypoint's)", parsePort);
   addClusterFlags(addFormatFlag(command))
-    .addHelpText('after', '\nExample:\n  davit open guestbook --port 8080')
     .action((name: string, wanted: string | undefined, flags: CatalogFlags & { port?: number }) =>
       inWorkspace(flags, invocation, async (workspace) => {
         const openers = await openersOf(workspace, name, wanted);

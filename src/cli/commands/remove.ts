@@ -3,13 +3,14 @@ import { installedPackage, recordedRequest } from '../../kinds/package/by-name.t
 import { addRunFlags, packageTask, type RunFlags, runRequests } from '../catalog/run.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
+import { addExamples } from '../help.ts';
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'remove guestbook');
   command
     .argument('<installed>', 'an installed package or app')
     .option('--delete-data', 'also delete its own claims, volumes, namespaces and CRDs, which are otherwise kept');
   addRunFlags(command)
-    .addHelpText('after', '\nExample:\n  davit remove guestbook')
     .action((name: string, flags: RunFlags) =>
       inWorkspace(flags, invocation, async (workspace) => {
         const isPackage = await workspace.ledger.named({ namespace: workspace.references.namespace, name });

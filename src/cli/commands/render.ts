@@ -5,11 +5,12 @@ import { toBytes } from '../../go/bytes.ts';
 import { renderDeclared } from '../../kinds/render.ts';
 import type { Invocation } from '../command.ts';
 import { addClusterFlags, offlineNamespace } from '../flags/cluster.ts';
+import { collectList } from '../flags/collect.ts';
 import { addFileFlags, type FileFlags, readFlaggedFiles, refuseDuplicates, sourcesOf } from '../flags/declared.ts';
-import { collectList } from '../flags/value.ts';
+import { addExamples } from '../help.ts';
 import { printJson } from '../output/format.ts';
 import { renderedJson } from '../output/rendered.ts';
-import { printable } from '../output/style.ts';
+import { printWarning } from '../output/style.ts';
 
 interface RenderFlags extends FileFlags {
   kubeVersion?: string;
@@ -28,17 +29,17 @@ async function run(flags: RenderFlags, invocation: Invocation): Promise<void> {
     kubeVersion: flags.kubeVersion,
     apiVersions,
   });
-  for (const warning of warnings) process.stderr.write(printable(`Warning: ${warning}\n`));
+  for (const warning of warnings) printWarning(warning);
   if (flags.output === 'json') printJson({ releases: releases.map(renderedJson) });
   else process.stdout.write(toBytes(releases.map(({ rendered }) => printRendered(rendered, flags)).join('')));
 }
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'render -f releases.yaml --kube-version 1.34.3');
   addFileFlags(command)
     .option('--kube-version <version>', 'the Kubernetes version that templates see')
     .option('-a, --api-versions <list>', 'further entries for .Capabilities.APIVersions', collectList)
     .option('--include-crds', 'also print the files under crds/');
   addClusterFlags(command)
-    .addHelpText('after', '\nExample:\n  davit render -f releases.yaml --kube-version 1.34.3')
     .action((flags: RenderFlags) => run(flags, invocation));
 }

@@ -4,10 +4,11 @@ import { planRollback } from '../../release/plan.ts';
 import { rollbackRelease } from '../../release/rollback.ts';
 import type { Invocation } from '../command.ts';
 import { withRelease } from '../helm/connection.ts';
-import { addExamples, addGlobalFlags, addOutputFlag, parseWholeNumber, refuseFlags } from '../helm/flags.ts';
+import { addGlobalFlags, addOutputFlag, parseWholeNumber, refuseFlags } from '../helm/flags.ts';
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
 import { addHistoryFlags, addRolloutFlags, isDryRun, operate, type RunFlags } from '../helm/run-flags.ts';
+import { addExamples } from '../help.ts';
 import { formatKept } from '../output/kept.ts';
 
 async function rollBackRelease(

@@ -5,7 +5,7 @@ import { defaultSandboxDirectory } from '../../sandbox/folder.ts';
 import { kubeletReadyLine, type Sandbox, startSandbox, stopSandbox } from '../../sandbox/sandbox.ts';
 import { shellWord } from '../../sandbox/shell-word.ts';
 import type { Invocation } from '../command.ts';
-import { addExamples } from '../helm/flags.ts';
+import { addExamples } from '../help.ts';
 import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
 
 interface Options extends FormatFlags {

@@ -2,12 +2,13 @@ import type { Command } from 'commander';
 import { searchEntries } from '../../source/catalog/search.ts';
 import { addCatalogFlags, type CatalogFlags, openCatalogs } from '../catalog/flags.ts';
 import type { Invocation } from '../command.ts';
+import { addExamples } from '../help.ts';
 import { print } from '../output/format.ts';
 import { alignColumns } from '../output/style.ts';
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'search cache --catalog examples/catalog');
   addCatalogFlags(command.argument('[words...]', 'what the name or description must hold (default: list everything)'))
-    .addHelpText('after', '\nExample:\n  davit search cache --catalog examples/catalog')
     .action(async (words: string[], flags: CatalogFlags) => {
       const catalogs = await openCatalogs(flags, invocation);
       const entries = catalogs.flatMap(({ name, catalog }) =>

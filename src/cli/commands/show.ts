@@ -4,6 +4,7 @@ import { chooseVersion } from '../../kinds/package/choose-version.ts';
 import type { Definition, SettingDefinition } from '../../source/catalog/definition.ts';
 import { addCatalogFlags, type CatalogFlags, openCatalogs } from '../catalog/flags.ts';
 import type { Invocation } from '../command.ts';
+import { addExamples } from '../help.ts';
 import { print } from '../output/format.ts';
 import { alignColumns, indent } from '../output/style.ts';
 
@@ -45,12 +46,12 @@ function describe(definition: Definition, versions: readonly string[]): string {
 }
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'show guestbook --catalog examples/catalog');
   addCatalogFlags(
     command
       .argument('<package>')
       .option('--version <version>', "a version or a range (default: the catalogue's latest)"),
   )
-    .addHelpText('after', '\nExample:\n  davit show guestbook --catalog examples/catalog')
     .action(async (name: string, flags: CatalogFlags & { version?: string }) => {
       const catalogs = (await openCatalogs(flags, invocation)).map(({ catalog }) => catalog);
       const catalog = catalogs.find(({ entries }) => entries.some((entry) => entry.name === name)) ?? catalogs[0];

@@ -6,17 +6,11 @@ import { readLiveObjects } from '../../release/inspect-objects.ts';
 import { maskInfo, maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
 import type { Invocation } from '../command.ts';
 import { withRelease } from '../helm/connection.ts';
-import {
-  acceptFlags,
-  addExamples,
-  addGlobalFlags,
-  addOutputFlag,
-  addRevisionFlag,
-  type HelmFlags,
-} from '../helm/flags.ts';
+import { acceptFlags, addGlobalFlags, addOutputFlag, addRevisionFlag, type HelmFlags } from '../helm/flags.ts';
 import { painterOf, printResult } from '../helm/print.ts';
 import { formatRelease, noteMaskedNotes, releaseJson } from '../helm/release-output.ts';
 import { formatResources, resourcesJson } from '../helm/resources.ts';
+import { addExamples } from '../help.ts';
 
 interface StatusFlags extends HelmFlags {
   revision?: number;

@@ -12,14 +12,16 @@ import { toBytes } from '../../go/bytes.ts';
 import type { Invocation } from '../command.ts';
 import { addChartFlags, type ChartFlags, loadChartArgument } from '../flags/chart.ts';
 import { offlineNamespace } from '../flags/cluster.ts';
-import { addValueFlags, collect, collectList, readValueFlags, type ValueFlags } from '../flags/value.ts';
-import { acceptFlags, addExamples, addGlobalFlags, type HelmFlags, refuseFlags, unsupported } from '../helm/flags.ts';
+import { collect, collectList } from '../flags/collect.ts';
+import { addValueFlags, readValueFlags, type ValueFlags } from '../flags/value.ts';
+import { acceptFlags, addGlobalFlags, type HelmFlags, refuseFlags, unsupported } from '../helm/flags.ts';
 import { chosenName, type NameFlags } from '../helm/release-name.ts';
 import { unsupportedInRender } from '../helm/render-flags.ts';
+import { addExamples } from '../help.ts';
 import { addFormatFlag, type FormatFlags, printJson } from '../output/format.ts';
 import { renderedJson } from '../output/rendered.ts';
 import { writeOnlyOutput } from '../output/streams.ts';
-import { printable } from '../output/style.ts';
+import { printWarning } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
 
@@ -119,7 +121,7 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
     skipSchemaValidation: flags.skipSchemaValidation,
   };
   const rendered = await render(chart, options, flags, invocation);
-  for (const warning of rendered.warnings) process.stderr.write(printable(`Warning: ${warning}\n`));
+  for (const warning of rendered.warnings) printWarning(warning);
 
   const printing = { ...flags, noHooks: !flags.hooks };
   const folder = flags.outputDir;

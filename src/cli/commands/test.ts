@@ -3,12 +3,13 @@ import type { Kube } from '../../kube/types.ts';
 import { type TestResult, testRelease } from '../../release/chart-tests.ts';
 import { readRevision } from '../../release/inspect.ts';
 import type { Invocation } from '../command.ts';
-import { collectList } from '../flags/value.ts';
+import { collectList } from '../flags/collect.ts';
 import { withRelease } from '../helm/connection.ts';
-import { acceptFlags, addExamples, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
+import { acceptFlags, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
 import { shown } from '../helm/print.ts';
 import { printRelease } from '../helm/release-output.ts';
 import { addTimeoutFlag, operate, type RunFlags } from '../helm/run-flags.ts';
+import { addExamples } from '../help.ts';
 
 interface Filter {
   only: string[];

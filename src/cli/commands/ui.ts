@@ -8,9 +8,9 @@ import { loadKubeconfig } from '../../kube/kubeconfig.ts';
 import { catalogReferenceOf } from '../catalog/flags.ts';
 import type { Invocation } from '../command.ts';
 import { parsePort } from '../flags/address.ts';
-import { addClusterFlags, type ClusterFlags, clusterChoiceOf, connectFromFlags } from '../flags/cluster.ts';
-import { collect } from '../flags/value.ts';
-import { addExamples } from '../helm/flags.ts';
+import { addClusterFlags, type ClusterFlags, clusterChoiceOf, withConnection } from '../flags/cluster.ts';
+import { collect } from '../flags/collect.ts';
+import { addExamples, describeNamespaceFlag } from '../help.ts';
 import { printable } from '../output/style.ts';
 
 interface UiFlags extends ClusterFlags {
@@ -30,8 +30,7 @@ function openBrowser(url: string, env: Environment): void {
 
 async function serve(flags: UiFlags, { env, signal }: Invocation): Promise<void> {
   const { startDashboard } = await import('../../dashboard/dashboard.ts');
-  const kube = await connectFromFlags(flags, env);
-  try {
+  await withConnection(flags, env, async (kube) => {
     const { context, kubeconfig } = clusterChoiceOf(flags, env);
     const dashboard = await startDashboard({
       kube,
@@ -51,9 +50,7 @@ async function serve(flags: UiFlags, { env, signal }: Invocation): Promise<void>
       process.exitCode = 1;
     }
     await dashboard.stop();
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 export function define(command: Command, invocation: Invocation): void {
@@ -66,8 +63,7 @@ export function define(command: Command, invocation: Invocation): void {
       collect,
     );
   addClusterFlags(command);
-  const namespace = command.options.find(({ long }) => long === '--namespace');
-  if (namespace) namespace.description = 'show only this namespace (default: all that you may see)';
+  describeNamespaceFlag(command, 'show only this namespace (default: all that you may see)');
   addExamples(command, 'ui', 'ui -n shop --port 8080 --no-open', 'ui --catalog examples/catalog');
   command.action((flags: UiFlags) => serve(flags, invocation));
 }

@@ -5,10 +5,11 @@ import type { ReleaseResult } from '../../release/types.ts';
 import { uninstallRelease } from '../../release/uninstall.ts';
 import type { Invocation } from '../command.ts';
 import { suggestingRelease, withCluster } from '../helm/connection.ts';
-import { addExamples, addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
+import { addGlobalFlags, addOutputFlag } from '../helm/flags.ts';
 import { printResult } from '../helm/print.ts';
 import { printPlans } from '../helm/print-plan.ts';
 import { addRunFlags, isDryRun, operate, type RunFlags } from '../helm/run-flags.ts';
+import { addExamples } from '../help.ts';
 import { formatKept } from '../output/kept.ts';
 
 const propagations = { background: 'Background', foreground: 'Foreground', orphan: 'Orphan' } as const;

@@ -9,6 +9,7 @@ import { addRunFlags, packageTask, type RunFlags, runRequests } from '../catalog
 import { addSettingFlags, type SettingFlags, withSettingFlags } from '../catalog/setting-flags.ts';
 import { inWorkspace } from '../catalog/workspace.ts';
 import type { Invocation } from '../command.ts';
+import { addExamples } from '../help.ts';
 
 interface UpdateFlags extends RunFlags, SettingFlags {
   version?: string;
@@ -24,6 +25,7 @@ function updateOf(workspace: Workspace, record: PackageRecord, flags: UpdateFlag
 }
 
 export function define(command: Command, invocation: Invocation): void {
+  addExamples(command, 'update guestbook --dry-run');
   command
     .argument(
       '[installed]',
@@ -31,7 +33,6 @@ export function define(command: Command, invocation: Invocation): void {
     )
     .option('--version <version>', 'a version, or a range that updates stay in');
   addRunFlags(addSettingFlags(command))
-    .addHelpText('after', '\nExample:\n  davit update guestbook --dry-run')
     .action((name: string | undefined, flags: UpdateFlags) =>
       inWorkspace(flags, invocation, async (workspace) => {
         if (name === undefined && (flags.version ?? flags.set ?? flags.setFrom ?? flags.unset ?? flags.catalog))

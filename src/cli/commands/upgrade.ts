@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Invocation } from '../command.ts';
 import { addDeployFlags, type DeployFlags, runDeploy } from '../helm/deploy.ts';
-import { addExamples } from '../helm/flags.ts';
 import { addHistoryFlags } from '../helm/run-flags.ts';
+import { addExamples } from '../help.ts';
 
 export function define(command: Command, invocation: Invocation): void {
   command

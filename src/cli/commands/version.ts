@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { version } from '../../base/version.ts';
-import { acceptFlags, addExamples } from '../helm/flags.ts';
+import { acceptFlags } from '../helm/flags.ts';
+import { addExamples } from '../help.ts';
 import { addFormatFlag, type FormatFlags, print } from '../output/format.ts';
 
 export function define(command: Command): void {

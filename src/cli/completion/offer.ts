@@ -9,7 +9,7 @@ export interface Candidate {
 }
 
 /** Paths are left to the shell, which knows its user's habits with them. */
-export interface Offer {
+interface Offer {
   kind: 'words' | 'files' | 'folders';
   /** What precedes each candidate in the word under the cursor, such as `--output=`. */
   lead: string;

@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/directories.ts';
 
 /** A command line up to the cursor. */
-export interface ShellLine {
+interface ShellLine {
   /** Without their quoting. The last is the one under the cursor, and may be empty. */
   words: string[];
   /** The quote that is still open at the cursor. */

@@ -1,10 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { Environment } from '../../base/directories.ts';
-import { DavitError } from '../../base/error.ts';
-import { messageOf } from '../../base/error.ts';
+import { DavitError, messageOf } from '../../base/error.ts';
 import { loadKubeconfig } from '../../kube/kubeconfig.ts';
 import type { ClusterChoice } from '../../kube/settings.ts';
 import type { Kube } from '../../kube/types.ts';
+import { booleanOf } from '../helm/pflag.ts';
+import { printWarning } from '../output/style.ts';
+import { collect } from './collect.ts';
 
 export interface ClusterFlags {
   namespace?: string;
@@ -19,8 +21,6 @@ export interface ClusterFlags {
   kubeTlsServerName?: string;
   kubeInsecureSkipTlsVerify?: boolean;
 }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** Helm's global flags for choosing a cluster. */
 export function addClusterFlags(command: Command): Command {
@@ -63,7 +63,7 @@ export function clusterChoiceOf(flags: ClusterFlags, env: Environment): ClusterC
         .filter(Boolean),
     tlsServerName: flags.kubeTlsServerName ?? env.HELM_KUBETLS_SERVER_NAME,
     insecureSkipTlsVerify:
-      flags.kubeInsecureSkipTlsVerify ?? /^(1|t|T|true|True|TRUE)$/.test(env.HELM_KUBEINSECURE_SKIP_TLS_VERIFY ?? ''),
+      flags.kubeInsecureSkipTlsVerify ?? booleanOf(env.HELM_KUBEINSECURE_SKIP_TLS_VERIFY ?? '') === true,
   };
 }
 
@@ -93,7 +93,7 @@ export function offlineNamespace(flags: ClusterFlags, env: Environment): string 
     const config = loadKubeconfig(env, kubeconfig);
     return config.context.get(context || config.currentContext || '')?.text('namespace');
   } catch (error) {
-    process.stderr.write(`Warning: using the namespace "default": ${messageOf(error)}\n`);
+    printWarning(`using the namespace "default": ${messageOf(error)}`);
     return undefined;
   }
 }

@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Environment } from '../../base/directories.ts';
-import { stringifyJson } from '../../base/json.ts';
 import type { Declared, DeclaredContext, DeclaredOptions, DeclaredResult } from '../../kinds/declared.ts';
 import type { Kube } from '../../kube/types.ts';
 import { createChartStore } from '../../source/store.ts';
 import { type DeclaredResource, duplicateFaults, ResourceError } from '../../spec/resources.ts';
 import type { Invocation } from '../command.ts';
-import { addFormatFlag } from '../output/format.ts';
+import { addFormatFlag, printJson } from '../output/format.ts';
 import { reportFailures } from '../output/outcomes.ts';
 import { startProgress } from '../output/progress.ts';
 import { printWarning } from '../output/style.ts';
@@ -14,8 +13,8 @@ import { download } from '../read-input.ts';
 import { type FileResource, readResourceFiles } from '../resource-files.ts';
 import { asShortRun } from '../short-run.ts';
 import { addClusterFlags, type ClusterFlags, connectFromFlags, offlineNamespace } from './cluster.ts';
+import { collect } from './collect.ts';
 import { parseTimeout } from './rollout.ts';
-import { collect } from './value.ts';
 
 export interface FileFlags extends ClusterFlags {
   filename: string[];
@@ -117,7 +116,8 @@ export async function runDeclared<T>(
     progress?.end();
     kube.close();
   }
-  process.stdout.write(flags.output === 'json' ? `${stringifyJson(result, 2)}\n` : command.format(result));
+  if (flags.output === 'json') printJson(result);
+  else process.stdout.write(command.format(result));
   reportFailures(result);
   if (!process.exitCode) invocation.signal.throwIfAborted();
   return result;

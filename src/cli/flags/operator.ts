@@ -24,7 +24,7 @@ export interface OperatorFlags {
   metricsRequireRbac?: boolean;
 }
 
-export interface OperatorSettings {
+interface OperatorSettings {
   kinds: ManagedKind[];
   /** The process stands in for Operator SDK's, and leaves Davit's own kinds to others. */
   isAlone: boolean;

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { parseDuration } from '../../base/duration.ts';
 import { messageOf } from '../../base/error.ts';
-import { collect } from './value.ts';
+import { collect } from './collect.ts';
 
 export function addRecreateFlag(command: Command): Command {
   const parse = (text: string, earlier?: string[]): string[] => {

@@ -5,6 +5,7 @@ import { mergeValues, readValues } from '../../chart/values.ts';
 import { fromBytes } from '../../go/bytes.ts';
 import type { Invocation } from '../command.ts';
 import { describeInput, readInput } from '../read-input.ts';
+import { collect, collectList } from './collect.ts';
 
 export interface ValueFlags {
   values?: string[];
@@ -13,17 +14,6 @@ export interface ValueFlags {
   setFile?: string[];
   setJson?: string[];
   setLiteral?: string[];
-}
-
-/** For a flag that may be repeated. */
-export function collect(text: string, earlier: string[] = []): string[] {
-  return [...earlier, text];
-}
-
-/** For a flag that may also hold several items with commas between them. An item with a comma goes in double quotes. */
-export function collectList(text: string, earlier: string[] = []): string[] {
-  const items = text === '' ? [] : [...text.matchAll(/(?:^|,)(?:"((?:[^"]|"")*)"(?=,|$)|([^,]*))/g)];
-  return [...earlier, ...items.map(([, quoted, plain = '']) => quoted?.replaceAll('""', '"') ?? plain)];
 }
 
 /** Helm's flags for giving values. */

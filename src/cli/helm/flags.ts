@@ -61,11 +61,6 @@ export function addRevisionFlag(command: Command): Command {
   return command.option('--revision <number>', 'the revision to read (default: the newest)', parseWholeNumber);
 }
 
-export function addExamples(command: Command, ...examples: string[]): Command {
-  const lines = examples.map((example) => `\n  davit ${example}`).join('');
-  return command.addHelpText('after', `\nExample${examples.length > 1 ? 's' : ''}:${lines}`);
-}
-
 export function parseWholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number, zero or more.');
   return Number(text);

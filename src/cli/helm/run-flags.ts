@@ -70,7 +70,7 @@ export function isDryRun({ dryRun = 'none' }: RunFlags): boolean {
   return dryRun !== 'none';
 }
 
-function runOptionsOf(flags: RunFlags, { env, signal }: Invocation): RunOptions {
+function runOptionsOf(flags: Omit<RunFlags, 'output'>, { env, signal }: Invocation): RunOptions {
   const { waitForJobs, deleteData, takeOwnership, recreate, cleanupOnFail } = flags;
   return {
     signal,
@@ -91,7 +91,7 @@ function runOptionsOf(flags: RunFlags, { env, signal }: Invocation): RunOptions 
 /** Runs one operation with its progress on stderr. The display has ended by the time that the result is printed. */
 export async function operate<T>(
   kube: Kube,
-  flags: RunFlags,
+  flags: Omit<RunFlags, 'output'>,
   invocation: Invocation,
   operation: (session: Session, options: RunOptions) => Promise<T>,
 ): Promise<T> {

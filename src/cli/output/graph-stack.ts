@@ -4,7 +4,7 @@ import { drawLanes, markOf } from './graph.ts';
 import { type Colour, type Paint, printable } from './style.ts';
 
 /** What stands beside a release in the drawing. */
-export interface Caption {
+interface Caption {
   state: string;
   colour: Colour;
   detail?: string;
@@ -63,7 +63,7 @@ function rowsOf(members: readonly MemberStatus[], caption: Captioner, gateCaptio
   });
 }
 
-export interface DrawingOptions {
+interface DrawingOptions {
   paint: Paint;
   caption: Captioner;
   /** Default: the gate's phase. */

@@ -1,8 +1,18 @@
 import { describeAction } from '../../graph/converge.ts';
-import { type DeclaredResult, failuresOf } from '../../kinds/declared.ts';
+import { type DeclaredResult, failuresOf, type ResourceRef } from '../../kinds/declared.ts';
+import { failureIn, type Report } from '../../kinds/expansion.ts';
 import { type ReleaseResult, releaseKey } from '../../release/types.ts';
 import { formatKept } from './kept.ts';
 import { alignColumns, printable } from './style.ts';
+
+/** What a command on one resource prints, in the shape that `apply` prints. */
+export function resultOf<T>({ kind, name, namespace }: ResourceRef, report: Report<T>): DeclaredResult<T> {
+  const status = failureIn(report) ? 'failed' : 'succeeded';
+  return {
+    resources: [{ kind, name, namespace, status, error: report.failure, details: report.status }],
+    releases: report.releases,
+  };
+}
 
 export function formatOutcomes({ releases: outcomes, resources }: DeclaredResult<ReleaseResult>): string {
   const rows = outcomes.map((outcome) => {

@@ -12,7 +12,7 @@ const frames = ['|', '/', '-', '\\'];
 const frameMs = 120;
 const mostLiveLines = 12;
 
-export interface ProgressDisplay {
+interface ProgressDisplay {
   readonly show: (event: ProgressEvent) => void;
   /** Told the status of a resource that has one of its own, as a Stack does. */
   readonly showStatus: (resource: ResourceRef, status: JsonObject) => void;

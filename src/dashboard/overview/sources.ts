@@ -32,7 +32,7 @@ export interface Kept<T> extends Place {
 }
 
 /** A workload that is not ready. */
-export interface Ailment {
+interface Ailment {
   release: string;
   message: string;
 }
