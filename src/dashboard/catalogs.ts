@@ -98,7 +98,7 @@ export class Shelves {
     const names = this.#given.flatMap(({ name }) => name ?? []);
     if (names.length === 0) return;
     const { kube } = this.#context;
-    const records = await inSession(this.#context.kube, (session) =>
+    const records = await inSession(kube, (session) =>
       new Catalogs(this.referencesFor(kube.namespace, session), session).all(),
     );
     for (const { name, location } of records)
@@ -119,7 +119,8 @@ export class Shelves {
   }
 
   storeOf({ namespace, location }: Shelf): ChartStore {
-    return namespace === this.#context.kube.namespace || location?.path ? this.#ownStore : this.guardedStore;
+    const isNamedFolder = location?.url === undefined && this.#folders.has(location?.path ?? '');
+    return namespace === this.#context.kube.namespace || isNamedFolder ? this.#ownStore : this.guardedStore;
   }
 
   find(id: string): Shelf {

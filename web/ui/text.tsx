@@ -50,10 +50,10 @@ export function Ago({ time }: { time: string | undefined }): JSX.Element | null 
 }
 
 /** The only way that an address from a chart or a catalogue becomes a link. */
-export function ExternalLink(props: { url: string; class?: string; children: ComponentChildren }): JSX.Element {
+export function ExternalLink(props: { url: string; children: ComponentChildren }): JSX.Element {
   if (!/^https?:\/\//i.test(props.url)) return <span>{props.children}</span>;
   return (
-    <a class={props.class ?? 'external'} href={props.url} title={props.url} target="_blank" rel="noopener noreferrer">
+    <a class="external" href={props.url} title={props.url} target="_blank" rel="noopener noreferrer">
       {props.children}
       <Icon name="external" />
       <span class="unseen">(opens in a new tab)</span>
@@ -61,7 +61,7 @@ export function ExternalLink(props: { url: string; class?: string; children: Com
   );
 }
 
-export function ObjectLabel({ object, home }: { object: ObjectName; home?: string }): JSX.Element {
+export function ObjectLabel({ object, home }: { object: ObjectName; home: string }): JSX.Element {
   const isElsewhere = object.namespace && object.namespace !== home;
   return (
     <span class="object">

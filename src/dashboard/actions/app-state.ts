@@ -14,7 +14,7 @@ import type { ObjectPlan, ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';
 import type { AppSwitch, Target } from '../api.ts';
 import { revisionIn } from '../release/revisions.ts';
-import { recordOf } from './app.ts';
+import { recordOf, refuseUnfinished } from './app.ts';
 import { describeResults, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 import { patienceMs } from './resource.ts';
 
@@ -43,11 +43,8 @@ async function planBrakes(scope: Scope, app: AppRecord, placed: PlacedRelease, i
 }
 
 async function forecastBrakes(scope: Scope, target: Target, record: AppRecord, isStop: boolean): Promise<Forecast> {
-  const { current, attempt } = record;
-  if (attempt)
-    throw new DavitError('busy', `${titleOf(target)} has an unfinished ${attempt.action}`, {
-      hint: 'Wait for it, or cancel it.',
-    });
+  refuseUnfinished(target, record);
+  const { current } = record;
   if (!current) throw new DavitError('not-installed', `${titleOf(target)} is not installed`);
   const stoppable = current.releases.filter((release) => isStoppable(release, record));
   const effect = isStop

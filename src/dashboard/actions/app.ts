@@ -24,6 +24,13 @@ export async function recordOf({ kube, signal }: Scope, target: Target): Promise
   return record;
 }
 
+export function refuseUnfinished(target: Target, { attempt }: AppRecord): void {
+  if (attempt)
+    throw new DavitError('busy', `${titleOf(target)} has an unfinished ${attempt.action}`, {
+      hint: 'Wait for it, or cancel it.',
+    });
+}
+
 function standingOf(record: AppRecord | undefined): string {
   return stringifyJson([record?.state, record?.current?.releases, record?.attempt?.startedAt]);
 }
@@ -74,11 +81,8 @@ export async function prepareAppInstall(scope: Scope, install: Install, shelf: S
 export async function prepareAppRollback(scope: Scope, target: Target): Promise<Prepared> {
   const { session, shelves, signal } = scope;
   const record = await recordOf(scope, target);
-  const { previous, current, attempt } = record;
-  if (attempt)
-    throw new DavitError('busy', `${titleOf(target)} has an unfinished ${attempt.action}`, {
-      hint: 'Wait for it, or cancel it.',
-    });
+  refuseUnfinished(target, record);
+  const { previous, current } = record;
   if (!previous || !current)
     throw new DavitError('revision-not-found', `${titleOf(target)} has no earlier version to go back to`);
   const manager = { ...record.manager, via: 'command' } as const;

@@ -1,13 +1,16 @@
 import { mapLimited } from '../../base/limit.ts';
 import { firstClause } from '../../kinds/stack/run.ts';
 import { summariseReleases } from '../../release/inspect-list.ts';
+import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import { isUnderWay, type Revision } from '../../release/records/record.ts';
 import { releaseKey } from '../../release/types.ts';
 import type { Health, Kind, Place, Row, Target } from '../api.ts';
 import type { Context } from '../context.ts';
 import type { ReleaseReader } from '../release/reader.ts';
+import type { SeenRevision } from './sources.ts';
 
 const retryMs = 5000;
+export const interruptedMessage = 'Its run stopped with work left to do. The same run again finishes it.';
 
 export function idOf({ kind, namespace, name }: Target): string {
   return `${kind}/${namespace}/${name}`;
@@ -91,6 +94,11 @@ export class RecordInsides {
   }
 }
 
+/** A live run writes the Secret that holds its lock every few seconds. */
+export function hasLapsed(seenAt: number): boolean {
+  return performance.now() - seenAt > lockExpiresAfterMs;
+}
+
 function healthOf({ status }: Revision, isAiling: boolean): Health {
   if (status === 'deployed') return isAiling ? 'degraded' : 'healthy';
   if (status === 'failed') return 'failed';
@@ -99,14 +107,16 @@ function healthOf({ status }: Revision, isAiling: boolean): Health {
 }
 
 /** Its actions are those of a release that no controller keeps. */
-export function releaseRow(head: Revision, inside: Partial<Inside>, ailment: string | undefined): Row {
+export function releaseRow(head: SeenRevision, inside: Partial<Inside>, ailment: string | undefined): Row {
   const { manager } = head.state;
+  // Helm takes no lock, so nothing tells its dead run from a slow one.
+  const isInterrupted = isUnderWay(head.status) && head.holder !== undefined && hasLapsed(head.seenAt);
   return {
     id: releaseId(head),
     ...targetOf('HelmRelease', head),
-    health: inside.isUnreadable ? 'failed' : healthOf(head, ailment !== undefined),
+    health: inside.isUnreadable || isInterrupted ? 'failed' : healthOf(head, ailment !== undefined),
     status: head.status,
-    message: inside.message ?? ailment,
+    message: isInterrupted ? interruptedMessage : (inside.message ?? ailment),
     updated: head.modifiedAt.toJSON() ?? undefined,
     chart: inside.chart,
     revision: head.version,

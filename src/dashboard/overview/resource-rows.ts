@@ -11,7 +11,7 @@ import type { ReleaseRef } from '../../release/types.ts';
 import type { ActionName, Place, Row } from '../api.ts';
 import { appRow } from './app-rows.ts';
 import { packageGraph, type Releases, stackGraph } from './graphs.ts';
-import { idOf, releaseId, targetOf } from './release-rows.ts';
+import { hasLapsed, idOf, interruptedMessage, releaseId, targetOf } from './release-rows.ts';
 import type { Kept, Sources } from './sources.ts';
 import { isAbandoned, keptRow, type Verdict, verdictOfReleases } from './verdicts.ts';
 
@@ -51,7 +51,11 @@ function packageRow(kept: Kept<PackageRecord>, record: PackageRecord, releases: 
   const target = targetOf('Package', manager ?? place);
   const ids = record.releases.map(releaseId);
   let verdict = verdictOfReleases(record.releases, releases, 'Installed');
-  if (removing) verdict = { health: 'progressing', status: 'Removing' };
+  const isInterrupted = removing
+    ? hasLapsed(kept.seenAt)
+    : pending && ids.some((id) => releases.rows.get(id)?.message === interruptedMessage);
+  if (isInterrupted) verdict = { health: 'failed', status: 'Interrupted', message: interruptedMessage };
+  else if (removing) verdict = { health: 'progressing', status: 'Removing' };
   else if (pending) verdict = { health: 'progressing', status: version ? 'Updating' : 'Installing' };
   else if (!version && verdict.health !== 'failed')
     verdict = { health: 'failed', status: 'Incomplete', message: 'Its installation did not finish.' };

@@ -1,8 +1,8 @@
 // Everything that the overview watches.
 import { messageOf } from '../../base/error.ts';
 import { holderOf } from '../../kinds/locked-secret.ts';
-import { decodeStored, storesLabel } from '../../kinds/stored.ts';
 import { sharedNamespace } from '../../kinds/package/ledger.ts';
+import { decodeStored, storesLabel } from '../../kinds/stored.ts';
 import type { Journal } from '../../kinds/stack/journal.ts';
 import { decodeJournal, journalRef, stackLabel } from '../../kinds/stack/journal-store.ts';
 import type { KubeObject, Selection } from '../../kube/types.ts';
@@ -31,6 +31,8 @@ export interface Kept<T> extends Place {
   seenAt: number;
 }
 
+export type SeenRevision = Revision & Pick<Kept<unknown>, 'seenAt'>;
+
 /** A workload that is not ready. */
 interface Ailment {
   release: string;
@@ -47,6 +49,11 @@ function keptIn<T>(secret: KubeObject, sort: string, name: string, decode: (secr
   } catch (error) {
     return { ...kept, problem: messageOf(error) };
   }
+}
+
+function revisionIn(secret: KubeObject): SeenRevision | undefined {
+  const revision = listedRevision(secret);
+  return revision && { ...revision, seenAt: performance.now() };
 }
 
 function journalIn(secret: KubeObject): Kept<Journal> | undefined {
@@ -69,9 +76,9 @@ function ailmentIn(workload: KubeObject): Ailment | undefined {
 }
 
 export class Sources {
-  readonly records: Watched<Revision>;
+  readonly records: Watched<SeenRevision>;
   /** These are most of the records, and one is seldom the newest of its release. */
-  readonly superseded: Watched<Revision>;
+  readonly superseded: Watched<SeenRevision>;
   readonly journals: Watched<Kept<Journal>>;
   readonly documents: Watched<Kept<unknown>>[];
   readonly resources: Map<string, Watched<KubeObject>>;
@@ -85,8 +92,8 @@ export class Sources {
   constructor(context: Context, onChange: () => void) {
     const watch = <T>(selection: Selection, reduce: (object: KubeObject) => T | undefined): Watched<T> =>
       new Watched(context, selection, reduce, onChange);
-    const records = (selector: string): Watched<Revision> =>
-      watch({ ...recordsIn(undefined, selector), metadataOnly: true }, listedRevision);
+    const records = (selector: string): Watched<SeenRevision> =>
+      watch({ ...recordsIn(undefined, selector), metadataOnly: true }, revisionIn);
     const secrets = (labelSelector: string, namespace?: string): Selection => ({
       apiVersion: 'v1',
       kind: 'Secret',
@@ -142,8 +149,8 @@ export class Sources {
   }
 
   /** The newest revision of each release, by `namespace/name`. */
-  heads(): Map<string, Revision> {
-    const heads = new Map<string, Revision>();
+  heads(): Map<string, SeenRevision> {
+    const heads = new Map<string, SeenRevision>();
     for (const { items } of [this.records, this.superseded]) {
       for (const revision of items.values()) {
         const key = `${revision.namespace}/${revision.name}`;

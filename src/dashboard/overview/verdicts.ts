@@ -1,9 +1,8 @@
 // What the rows of all kinds of resources share.
-import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { ReleaseRef } from '../../release/types.ts';
 import type { Health, Row, Target } from '../api.ts';
 import type { Releases } from './graphs.ts';
-import { idOf, releaseId } from './release-rows.ts';
+import { hasLapsed, idOf, releaseId } from './release-rows.ts';
 import type { Kept } from './sources.ts';
 
 export type Verdict = Pick<Row, 'health' | 'status' | 'message'>;
@@ -35,5 +34,5 @@ export function keptRow(target: Target, { updated }: Pick<Row, 'updated'>): Row 
 
 /** No run holds its lock, or the one that does has stopped renewing it. */
 export function isAbandoned({ isLocked, seenAt }: Kept<unknown>): boolean {
-  return !isLocked || performance.now() - seenAt > lockExpiresAfterMs;
+  return !isLocked || hasLapsed(seenAt);
 }
