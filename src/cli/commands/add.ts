@@ -69,10 +69,9 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--target-namespace <name>', 'where to install it, in place of its own choice')
     .option('-f, --values <file>', "Helm values for the package's charts; may be repeated", collect)
     .option('--take-ownership', 'adopt objects and releases that belong to something else');
-  addRunFlags(addSettingFlags(command))
-    .action((entry: string, flags: AddFlags) =>
-      inWorkspace(flags, invocation, async (workspace) =>
-        runRequests('apply', [await requestFor(workspace, entry, flags)], { workspace, flags, invocation }),
-      ),
-    );
+  addRunFlags(addSettingFlags(command)).action((entry: string, flags: AddFlags) =>
+    inWorkspace(flags, invocation, async (workspace) =>
+      runRequests('apply', [await requestFor(workspace, entry, flags)], { workspace, flags, invocation }),
+    ),
+  );
 }

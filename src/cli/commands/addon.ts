@@ -109,7 +109,9 @@ async function list(flags: Flags, invocation: Invocation): Promise<void> {
     const addons = expandDeclared(files, context).flatMap(({ resource, references }) =>
       resource.kind === 'Addon' ? { resource, references, manager: managerOf(resource, references, 'command') } : [],
     );
-    const rows = await inSession(kube, (session) => mapLimited(addons, 64, (addon) => declaredRow(session, addon, signal)));
+    const rows = await inSession(kube, (session) =>
+      mapLimited(addons, 64, (addon) => declaredRow(session, addon, signal)),
+    );
     printRows(rows, flags);
   });
 }

@@ -8,8 +8,7 @@ import { formatOutcomes } from '../output/outcomes.ts';
 
 export function define(command: Command, invocation: Invocation): void {
   addExamples(command, 'apply -f releases.yaml');
-  addRecreateFlag(addDeclaredFlags(command))
-    .action(async (flags: DeclaredFlags) => {
-      await runDeclared(flags, invocation, { operation: applyDeclared, format: formatOutcomes, showsProgress: true });
-    });
+  addRecreateFlag(addDeclaredFlags(command)).action(async (flags: DeclaredFlags) => {
+    await runDeclared(flags, invocation, { operation: applyDeclared, format: formatOutcomes, showsProgress: true });
+  });
 }

@@ -7,8 +7,7 @@ import { formatOutcomes } from '../output/outcomes.ts';
 
 export function define(command: Command, invocation: Invocation): void {
   addExamples(command, 'plan --delete -f releases.yaml && davit delete -f releases.yaml');
-  addDeclaredFlags(command)
-    .action(async (flags: DeclaredFlags) => {
-      await runDeclared(flags, invocation, { operation: removeDeclared, format: formatOutcomes, showsProgress: true });
-    });
+  addDeclaredFlags(command).action(async (flags: DeclaredFlags) => {
+    await runDeclared(flags, invocation, { operation: removeDeclared, format: formatOutcomes, showsProgress: true });
+  });
 }

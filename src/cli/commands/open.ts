@@ -50,8 +50,8 @@ export function define(command: Command, invocation: Invocation): void {
     .argument('<installed>', 'an installed App or package')
     .argument('[entrypoint]', "an App's entrance or a package's entrypoint (default: all of them)")
     .option('--port <number>', "the local port, 0 for any free one (default: the entrypoint's)", parsePort);
-  addClusterFlags(addFormatFlag(command))
-    .action((name: string, wanted: string | undefined, flags: CatalogFlags & { port?: number }) =>
+  addClusterFlags(addFormatFlag(command)).action(
+    (name: string, wanted: string | undefined, flags: CatalogFlags & { port?: number }) =>
       inWorkspace(flags, invocation, async (workspace) => {
         const openers = await openersOf(workspace, name, wanted);
         if (flags.port && openers.length > 1) throw new DavitError('usage', '--port needs the name of one entrypoint');
@@ -69,5 +69,5 @@ export function define(command: Command, invocation: Invocation): void {
           ended.abort();
         }
       }),
-    );
+  );
 }

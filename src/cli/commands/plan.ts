@@ -20,15 +20,14 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--exit-code', 'exit with 2 if there are changes')
     .option('--delete', 'plan `davit delete` instead of `davit apply`')
     .option('--full', 'also print the content of each new object');
-  addRecreateFlag(addDeclaredFlags(command))
-    .action(async (flags: PlanFlags) => {
-      const paint = painterFor(process.stdout, invocation.env);
-      const { releases: outcomes } = await runDeclared(flags, invocation, {
-        operation: flags.delete ? planDeclaredRemoval : planDeclared,
-        format: (result) => drawPlans(result, paint) + formatPlans(result.releases, paint, flags.full ?? false),
-        showsProgress: false,
-      });
-      const hasChanges = outcomes.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none');
-      if (flags.exitCode && hasChanges) process.exitCode ||= 2;
+  addRecreateFlag(addDeclaredFlags(command)).action(async (flags: PlanFlags) => {
+    const paint = painterFor(process.stdout, invocation.env);
+    const { releases: outcomes } = await runDeclared(flags, invocation, {
+      operation: flags.delete ? planDeclaredRemoval : planDeclared,
+      format: (result) => drawPlans(result, paint) + formatPlans(result.releases, paint, flags.full ?? false),
+      showsProgress: false,
     });
+    const hasChanges = outcomes.some((outcome) => outcome.status === 'succeeded' && outcome.result.action !== 'none');
+    if (flags.exitCode && hasChanges) process.exitCode ||= 2;
+  });
 }

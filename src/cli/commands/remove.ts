@@ -10,14 +10,13 @@ export function define(command: Command, invocation: Invocation): void {
   command
     .argument('<installed>', 'an installed package or app')
     .option('--delete-data', 'also delete its own claims, volumes, namespaces and CRDs, which are otherwise kept');
-  addRunFlags(command)
-    .action((name: string, flags: RunFlags) =>
-      inWorkspace(flags, invocation, async (workspace) => {
-        const isPackage = await workspace.ledger.named({ namespace: workspace.references.namespace, name });
-        const tasks = isPackage ? [] : await (await import('../catalog/apps.ts')).tasksToRemove(workspace, name);
-        if (tasks.length === 0)
-          tasks.push(packageTask(recordedRequest(workspace, await installedPackage(workspace, name))));
-        await runRequests('remove', tasks, { workspace, flags, invocation });
-      }),
-    );
+  addRunFlags(command).action((name: string, flags: RunFlags) =>
+    inWorkspace(flags, invocation, async (workspace) => {
+      const isPackage = await workspace.ledger.named({ namespace: workspace.references.namespace, name });
+      const tasks = isPackage ? [] : await (await import('../catalog/apps.ts')).tasksToRemove(workspace, name);
+      if (tasks.length === 0)
+        tasks.push(packageTask(recordedRequest(workspace, await installedPackage(workspace, name))));
+      await runRequests('remove', tasks, { workspace, flags, invocation });
+    }),
+  );
 }

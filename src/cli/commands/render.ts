@@ -40,6 +40,5 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--kube-version <version>', 'the Kubernetes version that templates see')
     .option('-a, --api-versions <list>', 'further entries for .Capabilities.APIVersions', collectList)
     .option('--include-crds', 'also print the files under crds/');
-  addClusterFlags(command)
-    .action((flags: RenderFlags) => run(flags, invocation));
+  addClusterFlags(command).action((flags: RenderFlags) => run(flags, invocation));
 }

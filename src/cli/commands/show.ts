@@ -51,13 +51,12 @@ export function define(command: Command, invocation: Invocation): void {
     command
       .argument('<package>')
       .option('--version <version>', "a version or a range (default: the catalogue's latest)"),
-  )
-    .action(async (name: string, flags: CatalogFlags & { version?: string }) => {
-      const catalogs = (await openCatalogs(flags, invocation)).map(({ catalog }) => catalog);
-      const catalog = catalogs.find(({ entries }) => entries.some((entry) => entry.name === name)) ?? catalogs[0];
-      if (!catalog) throw new DavitError('package-not-found', `there is no catalogue to find ${name} in`);
-      const { latest, all } = await catalog.versions(name);
-      const definition = await catalog.definition(name, await chooseVersion(catalog, { name, asked: flags.version }));
-      print(flags, { ...definition, latestVersion: latest, versions: all }, () => describe(definition, all));
-    });
+  ).action(async (name: string, flags: CatalogFlags & { version?: string }) => {
+    const catalogs = (await openCatalogs(flags, invocation)).map(({ catalog }) => catalog);
+    const catalog = catalogs.find(({ entries }) => entries.some((entry) => entry.name === name)) ?? catalogs[0];
+    if (!catalog) throw new DavitError('package-not-found', `there is no catalogue to find ${name} in`);
+    const { latest, all } = await catalog.versions(name);
+    const definition = await catalog.definition(name, await chooseVersion(catalog, { name, asked: flags.version }));
+    print(flags, { ...definition, latestVersion: latest, versions: all }, () => describe(definition, all));
+  });
 }

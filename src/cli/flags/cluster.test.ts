@@ -3,7 +3,10 @@ import { PflagCommand } from '../helm/pflag.ts';
 import { addClusterFlags, clusterChoiceOf } from './cluster.ts';
 
 const choiceOf = (words, env = {}) =>
-  clusterChoiceOf(addClusterFlags(new PflagCommand()).parse(words.split(' ').filter(Boolean), { from: 'user' }).opts(), env);
+  clusterChoiceOf(
+    addClusterFlags(new PflagCommand()).parse(words.split(' ').filter(Boolean), { from: 'user' }).opts(),
+    env,
+  );
 
 const env = {
   HELM_NAMESPACE: 'ns',

@@ -69,7 +69,10 @@ function translate(words: readonly string[], options: readonly Option[]): { word
     }
   }
   const turned = (on: boolean): Option[] => [...switches.keys()].filter((option) => switches.get(option) === on);
-  return { words: [...turned(true).flatMap(({ long, short }) => long ?? short ?? []), ...result], turnedOff: turned(false) };
+  return {
+    words: [...turned(true).flatMap(({ long, short }) => long ?? short ?? []), ...result],
+    turnedOff: turned(false),
+  };
 }
 
 /** A switch may be given `=true` or `=false`, an optional value needs its `=`, and flags may precede a subcommand. */
