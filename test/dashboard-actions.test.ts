@@ -35,6 +35,13 @@ beforeAll(async () => {
 
 const page = (text: string) => configMap('page', { text });
 
+async function applyAddon(namespace: string, spec: object): Promise<Target> {
+  const metadata = { name: 'extra', namespace };
+  const input = JSON.stringify({ apiVersion: 'davit.dev/v1alpha1', kind: 'Addon', metadata, spec });
+  await succeed(davit(['apply', '-f', '-'], { input }));
+  return { kind: 'Addon', ...metadata };
+}
+
 describe.concurrent('actions', () => {
   test('a rollback does what was planned, once, and outlives the page', async () => {
     const release = await newRelease();
@@ -102,7 +109,7 @@ describe.concurrent('actions', () => {
     await ui.drops(`Stack/${stack.namespace}/shop`);
   });
 
-  test('an Addon from a file hides what it took from a Secret, and can be switched off', async () => {
+  test('an Addon from a file hides what it took from a Secret, and can be switched off and on', async () => {
     const namespace = await newNamespace();
     await kube.create({ ...secret('words', { motto: 'fair winds' }), metadata: { name: 'words', namespace } });
     const spec = {
@@ -110,24 +117,33 @@ describe.concurrent('actions', () => {
       chart: { path: writeFolder(chartFiles([page('{{ .Values.motto }}')])) },
       valuesFrom: [{ secret: 'words', key: 'motto', targetPath: 'motto' }],
     };
-    await succeed(
-      davit(['apply', '-f', '-'], {
-        input: JSON.stringify({
-          apiVersion: 'davit.dev/v1alpha1',
-          kind: 'Addon',
-          metadata: { name: 'extra', namespace },
-          spec,
-        }),
-      }),
-    );
+    const target = await applyAddon(namespace, spec);
     await ui.shows(`Addon/${namespace}/extra`, { via: 'command', enabled: true, actions: ['disable'] });
     await kube.delete({ apiVersion: 'v1', kind: 'Secret', namespace, name: 'words' });
     const { values } = await ui.call('GET /api/release/revision', { namespace, name: 'extra', revision: 1 });
     expect([values.includes('motto'), ui.received.includes('fair winds')]).toEqual([true, false]);
-    const plan = await ui.plan({ action: 'disable', target: { kind: 'Addon', name: 'extra', namespace } });
+    const livePage = () => kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'page' });
+    await expect(ui.plan({ action: 'enable', target })).rejects.toThrow('is not off');
+    await ui.run(await ui.plan({ action: 'disable', target }));
+    expect(await livePage()).toBeUndefined();
+    await ui.shows(`Addon/${namespace}/extra`, { health: 'off', enabled: false, actions: ['enable'] });
+    await ui.run(await ui.plan({ action: 'enable', target }));
+    expect([(await livePage())?.data, ui.received.includes('fair winds')]).toEqual([{ text: 'fair winds' }, false]);
+    await ui.shows(`Addon/${namespace}/extra`, { health: 'healthy', enabled: true, revision: 2 });
+    await ui.run(await ui.plan({ action: 'disable', target }));
+    await applyAddon(namespace, { ...spec, valuesFrom: [], values: { motto: 'calm' } });
+    expect((await livePage())?.data).toEqual({ text: 'calm' });
+  });
+
+  test('an Addon from a file that has an install hook is left for its file to switch on', async () => {
+    const namespace = await newNamespace();
+    const chart = { path: writeFolder(chartFiles([page('one'), hook(configMap('setup', {}), 'pre-install')])) };
+    const target = await applyAddon(namespace, { enabled: true, chart });
+    await ui.shows(`Addon/${namespace}/extra`, { health: 'healthy' });
+    const plan = await ui.plan({ action: 'disable', target });
     expect(plan.effects[0]).toContain('cannot be turned on again here');
     await ui.run(plan);
-    expect(await kube.get({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'page' })).toBeUndefined();
+    await ui.drops(`Addon/${namespace}/extra`);
   });
 
   test('a package goes from the catalogue, through its form and its plan, into the cluster and out again', async () => {

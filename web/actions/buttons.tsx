@@ -49,7 +49,7 @@ export function AddonSwitch({ row }: { row: Row }): JSX.Element {
         <span class="track" />
         {row.enabled ? 'On' : 'Off'}
       </button>
-      {row.via === 'command' && <span class="muted small">Only its file turns it on</span>}
+      {row.via === 'command' && <span class="muted small">From a file</span>}
     </span>
   );
 }

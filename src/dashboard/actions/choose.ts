@@ -3,8 +3,9 @@ import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { apiVersion } from '../../spec/fields.ts';
 import type { Action, Target } from '../api.ts';
-import { targetOf } from '../overview/release-rows.ts';
+import { idOf, markedHeads } from '../overview/release-rows.ts';
 import type { Sources } from '../overview/sources.ts';
+import { prepareAddonRemoval, prepareAddonReturn } from './addon.ts';
 import { prepareAppInstall, prepareAppRollback, prepareAppUninstall } from './app.ts';
 import { prepareAppSwitch } from './app-state.ts';
 import { prepareInstall, prepareRemoval } from './package.ts';
@@ -19,21 +20,6 @@ async function resourceOf({ kube, signal }: Scope, target: Target): Promise<Kube
     if (isKindNotServed(error) || hasStatus(error, 403)) return undefined;
     throw error;
   });
-}
-
-/** Its spec is only in its file, so it can be turned off here but not on again. */
-async function prepareAddonRemoval(scope: Scope, sources: Sources, target: Target): Promise<Prepared> {
-  const head = [...sources.heads().values()].find(
-    ({ state: { manager } }) =>
-      manager?.kind === 'Addon' && manager.namespace === target.namespace && manager.name === target.name,
-  );
-  if (!head) throw new DavitError('resource-not-found', `there is no ${titleOf(target)}`);
-  const prepared = await prepareUninstall(scope, targetOf('HelmRelease', head), false);
-  const effects = [
-    'It cannot be turned on again here, since it came from a file. It leaves this list until `davit addon enable -f` installs it again.',
-    ...prepared.effects,
-  ];
-  return { ...prepared, title: `Turn off ${titleOf(target)}`, target, effects };
 }
 
 /** Works out what an action would do, by the means that suit its target. It makes no write. */
@@ -60,7 +46,9 @@ export async function prepare(scope: Scope, sources: Sources, asked: Action): Pr
     if (kind === 'App') return prepareAppSwitch(scope, target, object, action);
   } else if (kind === 'Addon' || (action !== 'enable' && action !== 'disable')) {
     if (object) return prepareRequest(scope, target, object, action);
-    if (action === 'disable') return prepareAddonRemoval(scope, sources, target);
+    const marked = kind === 'Addon' ? markedHeads(sources.heads()).get(idOf(target)) : undefined;
+    if (marked && action === 'enable') return prepareAddonReturn(scope, target, marked.head);
+    if (marked && action === 'disable') return prepareAddonRemoval(scope, target, marked.head);
     throw new DavitError(
       'resource-not-found',
       `no controller keeps ${titleOf(target)}, or you may not read that resource`,

@@ -8,10 +8,10 @@ import { planRollback, planUninstall } from '../../release/plan.ts';
 import { rollbackRelease } from '../../release/rollback.ts';
 import { type ReleaseRef, releaseKey } from '../../release/types.ts';
 import { uninstallRelease } from '../../release/uninstall.ts';
-import type { Target } from '../api.ts';
+import type { Place, Target } from '../api.ts';
 import { dataEffect, describeResults, type Prepared, resultsIn, type Scope, titleOf } from './prepared.ts';
 
-async function headOf({ reader, signal, masks }: Scope, target: Target): Promise<HistoryEntry> {
+export async function headOf({ reader, signal, masks }: Scope, target: Place): Promise<HistoryEntry> {
   const { history, secrets } = await reader.open(target, signal);
   masks.push(secrets);
   const head = history.at(-1) as HistoryEntry;
@@ -26,7 +26,7 @@ async function headOf({ reader, signal, masks }: Scope, target: Target): Promise
   );
 }
 
-function standingOf({ uid, status }: HistoryEntry): string {
+export function standingOf({ uid, status }: HistoryEntry): string {
   return `${uid} ${status}`;
 }
 

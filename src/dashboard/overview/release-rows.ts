@@ -24,6 +24,22 @@ export function releaseId({ name, namespace, storageNamespace }: Place & { stora
   return idOf({ kind: 'HelmRelease', namespace: storageNamespace ?? namespace, name });
 }
 
+/**
+ * A Release or an Addon from a file leaves nothing but its name on the record of its release. This gives each one's
+ * record, by the id of its row. If it has had several release names, the one with the newest revision counts.
+ */
+export function markedHeads(heads: ReadonlyMap<string, Revision>): Map<string, { target: Target; head: Revision }> {
+  const marked = new Map<string, { target: Target; head: Revision }>();
+  for (const head of heads.values()) {
+    const { manager } = head.state;
+    if (manager?.via !== 'command' || (manager.kind !== 'Release' && manager.kind !== 'Addon')) continue;
+    const target = targetOf(manager.kind, manager);
+    const other = marked.get(idOf(target))?.head;
+    if (!other || head.createdAt > other.createdAt) marked.set(idOf(target), { target, head });
+  }
+  return marked;
+}
+
 interface Inside extends Pick<Row, 'chart' | 'message'> {
   uid: string;
   status: string;

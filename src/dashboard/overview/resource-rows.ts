@@ -11,7 +11,7 @@ import type { ReleaseRef } from '../../release/types.ts';
 import type { ActionName, Place, Row } from '../api.ts';
 import { appRow } from './app-rows.ts';
 import { packageGraph, type Releases, stackGraph } from './graphs.ts';
-import { hasLapsed, idOf, interruptedMessage, releaseId, targetOf } from './release-rows.ts';
+import { hasLapsed, idOf, interruptedMessage, markedHeads, releaseId, targetOf } from './release-rows.ts';
 import type { Kept, Sources } from './sources.ts';
 import { isAbandoned, keptRow, type Verdict, verdictOfReleases } from './verdicts.ts';
 
@@ -109,15 +109,13 @@ function packageRows(sources: Sources, releases: Releases): Row[] {
   return rows.filter((row) => releases.isInView(row) || needed.has(row.id));
 }
 
-/** A Release or an Addon from a file leaves nothing but its name on the record of its release. */
 function markedRows({ heads, rows }: Releases): Row[] {
-  return [...heads.values()].flatMap((head) => {
-    const { manager } = head.state;
+  return [...markedHeads(heads).values()].flatMap(({ target, head }) => {
     const release = rows.get(releaseId(head));
-    if (!release || manager?.via !== 'command' || (manager.kind !== 'Release' && manager.kind !== 'Addon')) return [];
+    if (!release) return [];
     const { health, status, message, chart, revision, id } = release;
     const row = {
-      ...keptRow(targetOf(manager.kind, manager), release),
+      ...keptRow(target, release),
       health,
       status,
       message,
@@ -126,7 +124,7 @@ function markedRows({ heads, rows }: Releases): Row[] {
       releases: [id],
     };
     const enabled = health !== 'off';
-    return manager.kind === 'Release' ? row : { ...row, enabled, actions: enabled ? ['disable'] : [] };
+    return target.kind === 'Release' ? row : { ...row, enabled, actions: [enabled ? 'disable' : 'enable'] };
   });
 }
 
