@@ -38,16 +38,26 @@ function titleOf(resource: ResourceRef): string {
 
 function plainDisplay(): ProgressDisplay {
   const told = new Set<string>();
+  let unwritten = '';
+  const flush = (): void => {
+    if (unwritten) process.stderr.write(unwritten);
+    unwritten = '';
+  };
+  // Each write wakes the pipe's reader, so the lines of one turn of the event loop go out together.
+  const write = (line: string): void => {
+    if (!unwritten) setImmediate(flush);
+    unwritten += line;
+  };
   return {
     show(event) {
-      if (event.phase !== 'started' && event.phase !== 'checking') process.stderr.write(`${lineOf(event)}\n`);
+      if (event.phase !== 'started' && event.phase !== 'checking') write(`${lineOf(event)}\n`);
     },
     showStatus(resource, { phase, message }) {
       const line = printable(`${titleOf(resource)}: ${message as string}\n`);
-      if (phase === 'RollingBack' && !told.has(line)) process.stderr.write(line);
+      if (phase === 'RollingBack' && !told.has(line)) write(line);
       told.add(line);
     },
-    end() {},
+    end: flush,
   };
 }
 

@@ -25,7 +25,7 @@ export function isEqual(a: unknown, b: unknown): boolean {
       keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && isEqual(a[key], b[key]))
     );
   }
-  // Replies are parsed as floats, so a large integer can only be compared as one.
+  // A stored record holds its numbers as floats, as Helm reads them, so a large integer can only be compared as one.
   return (typeof a === 'bigint' ? Number(a) : a) === (typeof b === 'bigint' ? Number(b) : b);
 }
 

@@ -25,6 +25,9 @@ const replicasOf = (object: KubeObject | undefined): Json | undefined =>
 
 /** `coming` and `leaving` are the objects that this run applies and prunes, autoscalers among them. */
 export function createAutoscalerCheck(run: Run, coming: KubeObject[], leaving: KubeObject[]): AutoscalerCheck {
+  const autoscalersIn = (objects: KubeObject[]): KubeObject[] =>
+    objects.filter((object) => autoscalerKinds.includes(kindOf(object)));
+  const [added, removed] = [autoscalersIn(coming), autoscalersIn(leaving)];
   const lists = new Map<string | undefined, Promise<KubeObject[] | undefined>>();
   const listIn = async (namespace: string | undefined): Promise<KubeObject[] | undefined> => {
     try {
@@ -37,17 +40,16 @@ export function createAutoscalerCheck(run: Run, coming: KubeObject[], leaving: K
   };
   return async (workload) => {
     const { namespace, name } = workload.metadata;
-    const isAutoscaler = (object: KubeObject): boolean =>
-      autoscalerKinds.includes(kindOf(object)) && object.metadata.namespace === namespace;
+    const isBeside = (object: KubeObject): boolean => object.metadata.namespace === namespace;
     const scalesIt = (object: KubeObject): boolean =>
       (textAt(object, 'spec', 'scaleTargetRef', 'kind') ?? 'Deployment') === workload.kind &&
       textAt(object, 'spec', 'scaleTargetRef', 'name') === name;
-    if (coming.filter(isAutoscaler).some(scalesIt)) return true;
+    if (added.filter(isBeside).some(scalesIt)) return true;
     if (!lists.has(namespace)) lists.set(namespace, listIn(namespace));
     const autoscalers = await lists.get(namespace);
     if (!autoscalers)
       return ownersOf(workload, ['spec', 'replicas']).some(({ manager }) => manager === 'kube-controller-manager');
-    const names = [...coming, ...leaving].filter(isAutoscaler).map(({ metadata }) => metadata.name);
+    const names = [...added, ...removed].filter(isBeside).map(({ metadata }) => metadata.name);
     const isReplaced = ({ metadata }: KubeObject): boolean =>
       [metadata, ...(metadata.ownerReferences ?? [])].some(({ name }) => names.includes(name));
     return autoscalers.some((object) => !isReplaced(object) && scalesIt(object));

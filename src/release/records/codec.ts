@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { DavitError } from '../../base/error.ts';
 import { stringifyJson } from '../../base/json.ts';
+import { TextCache } from '../../go/cache.ts';
 import type { ReleaseRecord, StoredFile } from './record.ts';
 
 const secretLimit = 1024 * 1024;
@@ -28,12 +29,15 @@ export interface OverflowPointer {
 }
 
 const packedFiles = new WeakMap<StoredFile[], { files: StoredFile[] | null; bytes: Buffer }>();
+/** Records that were read back have arrays of their own, though a fleet's all hold the same files. */
+const packedTexts = new TextCache<Buffer>(2 * secretLimit);
 
 /** The start of the JSON, which holds the chart's files and is the same for every write of every release of it. */
 function packFiles({ templates, files }: ReleaseRecord['chart']): Buffer {
   const known = templates && packedFiles.get(templates);
   if (known && known.files === files) return known.bytes;
-  const bytes = gzipSync(`{"chart":${JSON.stringify({ templates: templates ?? null, files }).slice(0, -1)},`);
+  const text = `{"chart":${JSON.stringify({ templates: templates ?? null, files }).slice(0, -1)},`;
+  const bytes = packedTexts.keep(text, packedTexts.get(text) ?? gzipSync(text), text.length);
   if (templates) packedFiles.set(templates, { files, bytes });
   return bytes;
 }

@@ -54,12 +54,12 @@ function definitionsOf(run: Run, discovery: Discovery, files: Rendered['crds']):
 
 function shippedDefinitions(run: Run, discovery: Discovery, record: ReleaseRecord | undefined): () => Target[] {
   let definitions: Target[] | undefined;
-  return () => {
+  const read = (): Target[] => {
     const files = (record?.chart.files ?? []).filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/.test(name));
     const texts = files.map(({ name, data }) => ({ path: name, text: Buffer.from(data ?? '', 'base64').toString() }));
-    definitions ??= definitionsOf(run, discovery, texts);
-    return definitions;
+    return definitionsOf(run, discovery, texts);
   };
+  return () => (definitions ??= read());
 }
 
 /** A new revision, checked and ready to be written. Installs, upgrades and rollbacks differ only in their request. */
