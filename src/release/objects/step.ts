@@ -22,7 +22,7 @@ export interface Step {
   action: 'none' | 'create' | 'apply' | 'merge' | 'recreate' | 'leave';
   /** For `merge`. It holds the live object's version, so it fails rather than overwrite a newer one. */
   patch?: object;
-  /** What the dry run gave. */
+  /** What the dry run made of `live`. */
   result?: KubeObject;
   /** The dry run created the object, so it does not exist. */
   isAbsent?: boolean;
@@ -57,13 +57,13 @@ export function isBeyondServerSide(error: unknown): error is ApiError {
 
 export async function planCreation(run: Run, target: Target): Promise<Step> {
   const step = blankStep(target);
+  const dryRun = { ...run.call, dryRun: true, metadataOnly: true };
   try {
-    const { object, created } = await run.kube.apply(step.body, { ...run.call, dryRun: true, force: true });
-    return { ...step, result: object, isAbsent: created };
+    return { ...step, isAbsent: (await run.kube.apply(step.body, { ...dryRun, force: true })).created };
   } catch (error) {
     if (!isBeyondServerSide(error)) throw error;
-    const result = await run.kube.create(step.body, { ...run.call, dryRun: true });
-    return { ...step, isClientSide: true, result, isAbsent: true };
+    await run.kube.create(step.body, dryRun);
+    return { ...step, isClientSide: true, isAbsent: true };
   }
 }
 
