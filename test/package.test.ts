@@ -83,6 +83,25 @@ test.concurrent('a package and its declared dependency are deleted together, the
   ]);
 });
 
+test.concurrent('dependencies that need each other are each removed once, dependants first', async () => {
+  const [namespace, base] = [await newNamespace(), uniqueName('base')];
+  const [left, right] = [`${base}-left`, `${base}-right`];
+  const needing = (...names) => ({ defaultNamespace: namespace, dependencies: names.map((name) => ({ name })) });
+  const files = catalogFiles({
+    top: { 'v1.0.0': { ...needing(left, base, right), scope: 'Namespaced' } },
+    [left]: { 'v1.0.0': needing(base) },
+    [right]: { 'v1.0.0': needing(base) },
+    [base]: { 'v1.0.0': needing() },
+  });
+  await succeed(davit(['add', 'top', '--catalog', writeFolder(files), '-n', namespace]));
+  for (const flags of [['--dry-run'], []]) {
+    const [first, one, other, ...rest] = actions(await json(['remove', 'top', '-n', namespace, ...flags]));
+    expect([first, ...[one, other].sort((a, b) => a.localeCompare(b)), ...rest]).toEqual(
+      ['top', left, right, base].map((name) => `${name}-manifests uninstall`),
+    );
+  }
+});
+
 test.concurrent('removing a package that failed takes its dependency along', async () => {
   const resource = { apiGroup: 'v1', kind: 'ConfigMap', name: 'any' };
   const bad = {

@@ -1,4 +1,5 @@
 import { DavitError } from '../../base/error.ts';
+import { remembered } from '../../base/once.ts';
 import type { Session } from '../../release/session.ts';
 import type { Catalog } from '../../source/catalog/types.ts';
 import type { SourceCredentials } from '../../source/types.ts';
@@ -95,10 +96,7 @@ export class Catalogs {
   }
 
   #open(location: CatalogLocation): Promise<Catalog> {
-    const key = JSON.stringify(location);
-    const opening = this.#opened.get(key) ?? open(location, this.#references);
-    this.#opened.set(key, opening);
-    return opening;
+    return remembered(this.#opened, JSON.stringify(location), () => open(location, this.#references));
   }
 
   #declared(): CatalogRecord[] {

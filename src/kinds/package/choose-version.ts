@@ -3,7 +3,7 @@ import type { Catalog } from '../../source/catalog/types.ts';
 import { comparePackageVersions, isAsAsked, isInRange, isPrerelease } from '../../source/catalog/versions.ts';
 import { type Demand, describeDemands } from './ledger.ts';
 
-export interface VersionWish {
+interface VersionWish {
   name: string;
   /** The user's version or range. */
   asked?: string;

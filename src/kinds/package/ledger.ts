@@ -1,10 +1,11 @@
 import { DavitError } from '../../base/error.ts';
 import { valueAt } from '../../base/json.ts';
+import { remembered } from '../../base/once.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { describeRef, objectKey } from '../../kube/refs.ts';
 import { changesWithin, lockExpiresAfterMs } from '../../release/records/lease.ts';
 import type { Session } from '../../release/session.ts';
-import type { Manager, ReleaseRef } from '../../release/types.ts';
+import { type Manager, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { Entrypoint } from '../../source/catalog/definition.ts';
 import type { PackageSpec } from '../../spec/package.ts';
 import { type Place, Stored, storedRef } from '../stored.ts';
@@ -75,6 +76,11 @@ export class Ledger extends Stored<PackageRecord> {
     this.#signal = signal;
   }
 
+  /** For a decision that looks at the same records many times. Whatever writes checks again. */
+  snapshot(): Ledger {
+    return new LedgerSnapshot(this.session, this.#signal);
+  }
+
   /** Those of a namespace, and the cluster-wide ones if they may be seen. */
   async visibleFrom(namespace: string): Promise<PackageRecord[]> {
     const shared = namespace === sharedNamespace ? [] : this.list(sharedNamespace).catch(unlessForbidden([]));
@@ -95,7 +101,7 @@ export class Ledger extends Stored<PackageRecord> {
   }
 
   /** The demands on a package, without those whose maker is gone, as with its namespace. */
-  async demandsOn(record: PackageRecord | undefined): Promise<Demand[]> {
+  async demandsOn(record: Pick<PackageRecord, 'neededBy'> | undefined): Promise<Demand[]> {
     const demands = record?.neededBy ?? [];
     const makers = await Promise.all(demands.map(({ by }) => this.read(by).catch(unlessForbidden(true))));
     return demands.filter((_, index) => makers[index]);
@@ -135,5 +141,14 @@ export class Ledger extends Stored<PackageRecord> {
     throw refuse(
       isSame ? 'A controller would undo this change. Change that resource instead, or suspend it first.' : once,
     );
+  }
+}
+
+/** Reads each record once. */
+class LedgerSnapshot extends Ledger {
+  readonly #records = new Map<string, Promise<PackageRecord | undefined>>();
+
+  override read(place: Place): Promise<PackageRecord | undefined> {
+    return remembered(this.#records, releaseKey(place), () => super.read(place));
   }
 }

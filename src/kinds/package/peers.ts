@@ -1,3 +1,4 @@
+import { remembered } from '../../base/once.ts';
 import type { PackageResource } from '../../spec/package.ts';
 import type { References } from '../references.ts';
 import type { PackageRequest } from './instance.ts';
@@ -26,6 +27,5 @@ const workOfRuns = new WeakMap<object, Map<string, Promise<unknown>>>();
 export function oncePerRun<T>({ peers = [] }: References, key: string, work: () => Promise<T>): Promise<T> {
   const done = workOfRuns.get(peers) ?? new Map<string, Promise<unknown>>();
   workOfRuns.set(peers, done);
-  if (!done.has(key)) done.set(key, work());
-  return done.get(key) as Promise<T>;
+  return remembered(done, key, work) as Promise<T>;
 }

@@ -79,18 +79,18 @@ async function dismantle(
   }
 }
 
-/** Withdraws a package's demands, and removes each dependency that was there for it alone. */
+/** Withdraws a package's demands. Whoever withdraws the last one on a dependency removes it, so dependants go first. */
 export async function dropNeeds(task: Task<ReleaseResult>, { place, needs }: PackageRecord): Promise<void> {
-  for (const name of needs.toReversed()) {
+  await mapLimited(needs.toReversed(), 16, async (name) => {
     let isOurs = false;
     const record = await task.ledger.update(sharedPlace(name), async (found) => {
-      const neededBy = (await task.ledger.demandsOn(found)).filter(({ by }) => !isSamePlace(by, place));
+      const others = found?.neededBy.filter(({ by }) => !isSamePlace(by, place));
+      const neededBy = await task.ledger.demandsOn({ neededBy: others ?? [] });
       isOurs = !found?.manager && neededBy.length === 0;
       return found && { ...found, neededBy, removing: isOurs ? newHolder() : found.removing };
     });
-    if (!record || !isOurs) continue;
-    await dismantle(task, record, dependencyRequest(record, task), keepingData(task));
-  }
+    if (record && isOurs) await dismantle(task, record, dependencyRequest(record, task), keepingData(task));
+  });
 }
 
 /** The packages of this run that need this one, however indirectly, go first. */
@@ -127,27 +127,27 @@ export function remove(task: Task<ReleaseResult>, record: PackageRecord, request
   return oncePerRun(task.references, `remove ${releaseKey(record.place)}`, work);
 }
 
-/** The packages whose removal this run has planned so far. */
-function plannedGone({ references }: Task<unknown>): Promise<Place[]> {
-  return oncePerRun(references, 'gone', async (): Promise<Place[]> => []);
+/** The keys of the packages whose removal this run has planned so far. */
+function plannedGone({ references }: Task<unknown>): Promise<Set<string>> {
+  return oncePerRun(references, 'gone', async () => new Set<string>());
 }
 
 async function lastingDemands(task: Task<unknown>, record: PackageRecord, leaving?: Place): Promise<Demand[]> {
   const [demands, gone] = await Promise.all([task.ledger.demandsOn(record), plannedGone(task)]);
-  return demands.filter(({ by }) => ![...gone, ...(leaving ? [leaving] : [])].some((place) => isSamePlace(place, by)));
+  return demands.filter(({ by }) => !gone.has(releaseKey(by)) && !(leaving && isSamePlace(leaving, by)));
 }
 
-function planDismantling(
-  task: Task<ReleasePlan>,
-  record: PackageRecord,
-  request: PackageRequest,
-  options: GraphOptions,
-) {
-  const work = async (): Promise<void> => {
-    (await plannedGone(task)).push(record.place);
-    await planLeftovers(task, record, request, options);
-  };
-  return oncePerRun(task.references, `plan removal ${releaseKey(record.place)}`, work);
+/** The dependencies that `dropNeeds` would remove, each after those that need it. */
+async function unneededAfter(task: Task<unknown>, { place, needs }: PackageRecord): Promise<PackageRecord[]> {
+  const gone = await plannedGone(task);
+  const unneeded: PackageRecord[] = [];
+  for (const needed of await mapLimited(needs.toReversed(), 32, (name) => task.ledger.read(sharedPlace(name)))) {
+    if (!needed || needed.manager || (await lastingDemands(task, needed, place)).length > 0) continue;
+    if (gone.has(releaseKey(needed.place))) continue;
+    gone.add(releaseKey(needed.place));
+    unneeded.push(needed, ...(await unneededAfter(task, needed)));
+  }
+  return unneeded;
 }
 
 /** What `uninstallReleases` and `dropNeeds` would do. */
@@ -155,14 +155,14 @@ export async function planLeftovers(
   task: Task<ReleasePlan>,
   record: PackageRecord,
   request: PackageRequest,
-  options: GraphOptions = task.options,
 ): Promise<void> {
-  settle(task, await planGraphRemoval(task.session, await ownNodes(task, record, request), options));
-  for (const name of record.needs.toReversed()) {
-    const needed = await task.ledger.read(sharedPlace(name));
-    if (!needed || needed.manager || (await lastingDemands(task, needed, record.place)).length > 0) continue;
-    await planDismantling(task, needed, dependencyRequest(needed, task), keepingData(task));
-  }
+  const { session, ledger, options } = task;
+  settle(task, await planGraphRemoval(session, await ownNodes(task, record, request), options));
+  const unneeded = await unneededAfter({ ...task, ledger: ledger.snapshot() }, record);
+  const plans = await mapLimited(unneeded, 32, async (needed) =>
+    planGraphRemoval(session, await ownNodes(task, needed, dependencyRequest(needed, task)), keepingData(task)),
+  );
+  for (const outcomes of plans) settle(task, outcomes);
 }
 
 /** What `remove` would do. */
@@ -175,5 +175,8 @@ export async function planRemove(
   if (request.manager) await task.ledger.checkManager(record, request.manager);
   const demands = await lastingDemands(task, record);
   if (demands.length > 0) throw inUse(record, demands);
-  await planDismantling(task, record, request, task.options);
+  await oncePerRun(task.references, `plan removal ${releaseKey(record.place)}`, async () => {
+    (await plannedGone(task)).add(releaseKey(record.place));
+    await planLeftovers(task, record, request);
+  });
 }

@@ -1,6 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import { textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
+import { remembered } from '../../base/once.ts';
 import { checkReleases, type ReleaseNode } from '../../graph/converge.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { Definition } from '../../source/catalog/definition.ts';
@@ -73,11 +74,15 @@ export function withComponents(instance: Instance): Instance[] {
 class Resolver {
   readonly demands: Demands = new Map();
   readonly #ledger: Ledger | undefined;
+  /** Settings are read later, when other packages of the run may have been installed. */
+  readonly #liveLedger: Ledger | undefined;
+  readonly #standing = new Map<string, Promise<boolean>>();
   readonly #catalogs = new Map<References, Catalogs>();
   #shared = new Map<string, Resolved | undefined>();
 
   constructor(ledger: Ledger | undefined) {
-    this.#ledger = ledger;
+    this.#ledger = ledger?.snapshot();
+    this.#liveLedger = ledger;
   }
 
   learn(name: string, demands: readonly Demand[]): void {
@@ -103,9 +108,7 @@ class Resolver {
   }
 
   #catalogsOf({ references }: PackageRequest): Catalogs {
-    const catalogs = this.#catalogs.get(references) ?? new Catalogs(references, this.#ledger?.session);
-    this.#catalogs.set(references, catalogs);
-    return catalogs;
+    return remembered(this.#catalogs, references, () => new Catalogs(references, this.#ledger?.session));
   }
 
   /** What a package of this run asks for now replaces what it asked for before. */
@@ -174,8 +177,8 @@ class Resolver {
     const given = (): Promise<Settings> =>
       givenSettings(spec, {
         references,
-        ledger: this.#ledger,
-        recordFor: async (peer) => (await resolvePackage(peer, this.#ledger)).wanted,
+        ledger: this.#liveLedger,
+        recordFor: async (peer) => (await resolvePackage(peer, this.#liveLedger)).wanted,
         dependency: (name) => this.#shared.get(name)?.wanted,
       });
     const instance = await this.#instance(family, { name: request.name, namespace, definition }, given, [entry]);
@@ -257,11 +260,14 @@ class Resolver {
       );
       return { name, ranges, resolved: undefined };
     });
+    // Versions are chosen one after the other, but the cluster can be asked about all at once. A failure comes up again.
+    await mapLimited(needs, 32, ({ name }) => this.#stands(name).catch(() => {}));
+    const checked = new Set<string>();
     for (const need of needs) {
       refuseCycle(need.name, trail);
       if (!this.#shared.has(need.name)) this.#shared.set(need.name, await this.#dependency(need.name, family, trail));
       need.resolved = this.#shared.get(need.name);
-      if (!need.resolved) await this.#checkInstalled(need.name, trail);
+      if (!need.resolved) await this.#checkInstalled(need.name, trail, checked);
     }
     return needs;
   }
@@ -274,7 +280,7 @@ class Resolver {
     const record = await this.#sharedRecord(name);
     const version = record?.version ?? record?.pending;
     if (version) checkDemands(name, version, await this.#demandsOn(name, record));
-    if (record && (await this.#stands(record))) return undefined;
+    if (await this.#stands(name)) return undefined;
     if (record?.manager)
       throw new DavitError('dependency-not-ready', `${trail.at(-1)} needs ${name}, which is not installed whole`, {
         hint: `Finish its installation, as with \`davit update ${name}\`, or remove it.`,
@@ -284,19 +290,26 @@ class Resolver {
     return this.#package({ name, spec, references, manager: undefined }, trail);
   }
 
-  async #stands({ version, removing, releases }: PackageRecord): Promise<boolean> {
-    if (!version || removing) return false;
-    const histories = await mapLimited(releases, 8, async (release) => this.#ledger?.session.records.history(release));
-    return histories.every((history) => history?.revisions.some(({ status }) => status === 'deployed'));
+  #stands(name: string): Promise<boolean> {
+    return remembered(this.#standing, name, async () => {
+      const { version, removing, releases = [] } = (await this.#sharedRecord(name)) ?? {};
+      if (!version || removing) return false;
+      const histories = await mapLimited(releases, 8, async (release) =>
+        this.#ledger?.session.records.history(release),
+      );
+      return histories.every((history) => history?.revisions.some(({ status }) => status === 'deployed'));
+    });
   }
 
-  async #checkInstalled(name: string, trail: string[]): Promise<void> {
+  async #checkInstalled(name: string, trail: string[], checked: Set<string>): Promise<void> {
+    if (checked.has(name)) return;
     const record = await this.#sharedRecord(name);
     if (record?.version) checkDemands(name, record.version, await this.#demandsOn(name, record));
     for (const need of record?.needs ?? []) {
       refuseCycle(need, [...trail, name]);
-      await this.#checkInstalled(need, [...trail, name]);
+      await this.#checkInstalled(need, [...trail, name], checked);
     }
+    checked.add(name);
   }
 }
 
