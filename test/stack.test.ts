@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { davit, eventually, helm, kube, succeed, uniqueName, writeChart } from './support/cluster.ts';
 import { claim, configMap, secret, widgetDefinition } from './support/releases.ts';
 import { after, broken, errorOf, failing, member, TestStack, watched } from './support/stacks.ts';
@@ -171,7 +171,30 @@ describe.concurrent('going forward', () => {
   });
 });
 
+it('goes on after a stall that outlasts its lock', async () => {
+  const stack = await TestStack.create();
+  const now = Date.now.bind(Date);
+  onTestFinished(() => void vi.restoreAllMocks());
+  const onProgress = ({ release, phase }) => {
+    if (release.name === 'db' && phase === 'succeeded') vi.spyOn(Date, 'now').mockImplementation(() => now() + 10_000);
+  };
+  const { error, steps } = await stack.apply(chain('one'), { onProgress });
+  expect([error, steps]).toEqual([undefined, ['db installed', 'db unchanged', 'api installed', 'web installed']]);
+  expect(await stack.view()).toMatchObject({ phase: 'Succeeded', isLocked: false });
+});
+
 describe.concurrent('undoing', () => {
+  it('shows the dependencies of the rollout that it has gone back to', async () => {
+    const stack = await TestStack.create();
+    await stack.apply([member('db', 'one'), member('web', 'one', after('db'))]);
+    await stack.apply([member('web', 'two'), member('db', 'two', after('web'))]);
+    await stack.rollBack();
+    expect((await stack.view()).members).toMatchObject([
+      { name: 'db', dependsOn: [] },
+      { name: 'web', dependsOn: ['db'] },
+    ]);
+  });
+
   it('restores the upgraded and removes the new, in reverse, keeping their data', async () => {
     const stack = await TestStack.create();
     await stack.apply(chain('one').slice(0, 2));

@@ -1,8 +1,10 @@
 import { DavitError, describeError, messageOf } from '../base/error.ts';
 import { createLimiter } from '../base/limit.ts';
+import { firstLine } from '../base/text.ts';
 import type { Rendered } from '../chart/types.ts';
 import type { DeployOptions } from '../release/deploy.ts';
 import type { ReleasePlan } from '../release/plan.ts';
+import { lapsed } from '../release/records/lease.ts';
 import type { Session } from '../release/session.ts';
 import {
   type DesiredRelease,
@@ -48,9 +50,7 @@ export type Outcome<T> = ReleaseRef &
   ({ status: 'succeeded'; result: T } | { status: 'failed'; error: Failure } | { status: 'skipped'; reason: string });
 
 export type ProgressEvent =
-  | ReleaseProgress
-  | { release: ReleaseRef; phase: 'started'; message: string }
-  | { release: ReleaseRef; phase: 'succeeded' | 'failed' | 'stopped'; message: string };
+  ReleaseProgress | { release: ReleaseRef; phase: 'started' | 'succeeded' | 'failed' | 'stopped'; message: string };
 
 export interface GraphOptions {
   signal?: AbortSignal;
@@ -77,6 +77,11 @@ export function withOverrides(own: RunnerOptions, overrides: GraphOptions['overr
 export function failureOf(error: unknown): Failure {
   const known = error instanceof DavitError ? error : undefined;
   return { code: known?.code ?? 'internal', message: messageOf(error), hint: known?.hint };
+}
+
+/** The process stalled for longer than a lock lasts. Nothing is wrong with what it was doing. */
+export function isLapse({ code, message }: Failure): boolean {
+  return code === 'lock-lost' && message.endsWith(lapsed);
 }
 
 function outcomeOf<T>({ release }: RemovalNode, settled: Settled<T | undefined>): Outcome<T> {
@@ -129,7 +134,7 @@ export async function reportingProgress<T>(
     return result;
   } catch (error) {
     const phase = failureOf(error).code === 'stopped' ? 'stopped' : 'failed';
-    onProgress?.({ release, phase, message: messageOf(error).split('\n', 1)[0] ?? '' });
+    onProgress?.({ release, phase, message: firstLine(messageOf(error)) });
     throw error;
   }
 }

@@ -77,9 +77,10 @@ function aim(journal: Journal, wanted: number | undefined, stack: ReleaseRef): v
 /** Checks each release's way back, which also refuses a Stack that a controller is keeping. */
 async function planSteps(run: StackRun): Promise<ReleasePlan[]> {
   const { session, journal, manager } = run;
+  const optionsFor = undoOptions(run);
   const plans = await mapLimited(journal.open ?? [], run.options.concurrency ?? defaultConcurrency, async (entry) => {
     const step = undoStep(entry.before, (await session.records.history(entry)).revisions, manager);
-    const options = { ...undoOptions(run, entry), onProgress: undefined };
+    const options = { ...optionsFor(entry), onProgress: undefined };
     if (step === 'uninstall') return planUninstall(session, entry, options);
     return step === 'rollback' || step === 'reinstall'
       ? planRollback(session, entry, { ...options, revision: entry.before?.revision })
@@ -88,14 +89,14 @@ async function planSteps(run: StackRun): Promise<ReleasePlan[]> {
   return plans.flat().reverse();
 }
 
-export interface GuardedOptions extends ExpansionOptions {
+interface GuardedOptions extends ExpansionOptions {
   /** Refuse unless the Stack still stands here, as it did when the work was planned. */
   onlyAt?: Pick<Journal, 'rollout' | 'phase'>;
 }
 
-function checkStanding({ hasJournal, journal, manager }: StackRun, { onlyAt }: GuardedOptions): void {
+function checkStanding({ hasJournal, isResumed, journal, manager }: StackRun, { onlyAt }: GuardedOptions): void {
   if (!hasJournal) throw notFound(manager);
-  if (!onlyAt || (onlyAt.rollout === journal.rollout && onlyAt.phase === journal.phase)) return;
+  if (!onlyAt || isResumed || (onlyAt.rollout === journal.rollout && onlyAt.phase === journal.phase)) return;
   throw new DavitError('superseded', `another run has since changed the Stack ${releaseKey(manager)}`);
 }
 
@@ -140,7 +141,11 @@ export function rollbackStack(
     const where = returnsTo === undefined ? `where it was before rollout ${journal.rollout}` : `rollout ${returnsTo}`;
     if (returnsTo !== undefined) journal.rollout++;
     const setbacks = await undo(run, `Taking the Stack back to ${where}.`);
-    if (setbacks.length === 0) setbacks.push(...(await removeDropped(run)));
+    if (setbacks.length === 0) {
+      // From here on, the members depend on each other as they did then.
+      run.entries = merge<Entry>(lastGood(journal), run.entries);
+      setbacks.push(...(await removeDropped(run)));
+    }
     const [first] = setbacks;
     if (first) return run.end('Failed', `Could not undo ${describeSetbacks(setbacks)}.`, first.failure);
     return run.end('RolledBack', `The Stack was taken back to ${where}.`);

@@ -1,3 +1,4 @@
+import { remembered } from '../../base/once.ts';
 import type { GraphNode } from '../../graph/order.ts';
 import { objectKey } from '../../kube/refs.ts';
 import type { RunnerOptions } from '../../graph/runners/types.ts';
@@ -49,7 +50,7 @@ export type PinnedEntry = Entry & { revision: number };
 /** One that `isUninstalled` has only its history left, which a good rollout still needs. */
 export type DroppedEntry = Entry & { isUninstalled?: boolean };
 
-export interface GoodRollout {
+interface GoodRollout {
   number: number;
   generation?: number;
   releases: PinnedEntry[];
@@ -88,6 +89,13 @@ export function entryOf({ name, namespace, member, subchart, after, settings }: 
 
 export function byKey<E extends ReleaseRef>(entries: readonly E[] = []): Map<string, E> {
   return new Map(entries.map((entry) => [releaseKey(entry), entry]));
+}
+
+/** Objects may move between the releases of one namespace. */
+export function namesByNamespace(releases: readonly ReleaseRef[]): Map<string, string[]> {
+  const names = new Map<string, string[]>();
+  for (const { name, namespace } of releases) remembered(names, namespace, () => []).push(name);
+  return names;
 }
 
 /** Each release once, as the first list that has it tells it. */

@@ -12,6 +12,7 @@ import {
   type Journal,
   knownEntries,
   merge,
+  namesByNamespace,
   without,
 } from './journal.ts';
 import { readJournal } from './journal-store.ts';
@@ -82,9 +83,9 @@ export async function planStack(
   const planned = ofMembers.flat();
   const entries = planned.map(({ entry }) => entry);
   const dropped = await droppedBy(session, stack, journal, planned);
-  const known = merge(entries, knownEntries(journal));
+  const names = namesByNamespace(merge(entries, knownEntries(journal)));
   const nodes = planned.map(({ entry, node }) => {
-    const siblings = known.flatMap(({ name, namespace }) => (namespace === entry.namespace ? name : []));
+    const siblings = names.get(entry.namespace);
     return { ...node, options: { ...node.options, siblings } };
   });
   const outcomes = await Promise.all([

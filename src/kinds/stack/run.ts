@@ -6,6 +6,7 @@ import {
   describeAction,
   type Failure,
   failureOf,
+  isLapse,
   type Outcome,
   reportingProgress,
   withOverrides,
@@ -30,7 +31,8 @@ import {
   statusOf,
 } from './status.ts';
 
-const attempts = 10;
+const mostRaces = 10;
+const mostLapses = 3;
 /** Members change by the hundred in a second, and each status lists them all. */
 const statusEveryMs = 100;
 const longestMessage = 2000;
@@ -62,6 +64,8 @@ export class StackRun {
   readonly options: ExpansionOptions;
   readonly journal: Journal;
   readonly hasJournal: boolean;
+  /** It carries on a run whose lock lapsed, with no other run in between. */
+  isResumed = false;
   /** By member. */
   readonly gates = new Map<string, GateStatus[]>();
   /** The releases that the status shows. */
@@ -82,20 +86,28 @@ export class StackRun {
     this.#signal = AbortSignal.any([this.#writer.signal, ...(options.signal ? [options.signal] : [])]);
   }
 
-  /** Waits for any other run of the Stack, and starts anew if one slips in before the first write. */
+  /**
+   * Waits for any other run of the Stack, and starts anew if one slips in before the first write. After a stall that
+   * outlasted the lock it goes on from the journal, as after a kill, unless another run has taken over.
+   */
   static async perform(
     session: Session,
     manager: Manager,
     options: ExpansionOptions,
     work: (run: StackRun) => Promise<StackReport>,
   ): Promise<StackReport> {
+    let lapsed: StoredJournal | undefined;
     for (let attempt = 1; ; attempt++) {
-      const run = new StackRun(session, manager, options, await awaitTurn(session, manager, options));
+      const run = new StackRun(session, manager, options, lapsed ?? (await awaitTurn(session, manager, options)));
+      run.isResumed = lapsed !== undefined;
       try {
         return await work(run);
       } catch (error) {
         const cause: unknown = run.signal.aborted ? run.signal.reason : error;
-        if (!(cause instanceof SecretRace) || attempt === attempts) return await run.#giveUp(cause);
+        lapsed = isLapse(failureOf(cause)) && attempt < mostLapses ? await run.#journalIfOurs() : undefined;
+        // A run that lost the race for a lapsed lock has been taken over.
+        const isRace = cause instanceof SecretRace && !run.isResumed && attempt < mostRaces;
+        if (!lapsed && !isRace) return await run.#giveUp(cause);
       } finally {
         clearTimeout(run.#statusTimer);
         run.#writer.abandon();
@@ -224,6 +236,11 @@ export class StackRun {
     if (this.isHeld) await this.#writer.discard();
     Object.assign(this.journal, { phase: 'Succeeded', message: 'Every member is removed.' });
     return this.#report(undefined);
+  }
+
+  async #journalIfOurs(): Promise<StoredJournal | undefined> {
+    const stored = await readJournal(this.session, this.manager, this.options.signal).catch(() => undefined);
+    return stored?.holder === this.#writer.holder ? stored : undefined;
   }
 
   /** Leaves the phase as it is, so that the next run carries on from there without a wait. */

@@ -7,7 +7,7 @@ export type MemberPhase = StackPhase | 'Pending' | 'Stopped' | 'Suspended' | 'Re
 
 export type ReleaseState = { phase: MemberPhase; revision?: number; message?: string };
 export type GateStatus = { name: string; phase: MemberPhase };
-export type SubchartStatus = ReleaseState & { name: string; releaseName: string; dependsOn: string[] };
+type SubchartStatus = ReleaseState & { name: string; releaseName: string; dependsOn: string[] };
 export type MemberStatus = SubchartStatus & { namespace: string; subcharts?: SubchartStatus[]; gates?: GateStatus[] };
 
 export type StackStatus = {

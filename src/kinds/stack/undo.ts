@@ -13,6 +13,7 @@ import {
   graphOf,
   isManagedBy,
   knownEntries,
+  namesByNamespace,
   neededRevisions,
   type OpenEntry,
   standsAt,
@@ -20,7 +21,7 @@ import {
 import { describeEntry, firstClause, type StackRun } from './run.ts';
 
 /** `reinstall` is a rollback of a release that has only its history left. */
-export type UndoStep = 'none' | 'rollback' | 'reinstall' | 'uninstall' | 'impossible';
+type UndoStep = 'none' | 'rollback' | 'reinstall' | 'uninstall' | 'impossible';
 
 export interface Setback {
   entry: Entry;
@@ -41,19 +42,21 @@ export function undoStep(before: Baseline | undefined, revisions: readonly Revis
 }
 
 /** An undo deletes no data and nothing that the rollout adopted, and takes nothing from a release outside the Stack. */
-export function undoOptions(run: StackRun, entry: OpenEntry): DeployOptions {
-  const { taken = {} } = entry.before ?? {};
+export function undoOptions(run: StackRun): (entry: OpenEntry) => DeployOptions {
   const open = byKey(run.journal.open);
-  const spare = new Set(Object.keys(taken).filter((key) => open.get(taken[key] ?? '')?.before?.wasInstalled !== false));
-  const siblings = knownEntries(run.journal).flatMap(({ name, namespace }) =>
-    namespace === entry.namespace ? name : [],
-  );
-  return { ...run.optionsFor(entry), deleteData: false, takeOwnership: false, siblings, spare };
+  const names = namesByNamespace(knownEntries(run.journal));
+  return (entry) => {
+    const { taken = {} } = entry.before ?? {};
+    const spare = new Set(
+      Object.keys(taken).filter((key) => open.get(taken[key] ?? '')?.before?.wasInstalled !== false),
+    );
+    const siblings = names.get(entry.namespace);
+    return { ...run.optionsFor(entry), deleteData: false, takeOwnership: false, siblings, spare };
+  };
 }
 
-function takeStep(run: StackRun, entry: OpenEntry, step: UndoStep): Promise<ReleaseResult> {
+function takeStep(run: StackRun, entry: OpenEntry, step: UndoStep, options: DeployOptions): Promise<ReleaseResult> {
   const { revision, newest = 0 } = entry.before as Baseline;
-  const options = undoOptions(run, entry);
   if (step === 'impossible')
     throw new DavitError('no-good-revision', 'it had no good revision to go back to, so it is left as it is');
   if (step !== 'uninstall') return runRollback(run.session, entry, { ...options, revision });
@@ -82,6 +85,7 @@ export async function restore(
   const revisions = new Map<string, number>();
   const setbacks: Setback[] = [];
   const inUse = new Set<string>();
+  const optionsFor = undoOptions(run);
   const observe = async (entry: OpenEntry): Promise<void> => {
     const history = (await run.session.records.history(entry)).revisions;
     steps.set(releaseKey(entry), undoStep(entry.before, history, run.manager));
@@ -114,7 +118,7 @@ export async function restore(
       const step = steps.get(id) ?? 'none';
       if (due.includes(step)) {
         await attempt(entry, step === 'uninstall' ? 'Removed' : 'RolledBack', async () => {
-          if (step !== 'uninstall' || !inUse.has(id)) return takeStep(run, entry, step);
+          if (step !== 'uninstall' || !inUse.has(id)) return takeStep(run, entry, step, optionsFor(entry));
           throw new DavitError('still-in-use', 'it stays, since a release that depends on it could not be undone');
         });
       }
@@ -126,7 +130,7 @@ export async function restore(
 
   for (const lender of lendersOf(run, entries, steps))
     await attempt(lender, 'RolledBack', () =>
-      repairRelease(run.session, lender, { ...undoOptions(run, lender), wait: false }),
+      repairRelease(run.session, lender, { ...optionsFor(lender), wait: false }),
     );
   // The old revisions may depend on a release that has since been dropped.
   await pass(['reinstall'], false);
