@@ -46,6 +46,16 @@ it.concurrent('follows its switch, and only enabled: false turns off what runs',
   expect(await place.text('web')).toBeUndefined();
 });
 
+it.concurrent('keeps the history of an uninstalled add-on until the add-on is deleted', async () => {
+  const place = await newPlace();
+  await place.apply(addon('web', { enabled: true }));
+  await succeed(helm(['uninstall', 'web', '--keep-history', '-n', place.tenant.namespace]));
+  await place.apply(addon('web', { enabled: false }));
+  expect(await place.tenant.history('web')).toEqual(['1 uninstalled']);
+  await remove(kube, place.placed(addon('web', {})), options);
+  expect(await place.tenant.history('web')).toEqual([]);
+});
+
 it.concurrent('holds an add-on that is enabled by hand to its requirements too', async () => {
   const place = await newPlace();
   const result = await place.apply(

@@ -134,7 +134,8 @@ function operation<T extends Result>(addon: Addon, operations: Operations<T>, is
     if (state.isOn && !isRemoval) return enable(turn);
     if (state.recorded) return disable(turn);
     const message = isRemoval ? 'it is not installed' : whyOff(addon.resource.spec, state.unmet);
-    return { releases: [], status: { phase: 'Disabled', message } };
+    const report = isRemoval && state.hasOnlyHistory ? await operations.uninstall(session, options) : { releases: [] };
+    return { ...report, status: { phase: 'Disabled', message } };
   };
 }
 

@@ -13,6 +13,8 @@ export interface AddonState extends Choice {
   unmet: string | undefined;
   /** Of the newest revision. Absent if there is none, or if the release belongs to another resource. */
   recorded: ReleaseStatus | undefined;
+  /** It was uninstalled, and its records were kept. */
+  hasOnlyHistory: boolean;
   isOn: boolean;
 }
 
@@ -40,13 +42,15 @@ export async function observe(session: Session, addon: Addon, signal: AbortSigna
   const facts = factsOf(discovery.kubeVersion, references.cloudProvider, discovery.majorMinor);
   const unmet = unmetRequirements(resource, facts);
   const head = revisions.at(-1);
-  const isOurs = head?.status !== 'uninstalled' && objectKey(head?.state.manager ?? manager) === objectKey(manager);
-  const recorded = isOurs ? head?.status : undefined;
+  const isOurs = objectKey(head?.state.manager ?? manager) === objectKey(manager);
+  const isUninstalled = head?.status === 'uninstalled';
+  const recorded = isOurs && !isUninstalled ? head?.status : undefined;
   const isRunning = recorded ? recorded !== 'uninstalling' : !!references.lostRecords?.has(releaseKey(release));
   return {
     ...chooseSettings(resource.spec, facts),
     unmet,
     recorded,
+    hasOnlyHistory: isOurs && isUninstalled,
     isOn: isSwitchedOn(resource.spec, isRunning, unmet),
   };
 }

@@ -51,7 +51,7 @@ export async function withSwitches(
   };
   const switchedOn = (node: ResourceNode): ResourceNode => {
     const missing = dependenciesOf(node).find((other) => off.has(other));
-    if (!missing || ('suspend' in node.resource.spec && node.resource.spec.suspend)) return node;
+    if (!missing || node.resource.spec.suspend) return node;
     const refuse = async (): Promise<never> => {
       throw new DavitError('dependency-disabled', `it depends on ${titleOf(missing)}, which is not enabled`, {
         hint: 'Enable that add-on, or take it out of dependsOn.',
