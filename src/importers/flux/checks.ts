@@ -47,6 +47,9 @@ export function driftOf({ driftDetection = {} }: Checks, place: Place) {
     const advice = 'write a rule for each kind and name, in full';
     const ifPattern = (text = ''): string | undefined => (/^[\w.:-]*$/.test(text) ? undefined : advice);
     rule.at('target').refuseAny(target, {
+      // Without a kind, leaving these out would stretch the rule to every object.
+      group: target.kind ? undefined : advice,
+      version: target.kind ? undefined : advice,
       kind: ifPattern(target.kind),
       name: ifPattern(target.name),
       namespace: advice,

@@ -219,6 +219,10 @@ test.each([
     'driftDetection.ignore[0].target.name',
     { driftDetection: { ignore: [{ paths: ['/a'], target: { name: 'a.*' } }] } },
   ],
+  [
+    'driftDetection.ignore[0].target.group',
+    { driftDetection: { ignore: [{ paths: ['/a'], target: { group: 'apps' } }] } },
+  ],
   ['driftDetection.ignore[0].paths', { driftDetection: { ignore: [{ paths: [''] }] } }],
   ['install.disableHooks', { install: { disableHooks: true } }],
   ['uninstall.disableHooks', { uninstall: { disableHooks: true } }],
