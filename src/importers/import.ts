@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { isObject, type Json, type JsonObject, textAt, valueAt } from '../base/json.ts';
+import { remembered } from '../base/once.ts';
 import type { KubeObject } from '../kube/types.ts';
 import { listWords } from '../spec/fields.ts';
 import { fieldAt, type JsonSchema, jsonSchemaOf } from '../spec/json-schema.ts';
@@ -17,7 +18,7 @@ import { findVariable } from './flux/variables.ts';
 import { type Conversion, type Findings, ForeignObject, type ImportContext } from './foreign-object.ts';
 import { formatOf, formats } from './formats.ts';
 
-export interface Converted extends DeclaredResource {
+interface Converted extends DeclaredResource {
   /** The resource as a person would write it. */
   written: JsonObject;
 }
@@ -50,7 +51,7 @@ function describeOthers(others: readonly ForeignObject[]): string[] {
   const files = new Map<string, string[]>();
   for (const { kind, name, document } of others) {
     const { file } = document.originOf([]);
-    files.set(file, [...(files.get(file) ?? []), `${kind} ${name}`.trim()]);
+    remembered(files, file, () => []).push(`${kind} ${name}`.trim());
   }
   return [...files].map(
     ([file, names]) => `${file}: Davit leaves ${listWords(names, 'and')} for you to apply, with kubectl or in a chart`,
@@ -82,8 +83,9 @@ export async function importDocuments(documents: readonly FileDocument[], contex
   const findings: Findings = { faults: [], warnings: [] };
   const objects = documents.map((document) => new ForeignObject(document, findings));
   const converted = new Map<FileDocument, Converted>();
+  const formatsFound = documents.map(({ content }) => formatOf(content));
   for (const format of formats) {
-    const own = objects.filter(({ document }) => formatOf(document.content) === format);
+    const own = objects.filter((_, index) => formatsFound[index] === format);
     if (own.length === 0) continue;
     const kinds = [...format.kinds, ...format.sources];
     for (const object of own.filter(({ kind }) => !kinds.includes(kind)))
@@ -93,7 +95,7 @@ export async function importDocuments(documents: readonly FileDocument[], contex
       if (result) converted.set(conversion.from.document, result);
     }
   }
-  const others = objects.filter(({ document }) => !formatOf(document.content));
+  const others = objects.filter((_, index) => !formatsFound[index]);
   const data = others.flatMap(dataIn);
   // A source that several releases share is looked at for each of them.
   const lines = (remarks: Remark[]): string[] => [...new Set(formatRemarks(remarks))];

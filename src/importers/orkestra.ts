@@ -64,9 +64,10 @@ function cleaned(name: string): string {
 
 function checkDependencies(nodes: readonly GraphNode[], place: Place): void {
   const names = nodes.map(({ name }) => name);
+  const known = new Set(names.map(cleaned));
   nodes.forEach(({ dependencies }, index) =>
     dependencies.forEach((name, at) => {
-      if (!names.map(cleaned).includes(cleaned(name)))
+      if (!known.has(cleaned(name)))
         place.at(index, 'dependencies', at).fault(`must be one of the names beside it: ${listWords(names, 'or')}`);
     }),
   );

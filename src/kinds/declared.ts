@@ -14,7 +14,7 @@ import {
 import { type GraphNode, runInOrder, sortGraph } from '../graph/order.ts';
 import type { Kube, KubeObject } from '../kube/types.ts';
 import type { ReleasePlan } from '../release/plan.ts';
-import { Session } from '../release/session.ts';
+import { inSession, type Session } from '../release/session.ts';
 import { type ReleaseResult, releaseKey } from '../release/types.ts';
 import { readUserFileIfPresent } from '../source/user-files.ts';
 import type { Resource } from '../spec/resources.ts';
@@ -120,7 +120,7 @@ function withImplied(
 ): Promise<ResourceNode[]> {
   return mapLimited(nodes, 8, async (node) => {
     const implied = await node.expansion[question]?.(session, signal);
-    if (!implied) return node;
+    if (!implied?.length) return node;
     const ids = nodes.flatMap(({ id, references }) => (implied.includes(references) ? id : []));
     return { ...node, dependsOn: [...node.dependsOn, ...ids] };
   });
@@ -143,7 +143,7 @@ type DeclaredOperation<T> = (
 ) => Promise<DeclaredResult<T>>;
 
 /** Runs the resources once, with the rights of `kube` and with no CRD installed. */
-function once<T extends { action: string }>(
+function overDeclared<T extends { action: string }>(
   operationOf: (expansion: Expansion) => Operation<T>,
   reverse: boolean,
 ): DeclaredOperation<T> {
@@ -191,10 +191,9 @@ function once<T extends { action: string }>(
     return result;
   }
 
-  return async (kube, declared, options) => {
-    const session = new Session(kube);
+  return (kube, declared, options) => {
     const { charts, downloadSchema, cloudProvider, jobImage, signal } = options;
-    try {
+    return inSession(kube, async (session) => {
       const all = expandDeclared(declared, {
         charts,
         downloadSchema,
@@ -211,14 +210,12 @@ function once<T extends { action: string }>(
         kube.discover({ signal }),
         reverse || prefetchAll(nodes.flatMap(({ expansion }) => expansion.nodes)),
       ]);
-      return await runAll(session, nodes, options);
-    } finally {
-      session.close();
-    }
+      return runAll(session, nodes, options);
+    });
   };
 }
 
-export const applyDeclared: DeclaredOperation<ReleaseResult> = once(({ apply }) => apply, false);
-export const removeDeclared: DeclaredOperation<ReleaseResult> = once(({ remove }) => remove, true);
-export const planDeclared: DeclaredOperation<ReleasePlan> = once(({ plan }) => plan, false);
-export const planDeclaredRemoval: DeclaredOperation<ReleasePlan> = once(({ planRemoval }) => planRemoval, true);
+export const applyDeclared: DeclaredOperation<ReleaseResult> = overDeclared(({ apply }) => apply, false);
+export const removeDeclared: DeclaredOperation<ReleaseResult> = overDeclared(({ remove }) => remove, true);
+export const planDeclared: DeclaredOperation<ReleasePlan> = overDeclared(({ plan }) => plan, false);
+export const planDeclaredRemoval: DeclaredOperation<ReleasePlan> = overDeclared(({ planRemoval }) => planRemoval, true);

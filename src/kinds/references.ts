@@ -6,7 +6,7 @@ import type { Session } from '../release/session.ts';
 import type { ChartSource, ChartStore, LoadOptions } from '../source/types.ts';
 import type { Resource } from '../spec/resources.ts';
 
-export type DataKind = 'ConfigMap' | 'Secret';
+type DataKind = 'ConfigMap' | 'Secret';
 
 /** A ConfigMap or Secret as it was read. */
 export interface DataRead {
@@ -25,7 +25,7 @@ export interface ChartRead {
 }
 
 /** What a controller has to tell, and wants to hear. */
-export interface Supervision {
+interface Supervision {
   onData?: (read: DataRead) => void;
   onChart?: (read: ChartRead) => void;
   /** The keys of the releases whose objects are live, though their record is gone. */

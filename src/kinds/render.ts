@@ -9,11 +9,11 @@ import { sortGraph } from '../graph/order.ts';
 import { type ReleaseRef, releaseKey } from '../release/types.ts';
 import { type Declared, type DeclaredContext, expandDeclared } from './declared.ts';
 
-export interface RenderedRelease extends ReleaseRef {
+interface RenderedRelease extends ReleaseRef {
   rendered: Rendered;
 }
 
-export type OfflineOptions = Omit<DeclaredContext, 'read'> & Pick<RenderOptions, 'kubeVersion' | 'apiVersions'>;
+type OfflineOptions = Omit<DeclaredContext, 'read'> & Pick<RenderOptions, 'kubeVersion' | 'apiVersions'>;
 
 async function renderNode(node: ReleaseNode, { kubeVersion, apiVersions }: OfflineOptions): Promise<RenderedRelease[]> {
   const desired = await node.resolve();

@@ -54,9 +54,13 @@ export async function findResource(kube: Kube, word: string, signal: AbortSignal
   const refusals: unknown[] = [];
   const [found, other] = (await Promise.all(served.map(read))).filter((object) => object !== undefined);
   if (found && other) {
-    throw new DavitError('usage', `${namespace}/${name} is both a ${found.kind} and a ${other.kind}`, {
-      hint: `Write it as ${found.kind.toLowerCase()}/${name}.`,
-    });
+    throw new DavitError(
+      'usage',
+      `${namespace}/${name} names resources of two kinds, ${found.kind} and ${other.kind}`,
+      {
+        hint: `Write it as ${found.kind.toLowerCase()}/${name}.`,
+      },
+    );
   }
   if (found) return found;
   if (refusals.length > 0) throw refusals[0];

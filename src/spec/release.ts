@@ -213,5 +213,3 @@ export const releaseResource = z
 export type ValuesSource = z.output<typeof valuesSource>;
 export type ReadinessRule = z.output<typeof readinessRule>;
 export type ReleaseFields = z.output<z.ZodObject<typeof releaseFields>>;
-/** A valid Release with its defaults filled in. Only the namespaces are left open, since they depend on the caller. */
-export type ReleaseResource = z.output<typeof releaseResource>;

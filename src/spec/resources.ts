@@ -11,7 +11,7 @@ import { formatPath, type Validated, validate } from './validate.ts';
 
 export type { Resource, ResourceInput } from './kinds.ts';
 
-export interface Origin {
+interface Origin {
   readonly file: string;
   readonly line: number;
 }

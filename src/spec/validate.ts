@@ -5,7 +5,7 @@ import { listWords } from './fields.ts';
 import { type FieldPath, fieldAt, type JsonSchema, jsonSchemaOf } from './json-schema.ts';
 
 /** One thing that is wrong. The message goes on from the field's name, and never holds the field's value. */
-export interface FieldFault {
+interface FieldFault {
   path: FieldPath;
   message: string;
 }

@@ -12,7 +12,7 @@ import type { FluxRunner } from '../types.ts';
 
 export const valuesKey = 'values.yaml';
 
-export interface HelmReleaseRequest {
+interface HelmReleaseRequest {
   desired: DesiredRelease;
   options: DeployOptions;
   runner: FluxRunner;

@@ -6,7 +6,7 @@ import type { FluxRunner } from '../types.ts';
 export const sourceGroup = 'source.toolkit.fluxcd.io';
 export const sourceKinds = ['HelmRepository', 'OCIRepository', 'GitRepository'] as const;
 
-export interface FluxSource {
+interface FluxSource {
   kind: (typeof sourceKinds)[number];
   spec: object;
   /** What picks the chart from the source, unless the source is the chart. */

@@ -16,7 +16,7 @@ export async function awaitFlux(run: Run, written: KubeObject, source: KubeObjec
   let awaited = subject;
   const wait = (signal: AbortSignal): Promise<KubeObject> =>
     new Promise((resolve, reject) => {
-      signal.addEventListener('abort', () => reject(signal.reason));
+      signal.addEventListener('abort', () => reject(signal.reason), { once: true });
       const supersede = (how: string): void =>
         reject(new DavitError('superseded', `the ${subject} was ${how} meanwhile`));
       let hasCaughtUp = false;

@@ -7,7 +7,7 @@ import type { ReleaseResult } from '../../../release/types.ts';
 const longest = 4000;
 const prefix = 'davit:';
 
-export interface JobFailure extends Pick<ErrorDetails, 'hint'> {
+interface JobFailure extends Pick<ErrorDetails, 'hint'> {
   code: string;
   message: string;
 }
