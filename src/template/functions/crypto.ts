@@ -1,9 +1,9 @@
-import { createRequire } from 'node:module';
 import { decodeBase32, decodeBase64, encodeBase32 } from '../../go/base-encoding.ts';
 import { spend } from '../../go/budget.ts';
 import { nodeCrypto } from '../../go/crypto.ts';
 import { fromBytes, hasRawBytes, toBytes } from '../../go/bytes.ts';
 import { fn, type FunctionTable, type GoFunction } from '../../go/function.ts';
+import { loadPackage } from '../../go/packages.ts';
 
 /** Hashing a password takes about a tenth of a second, by design. */
 const STEPS_PER_PASSWORD = 400_000;
@@ -11,7 +11,7 @@ const STEPS_PER_PASSWORD = 400_000;
 function digest(algorithm: string): GoFunction {
   return fn(['string'], (text) => {
     spend(20);
-    return nodeCrypto().createHash(algorithm).update(toBytes(text)).digest('hex');
+    return nodeCrypto().hash(algorithm, toBytes(text));
   });
 }
 
@@ -44,7 +44,7 @@ function bcrypt(password: string): string {
     return 'failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes';
   if (hasRawBytes(password)) throw new Error('a password that is not valid UTF-8 is not supported');
   spend(STEPS_PER_PASSWORD);
-  const library = createRequire(import.meta.url)('bcryptjs') as typeof import('bcryptjs');
+  const library = loadPackage('bcryptjs') as typeof import('bcryptjs');
   // Go labels its hashes 2a. Up to 72 bytes, that is the same algorithm as 2b.
   return library.hashSync(password, library.genSaltSync(10).replace('$2b$', '$2a$'));
 }
