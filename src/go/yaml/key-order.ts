@@ -1,14 +1,12 @@
-const LETTER = /\p{L}/u;
-const DIGIT = /\p{Nd}/u;
 const ZERO = 48;
 
 function isLetter(codePoint: number): boolean {
   if (codePoint < 128) return (codePoint | 32) >= 97 && (codePoint | 32) <= 122;
-  return LETTER.test(String.fromCodePoint(codePoint));
+  return /\p{L}/u.test(String.fromCodePoint(codePoint));
 }
 
 function isDigit(code: number): boolean {
-  return code < 128 ? code >= ZERO && code <= 57 : code > 0 && DIGIT.test(String.fromCharCode(code));
+  return code < 128 ? code >= ZERO && code <= 57 : code > 0 && /\p{Nd}/u.test(String.fromCharCode(code));
 }
 
 /** The run of digits from `start`, as a wrapping int64 that begins at `seed`. */

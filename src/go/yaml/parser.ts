@@ -20,6 +20,7 @@ import {
   QUESTION,
   SINGLE_QUOTE,
   STAR,
+  TAB,
 } from './cursor.ts';
 import { lineWithoutKey, checkAhead, checkIsNoKey, unexpectedToken } from './look-ahead.ts';
 import { CORE_TAG_PREFIX, resolvePlain } from './resolve.ts';
@@ -37,6 +38,12 @@ type Parsed = Node | typeof MERGE;
 
 /** What a block node stands in. A level list is one whose dashes stand in the column of its key. */
 type Parent = 'map' | 'list' | 'level list';
+
+/**
+ * Most lines are a word as a key, often with a short value and nothing else. One native match reads them, where the
+ * general way takes dozens of calls that a cold process has not yet optimised.
+ */
+const SIMPLE_ENTRY = /([A-Za-z_][\w./-]{0,500}):(?: +([\w/][^\n\0\t:#]*|"[^"\\\n\0]*")(?<! )\n( *)|(?=[ \n]))/y;
 
 const DEFAULT_HANDLES: Readonly<Record<string, string>> = { '!': '!', '!!': CORE_TAG_PREFIX };
 
@@ -117,6 +124,8 @@ export class Parser {
     const { entryAllowed } = cursor;
     if (entryAllowed && (code === DASH || code === QUESTION || code === COLON) && cursor.at(code))
       return anchored(code === DASH ? this.blockList(column, 'list') : this.blockMap(column, undefined), above);
+    SIMPLE_ENTRY.lastIndex = start;
+    if (entryAllowed && SIMPLE_ENTRY.test(cursor.text)) return anchored(this.blockMap(column, undefined), above);
 
     const own = this.properties();
     if (own && cursor.lineStart > start) return this.blockNode(indent, parent, this.joined(above, own, start));
@@ -154,6 +163,12 @@ export class Parser {
       const start = cursor.lineStart + indent;
       if (key === undefined && (cursor.offset !== start || !cursor.entryAllowed))
         throw unexpectedToken(cursor, 'did not find expected key', indent);
+      SIMPLE_ENTRY.lastIndex = start;
+      const simple = key === undefined && SIMPLE_ENTRY.exec(cursor.text);
+      if (simple) {
+        this.simpleEntry(map, simple, indent);
+        continue;
+      }
       const isExplicit = key === undefined && cursor.at(QUESTION);
       key ??= composer.key(isExplicit ? this.explicitKey(indent) : this.implicitKey(indent), start);
       const hasValue = !isExplicit || (cursor.column() === indent && cursor.entryAllowed && cursor.at(COLON));
@@ -165,6 +180,31 @@ export class Parser {
     } while (cursor.column() >= indent && !cursor.atBoundary());
     composer.leaveCollection();
     return map;
+  }
+
+  private simpleEntry(map: object, match: RegExpExecArray, indent: number): void {
+    const { cursor, composer } = this;
+    const { offset: start, lineStart } = cursor;
+    const word = match[1] as string;
+    const key = composer.key(this.bare(word), start);
+    const text = match[2];
+    if (text !== undefined) {
+      cursor.offset = start + match[0].length;
+      cursor.lineStart = cursor.offset - (match[3] as string).length;
+      const offset = cursor.lineStart - 1 - text.length;
+      cursor.skipToToken();
+      // A deeper line would go on with the value.
+      if (cursor.offset - cursor.lineStart <= indent && cursor.code() !== TAB) {
+        const value = text.charCodeAt(0) === DOUBLE_QUOTE ? text.slice(1, -1) : this.bare(text);
+        composer.store(map, key, composer.value(value, offset), start);
+        return;
+      }
+      cursor.lineStart = lineStart;
+    }
+    cursor.offset = start + word.length;
+    cursor.advance(1, false);
+    const { offset } = cursor;
+    composer.store(map, key, composer.value(this.blockNode(indent, 'map', undefined), offset), start);
   }
 
   private explicitKey(indent: number): Parsed {
@@ -305,14 +345,19 @@ export class Parser {
     return properties ? this.complete('', properties, this.cursor.offset) : null;
   }
 
+  /** A scalar with neither quotes nor a tag. */
+  private bare(text: string): Node {
+    const typed = resolvePlain(text);
+    return typed !== null && this.builder.keepsSpelling ? text : typed;
+  }
+
   /** Types the content that was just read, and gives it to its anchor. */
   private complete(content: Node, properties: Properties | undefined, offset: number): Parsed {
     if (this.style === 'other') return anchored(content, properties);
     const text = content as string;
     const tag = properties?.tag;
     const isBare = tag === undefined && this.style === 'plain';
-    const typed = isBare ? resolvePlain(text) : tag === undefined ? text : this.composer.tagged(text, tag, offset);
-    const value = isBare && typed !== null && this.builder.keepsSpelling ? text : typed;
+    const value = isBare ? this.bare(text) : tag === undefined ? text : this.composer.tagged(text, tag, offset);
     if (properties) anchored(value, properties);
     return text === '<<' && (isBare || tag === '!' || tag === `${CORE_TAG_PREFIX}merge`) ? MERGE : value;
   }

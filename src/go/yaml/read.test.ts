@@ -160,3 +160,12 @@ test('any text gives the same data in both forms, or an error with a place', () 
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+test.each([
+  ['a: b\n\n  c\nd: e\n', { a: 'b\nc', d: 'e' }],
+  ['a: b \nc: "d" \ne: f\n  # g\nh: i', { a: 'b', c: 'd', e: 'f', h: 'i' }],
+  ['- on: no\n  b: "no"\n- c:\n  - 1\n', [{ true: false, b: 'no' }, { c: [1] }]],
+  ['a: b:c\nd: e#f\ng: h #i\nj:k: l\n', { a: 'b:c', d: 'e#f', g: 'h', 'j:k': 'l' }],
+])('a line that looks simple is read in its context: %j', (text, expected) => {
+  expect(readYaml(text)).toEqual(expected);
+});

@@ -9,7 +9,7 @@ import type { YamlSource } from './source.ts';
 
 export type { YamlSource };
 
-export interface ReadOptions {
+interface ReadOptions {
   /** Named in errors, as `file:line:column: problem`. */
   file?: string;
   /** For Kubernetes manifests: an integer beyond 2^53 that fits an int64 stays exact, as a bigint. */
@@ -84,6 +84,6 @@ export function readYamlDocuments(source: YamlSource, options: ReadOptions = {})
 }
 
 /** `readYaml` for templates: maps are `Map`s, and the render's budget pays for them. */
-export function readYamlValue(source: YamlSource, file?: string): Value {
-  return (new Parser(new Cursor(source, file), valueBuilder).nextDocument()?.value ?? null) as Value;
+export function readYamlValue(source: YamlSource): Value {
+  return (new Parser(new Cursor(source, undefined), valueBuilder).nextDocument()?.value ?? null) as Value;
 }

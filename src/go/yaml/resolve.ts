@@ -57,6 +57,8 @@ export function resolvePlain(text: string): Scalar {
 
 function parseNumber(text: string): number | bigint | undefined {
   if (SMALL_DECIMAL.test(text)) return BigInt(text);
+  // A version or an address is no number.
+  if (text.indexOf('.') !== text.lastIndexOf('.')) return undefined;
   if (text.startsWith('.') && STRAY_UNDERSCORE.test(text)) return undefined;
   const digits = replaceEach(text, UNDERSCORES, () => '');
   const integer = parseInteger(digits);

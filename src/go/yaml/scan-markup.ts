@@ -9,7 +9,7 @@ const HANDLE_DECLARATION = /[ \t]+(!(?:[\w-]*!)?)[ \t]+/y;
 const LINE_REST = /[ \t]*(?:#[^\n\0]*)?/y;
 
 /** A tag as written. A verbatim one, `!<…>`, has no handle. */
-export interface WrittenTag {
+interface WrittenTag {
   handle: string | undefined;
   suffix: string;
 }

@@ -6,7 +6,7 @@ import { type Position, positionAt, YamlError } from './error.ts';
 export type YamlSource = string | Uint8Array;
 
 /** Two views of one text, with the same offsets. */
-export interface PreparedText {
+interface PreparedText {
   /** For scanning: every line break is LF, and a NUL, which YAML forbids, marks the end. */
   text: string;
   /** For values: U+2028 and U+2029 end a line, but stay what they are in a scalar. */

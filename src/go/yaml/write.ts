@@ -112,12 +112,8 @@ function prettyForm(value: Value): Form {
   const text = value.type.marshalText?.(value);
   if (text !== undefined) return value.type.name === 'time.Time' ? { verbatim: text } : text;
   const visible = value.type.fields.filter((field) => !field.hidden);
-  // Go lower-cases field names. Of the structs that a chart can reach, only a dependency declares its YAML keys.
-  const values = new Map<string, Value>(
-    value.type.name.endsWith('.Dependency')
-      ? jsonFields(value)
-      : visible.map(({ name }) => [name.toLowerCase(), value.fields[name]]),
-  );
+  // Go lower-cases field names.
+  const values = new Map<string, Value>(visible.map(({ name }) => [name.toLowerCase(), value.fields[name]]));
   return { keys: [...values.keys()], values };
 }
 
