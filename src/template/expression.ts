@@ -65,7 +65,7 @@ function compileTerm(term: Term): Evaluate {
     case 'variable':
       return compileVariable(term);
     case 'fields':
-      return compileFields(term, term.names.length);
+      return compileFields(term, namesOf(term));
     case 'function':
       return compileFunction(term, [], undefined);
     case 'group':
@@ -86,10 +86,15 @@ function compileVariable({ variable: { name, slot }, at }: TermOf<'variable'>): 
   };
 }
 
-function compileFields(term: TermOf<'fields'>, count: number): Evaluate {
-  if (term.receiver === undefined) return (_, dot) => followFields(dot, term, count);
+function namesOf({ chain }: TermOf<'fields'>): string[] {
+  return chain.slice(1).split('.');
+}
+
+function compileFields(term: TermOf<'fields'>, names: readonly string[]): Evaluate {
+  const { at } = term;
+  if (term.receiver === undefined) return (_, dot) => followFields(dot, names, at);
   const receiver = compileTerm(term.receiver);
-  return (frame, dot) => followFields(receiver(frame, dot), term, count);
+  return (frame, dot) => followFields(receiver(frame, dot), names, at);
 }
 
 function checked(evaluate: Evaluate, parameter: Parameter, { name, at }: CallSite): Evaluate<unknown> {
@@ -143,8 +148,9 @@ function compileShortCircuit(decisive: boolean, operands: Evaluate[], piped: Eva
 
 /** Which method is meant, and so how to read its arguments, is known only once there is a receiver. */
 function compileMethodCall(head: TermOf<'fields'>, terms: Term[], piped: Evaluate | undefined): Evaluate {
-  const site = { name: head.names.at(-1) as string, at: head.at };
-  const findReceiver = compileFields(head, head.names.length - 1);
+  const names = namesOf(head);
+  const site = { name: names.at(-1) as string, at: head.at };
+  const findReceiver = compileFields(head, names.slice(0, -1));
   let known: { method: GoFunction; args: Evaluate<unknown>[] } | undefined;
   return (frame, dot) => {
     const last = piped?.(frame, dot);
@@ -152,7 +158,7 @@ function compileMethodCall(head: TermOf<'fields'>, terms: Term[], piped: Evaluat
     if (receiver === undefined) return undefined;
     const method = methodOf(receiver, site.name);
     if (!method) {
-      followFields(receiver, { names: [site.name], at: site.at }, 1);
+      followFields(receiver, [site.name], site.at);
       throw executionFailure(`${site.name} is not a method but has arguments`, site.at);
     }
     const fault = describeArity(method, site.name, terms.length + (piped ? 1 : 0));

@@ -1,5 +1,6 @@
 import { DavitError, messageOf } from '../base/error.ts';
 import { LIMITS, LimitError } from '../go/budget.ts';
+import { positionAt } from '../go/yaml/error.ts';
 
 /** A text of templates. One without a name was passed to `tpl`. */
 export interface Source {
@@ -82,14 +83,10 @@ export function executionFailure(message: string, at: number): Failure {
 }
 
 function locate({ source: { text }, at }: Place): { line: number; column: number; content: string } {
-  let line = 1;
-  let start = 0;
-  for (let end = text.indexOf('\n'); end >= 0 && end < at; end = text.indexOf('\n', start)) {
-    line++;
-    start = end + 1;
-  }
+  const { line, column } = positionAt(text, at);
+  const start = at - column + 1;
   const end = text.indexOf('\n', start);
-  return { line, column: at - start + 1, content: text.slice(start, end < 0 ? undefined : end).trimEnd() };
+  return { line, column, content: text.slice(start, end < 0 ? undefined : end).trimEnd() };
 }
 
 function describe(place: Place): string {

@@ -2,17 +2,10 @@ import { isNil, methodOf, Struct, TypedMap, typeName, type Value } from '../go/v
 import { type CallSite, callMethod, describeArity } from './call.ts';
 import { executionFailure } from './failure.ts';
 
-/** A chain such as `.a.b.c`, and where it stands. */
-export interface FieldPath {
-  names: readonly string[];
-  at: number;
-}
-
-/** Follows the first `count` names. No value at all stays so, but a nil found on the way is an error. */
-export function followFields(start: Value, path: FieldPath, count: number): Value {
-  const { names } = path;
+/** Follows a chain such as `.a.b.c`. No value at all stays so, but a nil found on the way is an error. */
+export function followFields(start: Value, names: readonly string[], at: number): Value {
   let value = start;
-  for (let index = 0; index < count; index++) {
+  for (let index = 0; index < names.length; index++) {
     const name = names[index] as string;
     if (value instanceof Map) {
       const found = value.get(name);
@@ -27,7 +20,7 @@ export function followFields(start: Value, path: FieldPath, count: number): Valu
       }
     }
     if (value === undefined) return undefined;
-    value = memberOf(value, { name, at: path.at }, names[index - 1]);
+    value = memberOf(value, { name, at }, names[index - 1]);
   }
   return value;
 }

@@ -19,7 +19,7 @@ import type { NumberLiteral } from './syntax.ts';
 export const MISMATCH = Symbol('mismatch');
 
 /** Turns a value into what a function's body receives. As in Go, nothing is converted from another type. */
-export type Acceptor = (value: Value) => unknown;
+type Acceptor = (value: Value) => unknown;
 
 /** Functions read the strings they are given, so long ones cost steps. */
 function charged(text: string): string {

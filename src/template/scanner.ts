@@ -106,7 +106,7 @@ export class Scanner {
     return trims || (code === CLOSE_BRACE && text.charCodeAt(at + 1) === CLOSE_BRACE) ? CLOSE : code;
   }
 
-  #match(pattern: RegExp): string | undefined {
+  private match(pattern: RegExp): string | undefined {
     pattern.lastIndex = this.at;
     if (!pattern.test(this.text)) return undefined;
     const found = this.text.slice(this.at, pattern.lastIndex);
@@ -115,13 +115,13 @@ export class Scanner {
   }
 
   /** Letters, digits and underscores; perhaps none. */
-  #readWord(): string {
-    const word = this.#match(WORD) ?? '';
-    return this.peek() > 0x7f ? word + (this.#match(/[\p{L}\p{Nd}_]*/uy) ?? '') : word;
+  private readWord(): string {
+    const word = this.match(WORD) ?? '';
+    return this.peek() > 0x7f ? word + (this.match(/[\p{L}\p{Nd}_]*/uy) ?? '') : word;
   }
 
   /** Go refuses a name that runs straight into anything else, such as the `-` of `.Values.my-key`. */
-  #endName(): void {
+  private endName(): void {
     const code = this.peek();
     if (isSpace(code) || '.,|:()'.includes(this.text.charAt(this.at)) || this.text.startsWith('}}', this.at)) return;
     this.unexpected(
@@ -131,40 +131,40 @@ export class Scanner {
 
   /** The next word, if it is a keyword. */
   readKeyword(): string | undefined {
-    return this.skipSpace() > 0x60 ? this.#match(KEYWORD) : undefined;
+    return this.skipSpace() > 0x60 ? this.match(KEYWORD) : undefined;
   }
 
   /** The name of a function or, with its `$`, of a variable. Empty if none follows. */
   readName(): string {
-    const plain = this.#match(PLAIN_NAME);
+    const plain = this.match(PLAIN_NAME);
     if (plain !== undefined) return plain;
-    const name = (this.take('$') ? '$' : '') + this.#readWord();
-    if (name !== '') this.#endName();
+    const name = (this.take('$') ? '$' : '') + this.readWord();
+    if (name !== '') this.endName();
     return name;
   }
 
-  /** The names of `.a.b.c`, if that is what follows. */
-  readFields(): string[] | undefined {
-    const plain = this.#match(PLAIN_FIELDS);
-    if (plain !== undefined) return plain.slice(1).split('.');
-    const names: string[] = [];
+  /** A chain such as `.a.b.c`, if that is what follows. */
+  readFields(): string | undefined {
+    const plain = this.match(PLAIN_FIELDS);
+    if (plain !== undefined) return plain;
+    const start = this.at;
+    let count = 0;
     while (this.peek() === DOT && !isDigit(this.peek(1))) {
       this.at++;
-      const name = this.#readWord();
-      if (name === '') {
+      if (this.readWord() === '') {
         this.at--;
         break;
       }
-      if (names.push(name) > LIMITS.nesting) throw tooDeep(this.at);
+      if (++count > LIMITS.nesting) throw tooDeep(this.at);
       spendOnCharacters(1);
     }
-    if (names.length === 0) return undefined;
-    this.#endName();
-    return names;
+    if (count === 0) return undefined;
+    this.endName();
+    return this.text.slice(start, this.at);
   }
 
   /** The inside of the quoted literal that starts here. */
-  #readQuoted(mark: string): string {
+  private readQuoted(mark: string): string {
     const { text, at: start } = this;
     for (let at = start + 1; at < text.length && text[at] !== '\n'; at++) {
       if (text[at] === mark) {
@@ -185,24 +185,24 @@ export class Scanner {
       return this.text.slice(start + 1, end).replaceAll('\r', '');
     }
     return (
-      this.#match(STRING)?.slice(1, -1) ??
-      unquote(this.#readQuoted('"')) ??
+      this.match(STRING)?.slice(1, -1) ??
+      unquote(this.readQuoted('"')) ??
       this.fail('invalid escape in a quoted string; double the backslash, or use `backquotes`', start)
     );
   }
 
   readCharacter(): NumberLiteral {
     const start = this.at;
-    const code = unquoteRune(this.#readQuoted("'")) ?? this.fail('single quotes hold one character; use "', start);
+    const code = unquoteRune(this.readQuoted("'")) ?? this.fail('single quotes hold one character; use "', start);
     return { whole: BigInt(code), float: code, natural: 'int' };
   }
 
   readNumber(): NumberLiteral {
     const start = this.at;
-    const plain = this.#match(PLAIN_INTEGER);
+    const plain = this.match(PLAIN_INTEGER);
     if (plain !== undefined) return { whole: BigInt(plain), float: Number(plain), natural: 'int' };
-    const text = this.#match(NUMBER) ?? '';
-    return (this.#readWord() === '' ? numberLiteral(text) : undefined) ?? this.fail('bad number syntax', start);
+    const text = this.match(NUMBER) ?? '';
+    return (this.readWord() === '' ? numberLiteral(text) : undefined) ?? this.fail('bad number syntax', start);
   }
 }
 

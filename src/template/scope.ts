@@ -3,7 +3,7 @@ import { UNBOUND, type Variable } from './syntax.ts';
 /** The variables in reach while one tree is parsed. Each declaration gets a slot, so running needs no names. */
 export class Scope {
   slots = 1;
-  readonly #visible = new Map<string, Variable | undefined>([['$', { name: '$', slot: 0 }]]);
+  readonly #visible = new Map<string, Variable | undefined>().set('$', { name: '$', slot: 0 });
   readonly #shadowed: { name: string; variable: Variable | undefined }[] = [];
 
   find(name: string): Variable | undefined {

@@ -24,8 +24,8 @@ export type Term =
   | { kind: 'number'; at: number; value: NumberLiteral }
   | { kind: 'dot'; at: number }
   | { kind: 'variable'; at: number; variable: Variable }
-  /** A receiver of undefined is the dot. */
-  | { kind: 'fields'; at: number; receiver: Term | undefined; names: string[] }
+  /** A receiver of undefined is the dot. The chain is as written, `.a.b`: most are never run, so never split. */
+  | { kind: 'fields'; at: number; receiver: Term | undefined; chain: string }
   | { kind: 'function'; at: number; name: string; definition: GoFunction }
   | { kind: 'group'; at: number; pipeline: Pipeline };
 

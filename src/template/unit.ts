@@ -6,7 +6,7 @@ import { allFunctions } from './functions/table.ts';
 import { parse } from './parse.ts';
 
 /** A parsed text. It does not know its file's name, so every copy of a library chart shares one. */
-export interface Unit {
+interface Unit {
   readonly text: string;
   readonly main: Program;
   readonly definitions: ReadonlyMap<string, Program>;
