@@ -5,7 +5,7 @@ import * as tls from 'node:tls';
 import { addressOf } from './proxy-choice.ts';
 import { openTunnel, proxyAuthorization } from './proxy-tunnel.ts';
 
-export interface TlsSettings {
+interface TlsSettings {
   /** PEM. Default: Node's certificate authorities. */
   ca?: string;
   cert?: string;

@@ -29,10 +29,16 @@ export function checkFileSize(name: string, bytes: number): void {
 /** Charges the running budget for parsed YAML. One text has limits of its own, but a chart can hold thousands. */
 export function chargeFor(data: Json): Json {
   if (typeof data !== 'object' || data === null) return data;
-  // `Object.values` is several times slower than this on a large map.
-  const items = Array.isArray(data) ? data : Object.keys(data).map((key) => data[key] as Json);
-  allocate(COST.collection + items.length * (Array.isArray(data) ? COST.item : COST.entry));
-  spend(items.length);
-  for (const item of items) if (typeof item === 'object') chargeFor(item);
+  let count = 0;
+  if (Array.isArray(data)) {
+    for (; count < data.length; count++) chargeFor(data[count] as Json);
+  } else {
+    for (const key in data) {
+      chargeFor(data[key] as Json);
+      count++;
+    }
+  }
+  allocate(COST.collection + count * (Array.isArray(data) ? COST.item : COST.entry));
+  spend(count);
   return data;
 }

@@ -1,8 +1,7 @@
 import { posix } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { DavitError, messageOf } from '../base/error.ts';
 import { checkFileSize, SizeAllowance } from './allowance.ts';
-import { readTar } from './tar.ts';
+import { damaged, readTar } from './tar.ts';
 import type { ChartFile } from './types.ts';
 
 /** Helm drops a UTF-8 byte order mark from every file of a chart. */
@@ -15,15 +14,14 @@ function unzip(bytes: Buffer, allowance: SizeAllowance): Buffer {
     throw new DavitError('invalid-archive', 'not a chart archive: a chart is a folder or a gzipped tar file');
   // The trailer states the size, so the usual archive unpacks in one piece. Deflate cannot pass 1032 to 1.
   const expected = Math.min(bytes.readUInt32LE(bytes.length - 4), bytes.length * 1032, allowance.left);
+  // It takes milliseconds to load, which a chart in a folder should not pay.
+  const { gunzipSync } = process.getBuiltinModule('node:zlib');
   let tar: Buffer;
   try {
     tar = gunzipSync(bytes, { maxOutputLength: allowance.left + 1, chunkSize: Math.max(expected + 1, 16_384) });
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') allowance.take(Number.POSITIVE_INFINITY);
-    throw new DavitError('invalid-archive', `the chart archive is damaged: ${messageOf(cause)}`, {
-      hint: 'Download or package it again.',
-      cause,
-    });
+    throw damaged(messageOf(cause), cause);
   }
   allowance.take(Math.max(tar.length, expected));
   return tar;

@@ -3,8 +3,12 @@ import { describe, expect, test } from 'vitest';
 import { chartOf, chartYaml, printedFor, seeded, under } from '../../test/support/chart-builder.ts';
 import { helmTemplate } from '../../test/support/helm-oracle.ts';
 import { DavitError } from '../base/error.ts';
+import { fromJson, toJson } from '../go/value.ts';
+import { coalesce } from './coalesce.ts';
+import { resolveChart } from './dependencies.ts';
 import { renderChart } from './render.ts';
-import { coalesceValues } from './values.ts';
+
+const coalesceValues = (loaded, values) => toJson(coalesce(resolveChart(loaded, values).root, fromJson(values)));
 
 function chart(
   name,

@@ -15,7 +15,7 @@ export interface ChartNode extends ValuesLayer {
   readonly subcharts: readonly ChartNode[];
 }
 
-export interface ResolvedChart {
+interface ResolvedChart {
   readonly root: ChartNode;
   readonly warnings: readonly string[];
 }

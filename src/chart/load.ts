@@ -1,6 +1,7 @@
 import { DavitError, naming } from '../base/error.ts';
 import { Budget } from '../go/budget.ts';
 import { compareBytes, sortByBytes } from '../go/bytes.ts';
+import { nodeCrypto } from '../go/crypto.ts';
 import { SizeAllowance } from './allowance.ts';
 import { filesFromArchive } from './archive.ts';
 import { readLock, readMetadata } from './metadata.ts';
@@ -20,8 +21,7 @@ interface Nesting {
 }
 
 function digestOf(files: readonly ChartFile[]): string {
-  // Loaded here because a plain render needs no digest, and the module costs start-up time.
-  const hash = process.getBuiltinModule('node:crypto').createHash('sha256');
+  const hash = nodeCrypto().createHash('sha256');
   for (const { name, data } of files.toSorted((a, b) => compareBytes(a.name, b.name)))
     hash.update(`${JSON.stringify(name)}${data.length}:`).update(data);
   return hash.digest('hex');

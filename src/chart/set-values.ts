@@ -1,9 +1,10 @@
 import { DavitError } from '../base/error.ts';
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/json.ts';
+import { fitsInt64 } from '../go/strconv.ts';
 import { mergeValues } from './values.ts';
 
 /** `--set-file` reads like `--set-string`; its caller then swaps the names for the files' contents. */
-export type SetFlag = '--set' | '--set-string' | '--set-file' | '--set-json' | '--set-literal';
+type SetFlag = '--set' | '--set-string' | '--set-file' | '--set-json' | '--set-literal';
 
 export interface Assignment {
   /** Keys and list indexes, starting with a key. */
@@ -27,7 +28,7 @@ function typed(text: string): Json {
   if (word === 'null') return null;
   if (!/^(0|[1-9]\d*|[+-]\d+)$/.test(text)) return text;
   const integer = BigInt(text);
-  return BigInt.asIntN(64, integer) === integer ? integer : text;
+  return fitsInt64(integer) ? integer : text;
 }
 
 function tryParseFiniteJson(text: string): Json | undefined {

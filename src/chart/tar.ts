@@ -1,6 +1,6 @@
 import { DavitError } from '../base/error.ts';
 
-export interface TarEntry {
+interface TarEntry {
   name: string;
   /** Empty for a link or a device: nothing is ever followed. */
   data: Buffer;
@@ -11,9 +11,10 @@ const CHECKSUM = { start: 148, length: 8 };
 /** Links, devices, folders and pipes have no content, whatever their size field says. */
 const WITHOUT_CONTENT = '123456';
 
-function damaged(problem: string): DavitError {
+export function damaged(problem: string, cause?: unknown): DavitError {
   return new DavitError('invalid-archive', `the chart archive is damaged: ${problem}`, {
     hint: 'Download or package it again.',
+    cause,
   });
 }
 
@@ -34,7 +35,10 @@ function sumOf(header: Buffer): number {
   // Two bytes of each word at a time; neither half can overflow within one block.
   const words = new Uint32Array(header.buffer, header.byteOffset, BLOCK / 4);
   let lanes = 0;
-  for (const word of words) lanes += (word & 0xff00ff) + ((word >>> 8) & 0xff00ff);
+  for (let index = 0; index < BLOCK / 4; index++) {
+    const word = words[index] as number;
+    if (word !== 0) lanes += (word & 0xff00ff) + ((word >>> 8) & 0xff00ff);
+  }
   return (lanes & 0xffff) + (lanes >>> 16);
 }
 

@@ -1,13 +1,9 @@
 import { DavitError } from '../base/error.ts';
 import { isObject, type Json, type JsonObject, setKey, valueAt } from '../base/json.ts';
-import { Budget, spend } from '../go/budget.ts';
-import { fromJson, toJson } from '../go/value.ts';
+import { spend } from '../go/budget.ts';
 import { YamlError } from '../go/yaml/error.ts';
 import { readYaml, readYamlDocuments } from '../go/yaml/read.ts';
 import { chargeFor } from './allowance.ts';
-import { coalesce } from './coalesce.ts';
-import { resolveChart } from './dependencies.ts';
-import type { Chart } from './types.ts';
 
 const NEWLINE = 0x0a;
 const STEPS_PER_COPIED_KEY = 4;
@@ -86,9 +82,4 @@ export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
     setKey(merged, key, isObject(value) && isObject(below) ? mergeValues(below, value) : value);
   }
   return merged;
-}
-
-/** What templates see as `.Values`: the user's values over the defaults of the chart and its enabled subcharts. */
-export function coalesceValues(chart: Chart, values: JsonObject): JsonObject {
-  return new Budget().run(() => toJson(coalesce(resolveChart(chart, values).root, fromJson(values))) as JsonObject);
 }

@@ -1,7 +1,7 @@
 import type { Dict, Struct, Value } from './value.ts';
 
 /** The Go types that a parameter can have, and what the body receives for each. */
-export interface ParameterTypes {
+interface ParameterTypes {
   /** `interface {}`. No value at all arrives as null. */
   any: Value;
   string: string;

@@ -12,7 +12,7 @@ export class JsonSyntaxError extends DavitError {
   }
 }
 
-export interface DecodedJson {
+interface DecodedJson {
   value: Value;
   /** Go reads on after a number that is too large, leaves nil in its place, and reports the first at the end. */
   error: string | undefined;

@@ -1,9 +1,10 @@
+import { unicodeEscape } from '../base/text.ts';
 import { checkNesting } from './budget.ts';
 import { EncodingError, replaceEach, TextSink } from './text-sink.ts';
 import { formatFloat } from './float.ts';
 import { type Dict, Integer, jsonFields, Struct, sortedKeys, TypedMap, TypedSlice, type Value } from './value.ts';
 
-export interface JsonStyle {
+interface JsonStyle {
   /** Two spaces a level, as `json.MarshalIndent` writes. */
   pretty?: boolean;
   /** Leaves `<`, `>` and `&` unescaped. */
@@ -11,7 +12,7 @@ export interface JsonStyle {
 }
 
 /** A value as encoding/json sees it. Only a struct keeps its own key order. */
-export type JsonForm = null | boolean | number | bigint | string | Value[] | Dict | Struct;
+type JsonForm = null | boolean | number | bigint | string | Value[] | Dict | Struct;
 
 const NEEDS_ESCAPE = /[\0-\x1f"\\<>&\u2028\u2029\ud800-\udfff]/gu;
 const NEEDS_ESCAPE_WHEN_RAW = /[\0-\x1f"\\\u2028\u2029\ud800-\udfff]/gu;
@@ -27,8 +28,7 @@ export function jsonForm(value: Value): JsonForm {
 
 function escapeCharacter(character: string): string {
   if (character < ' ' || character === '"' || character === '\\') return JSON.stringify(character).slice(1, -1);
-  const code = character.charCodeAt(0);
-  return code >= 0xd800 ? '\\ufffd' : `\\u${code.toString(16).padStart(4, '0')}`;
+  return unicodeEscape(character >= '\ud800' ? '\ufffd' : character);
 }
 
 export function jsonString(text: string, raw = false): string {

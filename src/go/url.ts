@@ -3,7 +3,7 @@ import { fromBytes, toBytes } from './bytes.ts';
 import { parseIp } from './ip.ts';
 
 /** A URL as Go's net/url splits it, which is not how browsers do. Host, path and fragment are decoded. */
-export interface Url {
+interface Url {
   scheme: string;
   /** What follows the scheme when that does not start with a slash, as in `mailto:x`. */
   opaque: string;

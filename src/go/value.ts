@@ -27,7 +27,7 @@ export interface GoType {
 }
 
 export interface IntegerType extends GoType {
-  readonly kind: 'int' | 'int32' | 'int64' | 'uint8' | 'uint32' | 'uint64';
+  readonly kind: 'int' | 'int64' | 'uint8' | 'uint64';
 }
 
 export interface MapType extends GoType {
@@ -35,7 +35,7 @@ export interface MapType extends GoType {
   readonly zero: Value;
 }
 
-export interface StructField {
+interface StructField {
   readonly name: string;
   /** The key in JSON. Default: the name. */
   readonly json?: string;

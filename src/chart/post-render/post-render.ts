@@ -10,8 +10,6 @@ import { compilePatch, liveOnes } from './patches.ts';
 import { identityOf, type Subject } from './target.ts';
 import type { PostRender } from './types.ts';
 
-export type { PostRender };
-
 /** What became of a document's object. Undefined if it is gone. */
 type Outcome = () => JsonObject | undefined;
 

@@ -6,7 +6,7 @@ import { parseSelector } from './selector.ts';
 import type { PatchTarget } from './types.ts';
 
 /** A part that the object leaves out is empty. */
-export interface Identity {
+interface Identity {
   apiVersion: string;
   kind: string;
   name: string;

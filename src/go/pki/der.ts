@@ -15,7 +15,7 @@ export const TAG = {
   set: 0x31,
 } as const;
 
-export interface DerElement {
+interface DerElement {
   tag: number;
   content: Buffer;
   /** With its tag and length. */

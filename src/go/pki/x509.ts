@@ -5,7 +5,7 @@ import { nodeCrypto } from '../crypto.ts';
 import { childrenAt, der, derInteger, oid, pem, readDer, sequence, TAG } from './der.ts';
 import { publicKeyBits, publicKeyInfo } from './private-key.ts';
 
-export interface CertificateRequest {
+interface CertificateRequest {
   commonName: string;
   addresses: number[][];
   dnsNames: string[];
@@ -15,7 +15,7 @@ export interface CertificateRequest {
   key: KeyObject;
 }
 
-export interface Issuer {
+interface Issuer {
   certificate: X509Certificate;
   key: KeyObject;
 }
