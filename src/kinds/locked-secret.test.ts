@@ -15,3 +15,16 @@ test('a lock holds although the write that took it was slower than a lock lasts'
   expect(secret.signal.aborted).toBe(false);
   expect(patch.mock.calls.map(([, , body]) => body.metadata.resourceVersion)).toEqual(['1']);
 });
+
+test('a renewal sends the lock alone, and not what has changed since the last save', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const patch = vi.fn(async () => ({ metadata: { resourceVersion: '2' } }));
+  const ref = { apiVersion: 'v1', kind: 'Secret', namespace: 'apps', name: 'notes' };
+  const place = { ref, subject: 'the App', resourceVersion: '1' };
+  const secret = new LockedSecret({ kube: { patch } }, place, () => ({ data: { record: 'e30=' } }));
+  await secret.save();
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(secret.signal.aborted).toBe(false);
+  expect(patch.mock.calls.map(([, , body]) => body.data)).toEqual([{ record: 'e30=' }, undefined, undefined]);
+});

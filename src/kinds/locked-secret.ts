@@ -114,7 +114,7 @@ export class LockedSecret {
   save(): Promise<void> {
     return this.#inTurn(async () => {
       let sentAt = performance.now();
-      await this.#write(encodeLock(this.#holder));
+      await this.#write(encodeLock(this.#holder), this.#snapshot());
       if (this.#lease) return this.#lease.renewed(sentAt);
       if (performance.now() - sentAt >= renewEveryMs) {
         // A queue or a missing namespace used up the lock's time, so renew it before counting on it.
@@ -129,7 +129,7 @@ export class LockedSecret {
 
   /** Writes the outcome and lets go in one step. */
   release(): Promise<void> {
-    return this.#inTurn(() => this.#write(null).finally(() => this.abandon()));
+    return this.#inTurn(() => this.#write(null, this.#snapshot()).finally(() => this.abandon()));
   }
 
   /** Deletes the Secret, and the lock with it. */
@@ -157,8 +157,8 @@ export class LockedSecret {
     });
   }
 
-  async #write(lock: string | null): Promise<void> {
-    const content = this.#snapshot();
+  /** Without `content` it only renews, which costs the same however large the Secret is. */
+  async #write(lock: string | null, content?: SecretContent): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       const { signal } = this;
       signal.throwIfAborted();
@@ -177,7 +177,7 @@ export class LockedSecret {
       }
       // A backup tool's label, or an earlier write of ours whose reply was lost, takes no lock away.
       const now = await this.#session.kube.get(this.#ref, { signal });
-      if (lock === null && !holderOf(now) && isEqual(now?.data, content.data)) return;
+      if (lock === null && !holderOf(now) && isEqual(now?.data, content?.data)) return;
       if (holderOf(now) === this.#holder) this.#resourceVersion = now?.metadata.resourceVersion;
       else if (this.#lease)
         this.#lease.lose(now ? 'another run took it over' : `the Secret ${this.#ref.name} was deleted`);
@@ -185,16 +185,18 @@ export class LockedSecret {
     }
   }
 
-  #send({ type, labels, data }: SecretContent, lock: string | null, signal: AbortSignal): Promise<KubeObject> {
+  #send(content: SecretContent | undefined, lock: string | null, signal: AbortSignal): Promise<KubeObject> {
     const { kube } = this.#session;
     const { apiVersion, kind, name, namespace } = this.#ref;
+    const { type, labels, data } = content ?? {};
     const resourceVersion = this.#resourceVersion;
+    const options = { signal, isUrgent: true, metadataOnly: true };
     if (resourceVersion !== undefined) {
       const patch = { metadata: { resourceVersion, annotations: { [lockAnnotation]: lock } }, data };
-      return kube.patch(this.#ref, 'merge', patch, { signal, isUrgent: true });
+      return kube.patch(this.#ref, 'merge', patch, options);
     }
     const annotations = lock === null ? undefined : { [lockAnnotation]: lock };
     const metadata = { name, namespace, labels, annotations };
-    return kube.create({ apiVersion, kind, type, metadata, data }, { signal, isUrgent: true });
+    return kube.create({ apiVersion, kind, type, metadata, data }, options);
   }
 }
