@@ -1,6 +1,8 @@
 import { isIP } from 'node:net';
 import { DavitError, messageOf } from '../../../base/error.ts';
+import { createLimiter, type Limiter } from '../../../base/limit.ts';
 import { forwardService } from '../../../kube/service-forward.ts';
+import { unlessAborted } from '../../../kube/waiting.ts';
 import { checkAllowed, vettedAddresses } from '../../../source/policy.ts';
 import { type References, readData, referenceNotFound } from '../../references.ts';
 import type { ProvisionContext } from '../provision.ts';
@@ -8,6 +10,10 @@ import { serverKinds } from './servers.ts';
 import type { Claim, Connect, Driver, Link, Login, Server, ServerType } from './types.ts';
 
 const operationMs = 300_000;
+/** By default PostgreSQL takes 100 connections and MySQL 151, and the running apps need most of them. */
+const operationsPerServer = 8;
+
+const queues = new Map<string, Limiter>();
 
 async function secretTexts(references: References, name: string, ...keys: string[]): Promise<string[]> {
   const data = await readData(references, 'Secret', name);
@@ -60,14 +66,36 @@ export async function withDriver<T>(
   use: (driver: Driver) => Promise<T>,
 ): Promise<T> {
   const { type } = claim;
-  const { references } = context;
-  const { title, load } = serverKinds[type];
   const server: Server | undefined = context.platform.middleware[type];
   if (!server)
-    throw new DavitError('middleware-missing', `${claim.app.name} needs ${title}, which the Platform does not offer`, {
-      hint: `Name a server and its admin Secret in the Platform's spec.middleware.${type}.`,
-    });
+    throw new DavitError(
+      'middleware-missing',
+      `${claim.app.name} needs ${serverKinds[type].title}, which the Platform does not offer`,
+      {
+        hint: `Name a server and its admin Secret in the Platform's spec.middleware.${type}.`,
+      },
+    );
   const url = adminUrl(type, server);
+  const operation = (): Promise<T> => lend(claim, server, url, context, use);
+  // Each waits for the server's next reload, which serves them all.
+  if (type === 'nats') return operation();
+  // By namespace, so that no tenant waits for another's scripts.
+  const key = `${context.references.namespace} ${url.href}`;
+  const inTurn = queues.get(key) ?? createLimiter(operationsPerServer);
+  queues.set(key, inTurn);
+  return unlessAborted(inTurn(operation), context.signal);
+}
+
+async function lend<T>(
+  claim: Claim,
+  server: Server,
+  url: URL,
+  context: ProvisionContext,
+  use: (driver: Driver) => Promise<T>,
+): Promise<T> {
+  const { type } = claim;
+  const { references } = context;
+  const { title, load } = serverKinds[type];
   const password = context.secrets.get(claim.passwordKey) ?? '';
   const hidden = [password];
   const ending = new AbortController();
@@ -85,11 +113,12 @@ export async function withDriver<T>(
     return { username, password: secret };
   }
 
-  async function work({ tls }: Server): Promise<T> {
+  async function work(): Promise<T> {
+    const { tls } = server;
     const [ca] = tls?.caSecret ? await secretTexts(references, tls.caSecret, 'ca.crt') : [];
     const link: Link = {
       claim,
-      server: server as Server,
+      server,
       address: await reach(url, context, signal, (error) => ending.abort(error)),
       authority: url.host,
       tls: tls && { ca, serverName: tls.serverName ?? url.hostname.replace(/^\[|\]$/g, '') },
@@ -117,7 +146,7 @@ export async function withDriver<T>(
   context.signal?.addEventListener('abort', cancel);
   const ended = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   try {
-    return await Promise.race([work(server), ended]);
+    return await Promise.race([work(), ended]);
   } catch (error) {
     context.signal?.throwIfAborted();
     const known = error instanceof DavitError ? error : undefined;
