@@ -1,9 +1,13 @@
+import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { listApps, plan } from '../src/index.ts';
+import { currentRecords } from '../src/kinds/app/others.ts';
+import { listAppRecords } from '../src/kinds/app/record.ts';
+import { Stored } from '../src/kinds/stored.ts';
 import { AppTrial, claim, failingHook, misbehaving, pairChart, trialChart } from './support/app-trials.ts';
 import { under } from './support/chart-builder.ts';
-import { davit, home, kube, startDavit, succeed, uniqueName } from './support/cluster.ts';
+import { davit, home, kube, newNamespace, startDavit, succeed, uniqueName } from './support/cluster.ts';
 import { openProxy } from './support/releases.ts';
 
 const v2 = trialChart({ version: '2.0.0' });
@@ -272,6 +276,34 @@ describe.concurrent('an App', () => {
     const moved = await davit(['apply', ...trial.file(trial.app({ owner: 'bob' }, trialChart(), name))]);
     expect(moved.stderr).toContain(`is notes of ${trial.owner}, and cannot become notes of bob`);
     expect(await trial.running()).toBe('web:1.0.0 hello');
+  });
+
+  it('takes account of an App that began while it was being checked', async () => {
+    const trial = new AppTrial();
+    const name = uniqueName('pair').replace('-', '');
+    trial.platform = { admins: [trial.owner, 'bob'] };
+    const steps = new EventEmitter();
+    const until = once(steps, 'installed');
+    const onHeld = () => steps.emit('checking');
+    const proxy = await openProxy(({ isDryRun }) => (isDryRun ? { do: 'hold', until, onHeld } : undefined));
+    const late = davit(['apply', ...trial.file(trial.app({ owner: 'bob' }, pairChart(name), 'bobs'))], proxy);
+    await once(steps, 'checking');
+    await trial.converge({}, pairChart(name));
+    steps.emit('installed');
+    await succeed(late);
+    expect((await trial.record('bobs')).current.chart.releases).toMatchObject([{ name, shared: false }]);
+  });
+
+  it('sees each change among many records, and reads only those that have changed', async () => {
+    const namespace = await newNamespace();
+    const write = (name, state) =>
+      new Stored(kube, 'app', undefined).update({ namespace, name }, () => state && { manager: { name }, state });
+    await Promise.all('abcdefghij'.split('').map((name) => write(name, 'installing')));
+    const before = await currentRecords(kube, namespace);
+    await Promise.all([write('a', undefined), write('b', 'running'), write('k', 'installing')]);
+    const after = await currentRecords(kube, namespace);
+    expect(after).toEqual(await listAppRecords(kube, namespace));
+    expect(after.filter((record) => !before.includes(record)).map(({ manager }) => manager.name)).toEqual(['b', 'k']);
   });
 
   it('opens a record of format 1, and takes up its passwords', async () => {

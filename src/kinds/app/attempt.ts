@@ -3,7 +3,6 @@ import { objectKey } from '../../kube/refs.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';
 import { Stored } from '../stored.ts';
-import { refuseTaken } from './checks/taken.ts';
 import type { Checked } from './provisions.ts';
 import {
   type AppRecord,
@@ -38,7 +37,7 @@ async function baselineOf({ session }: AppRun, plan: ReleasePlan): Promise<Relea
   return { revision, newest: head?.version ?? 0, wasInstalled: !!head && head.status !== 'uninstalled', creates: [] };
 }
 
-export async function claimsIn({ session, signal }: AppRun, namespace: string): Promise<string[]> {
+async function claimsIn({ session, signal }: AppRun, namespace: string): Promise<string[]> {
   const selection = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, metadataOnly: true };
   return (await session.kube.list(selection, { signal })).items.map(({ metadata }) => `${namespace}/${metadata.name}`);
 }
@@ -48,9 +47,8 @@ export async function noteUse(app: AppRun): Promise<void> {
   const { attempt } = app.record;
   if (!attempt || attempt.keepsData || attempt.undoing) return;
   const isOld = Date.now() - Date.parse(attempt.startedAt) > app.timeoutMs;
-  const isServing = async (): Promise<boolean> =>
-    (await ailmentsOf(app, attempt.target).catch(() => ['unknown'])).length === 0;
-  if (isOld || (await isServing())) attempt.keepsData = true;
+  // If that cannot be told, the data stays.
+  if (isOld || (await ailmentsOf(app, attempt.target).catch(() => [])).length === 0) attempt.keepsData = true;
 }
 
 /** Records what the run is about to make. An attempt that an earlier run left open is carried on. */
@@ -100,18 +98,9 @@ export async function beginAttempt(
     claims: union(earlier?.claims, claims.flat()),
     keepsData: earlier?.keepsData || ranBefore || action !== 'install' || undefined,
   };
-  const before = record.state;
   record.state = states[action];
   await app.save();
   app.allowCancel();
-  if (earlier || action !== 'install') return;
-  try {
-    // Another process may have made the same checks at the same time.
-    refuseTaken(await app.others(), target);
-  } catch (error) {
-    Object.assign(record, { attempt: undefined, state: before });
-    throw error;
-  }
 }
 
 /** With the revisions that the run has left its releases at. */
@@ -138,10 +127,10 @@ const chartRevisions = (installation: Installation | undefined): string =>
   JSON.stringify(installation?.releases.flatMap(({ role, revision }) => (role === 'chart' ? revision : [])));
 
 /** Makes the installation the one that stands. What earlier ones had beyond it is left to be removed. */
-export async function commit(app: AppRun, landed: Installation): Promise<void> {
+export async function commit(app: AppRun, landed: Installation, hasAncestor = false): Promise<void> {
   const { record } = app;
   const { attempt, current, former } = record;
-  const ancestor = current ? undefined : ancestorOf(await app.others(), landed.identity);
+  const ancestor = hasAncestor ? ancestorOf(await app.others(), landed.identity) : undefined;
   const dropped = partsWithout(joinParts(current, former, attempt?.touched, record.dropped), landed);
   const isOwn = (name: string | undefined): boolean => landed.namespaces.some((namespace) => namespace.name === name);
   const kept = [record.kept, ...(ancestor ? [ancestor.kept] : [])];

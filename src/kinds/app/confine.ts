@@ -43,7 +43,7 @@ function refusal(app: ReleaseRef, platform: string, needs: readonly string[]): D
   });
 }
 
-export interface Confinement {
+interface Confinement {
   app: ReleaseRef;
   platform: string;
   namespaces: readonly string[];

@@ -5,14 +5,14 @@ import type { KubeObject } from '../../kube/types.ts';
 import { containersOf, podSpecOf } from '../../release/objects/pod-spec.ts';
 import type { DesiredRelease } from '../../release/types.ts';
 import { type CallerRule, podTemplateOf } from './access/network.ts';
+import { clusterKind } from './brakes.ts';
 import { attachFolders, type FolderRules, mapIn } from './decorate-folders.ts';
 import type { AppManifest } from './manifest/types.ts';
 import type { AppIdentity } from './names.ts';
 
 export const appPrefix = 'applications.app.bytetrade.io';
 const appUid = 1000;
-const kubeBlocksCluster = 'apps.kubeblocks.io/Cluster';
-const mainKinds = [kubeBlocksCluster, 'apps/Deployment', 'apps/StatefulSet'];
+const mainKinds = [clusterKind, 'apps/Deployment', 'apps/StatefulSet'];
 /** Only HAMi's scheduler knows these. Without it, a pod that asks for them is never placed. */
 const gpuShares = ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores'];
 /** The API server refuses these on a Service that stays inside the cluster. */
@@ -114,7 +114,7 @@ function decorate(objects: readonly JsonObject[], decoration: Decoration): void 
   }
   for (const object of objects) {
     const typed = asKube(object);
-    if (kindOf(typed) === kubeBlocksCluster) injectGpu(object, mapIn(object, 'spec'), decoration);
+    if (kindOf(typed) === clusterKind) injectGpu(object, mapIn(object, 'spec'), decoration);
     if (kindOf(typed) === '/Service' && isObject(object.spec)) keepInside(object.spec);
     const podSpec = podSpecOf(typed);
     if (!podSpec) continue;

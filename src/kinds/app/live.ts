@@ -23,8 +23,9 @@ export async function withLiveObjects<T>(
   { wanted, signal = app.signal }: { wanted: (object: KubeObject) => boolean; signal?: AbortSignal },
   work: (found: Found[], run: Run) => Promise<T>,
 ): Promise<T | undefined> {
-  if (!(await headOf(app.session, release))) return undefined;
   const node = appNode(app.request, app.record, release);
+  // The confined account has no rights yet where nothing is installed.
+  if (node.user !== undefined && !(await headOf(app.session, release))) return undefined;
   const { overrides, onProgress } = app.options;
   const options = { ...withOverrides(node.options, overrides), decorate: undefined, signal };
   const told = {
@@ -34,7 +35,8 @@ export async function withLiveObjects<T>(
   return asUserOf(app, node, (session) =>
     Run.perform(session, release, told, async (run) => {
       const [{ head }, discovery] = await Promise.all([readStanding(run, 'peek'), run.kube.discover(run.call)]);
-      const targets = storedTargets(run, discovery, head?.record.manifest).filter(({ object }) => wanted(object));
+      if (!head) return undefined;
+      const targets = storedTargets(run, discovery, head.record.manifest).filter(({ object }) => wanted(object));
       const found = await mapLimited(targets, 32, async (target) => {
         const live = await readIfServed(run, target.ref);
         return live ? [{ target, live }] : [];

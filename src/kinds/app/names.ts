@@ -31,7 +31,7 @@ export interface AppIdentity {
   sharedHosts: Record<string, string>;
 }
 
-export interface AppNaming {
+interface AppNaming {
   owner: string;
   /** The Platform's domain. */
   domain: string;

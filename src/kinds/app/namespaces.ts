@@ -18,7 +18,7 @@ import type { AppRun } from './run.ts';
 /** The API server's authorizer learns of a new binding through a watch of its own. */
 const authorizerLag = { pauseMs: 25, looks: 400 };
 
-export const namespaceRef = (name: string): ObjectRef => ({ apiVersion: 'v1', kind: 'Namespace', name });
+const namespaceRef = (name: string): ObjectRef => ({ apiVersion: 'v1', kind: 'Namespace', name });
 
 /** Whoever has rights in some namespaces only gets `unseen`, and works in those that exist. */
 export function readNamespace({ session }: AppRun, name: string): Promise<KubeObject | 'unseen' | undefined> {
@@ -29,11 +29,6 @@ export function readNamespace({ session }: AppRun, name: string): Promise<KubeOb
 
 export function isAbsent(namespace: KubeObject | 'unseen' | undefined): boolean {
   return namespace !== 'unseen' && (!namespace || namespace.metadata.deletionTimestamp !== undefined);
-}
-
-export async function terminatingOf(app: AppRun, namespaces: readonly PlacedNamespace[]): Promise<KubeObject[]> {
-  const found = await mapLimited(namespaces, 8, ({ name }) => readNamespace(app, name));
-  return found.flatMap((live) => (typeof live === 'object' && isAbsent(live) ? live : []));
 }
 
 /** Apps may share a namespace, so each owns its labels as a field manager of its own. */
@@ -50,7 +45,7 @@ async function setLabels(app: AppRun, live: KubeObject, labels: Record<string, s
   });
 }
 
-export function lacksLabels(name: string, labels: Record<string, string>): string {
+function lacksLabels(name: string, labels: Record<string, string>): string {
   const words = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   return `the App may not label its namespace, by which other apps admit it: kubectl label namespace ${name} ${words.join(' ')}`;
 }
@@ -112,7 +107,7 @@ export async function leaveNamespace(app: AppRun, name: string): Promise<void> {
 }
 
 /** Why deleting a namespace would take something of someone else's along, if it would. */
-export async function whyNeeded(app: AppRun, name: string): Promise<string | undefined> {
+async function whyNeeded(app: AppRun, name: string): Promise<string | undefined> {
   if (name === app.ref.namespace) return 'the App itself is in it';
   const user = (await app.others()).find(
     (other) =>

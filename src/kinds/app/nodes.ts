@@ -1,9 +1,8 @@
-import * as z from 'zod';
 import type { ReleaseNode } from '../../graph/converge.ts';
 import type { Session } from '../../release/session.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
 import { fluxReleaseName } from '../../spec/flux-release-name.ts';
-import { releaseFields } from '../../spec/release.ts';
+import { completeRelease } from '../../spec/release.ts';
 import { releaseNode } from '../release/node.ts';
 import { braked, isStoppable } from './brakes.ts';
 import { confinedUser } from './confine.ts';
@@ -37,7 +36,7 @@ export function appNode(
 ): ReleaseNode {
   const { spec, manager, references } = request;
   const { timeout, drift, historyLimit, takeOwnership, recreate, readiness } = spec;
-  const fields = z.object(releaseFields).parse({
+  const fields = completeRelease({
     timeout,
     drift,
     historyLimit,

@@ -11,7 +11,7 @@ import { statusOf } from './status.ts';
 const mostRaces = 10;
 const mostLapses = 3;
 
-export function describeState({ record, notes, ref }: AppRun): string {
+function describeState({ record, notes, ref }: AppRun): string {
   const { current, state } = record;
   const entrances =
     current && state === 'running' ? accessNotes(current.access, `${ref.name} -n ${ref.namespace}`) : [];

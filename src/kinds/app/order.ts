@@ -84,14 +84,13 @@ export async function removedAfter(
   const apps = appsBeside(references);
   if (apps.length < 2) return [];
   const { namespace } = references;
-  const records = await oncePerRun(references, `app records ${namespace}`, () =>
-    listAppRecords(session.kube, namespace, signal),
-  );
-  const installed = (name: string) =>
-    records.flatMap((record) => (record.manager.name === name ? liveIn(record) : []))[0];
-  const own = installed(metadata.name);
+  const installed = await oncePerRun(references, `app records ${namespace}`, async () => {
+    const records = await listAppRecords(session.kube, namespace, signal);
+    return new Map(records.map((record) => [record.manager.name, liveIn(record)[0]]));
+  });
+  const own = installed.get(metadata.name);
   return apps.flatMap((peer) => {
-    const theirs = installed(peer.resource.metadata.name);
+    const theirs = installed.get(peer.resource.metadata.name);
     return own && theirs && theirs !== own && dependsOn(own, theirs) ? peer.references : [];
   });
 }

@@ -2,7 +2,7 @@ import { type Outcome, planGraphRemoval } from '../../graph/converge.ts';
 import type { ObjectPlan, ReleasePlan } from '../../release/plan.ts';
 import type { Session } from '../../release/session.ts';
 import type { ExpansionOptions, Report } from '../expansion.ts';
-import { checkWish } from './install.ts';
+import { checkWish } from './begin.ts';
 import { appNode } from './nodes.ts';
 import { isEmpty, joinParts, type Parts, partsWithout } from './record.ts';
 import { type AppRequest, AppRun } from './run.ts';

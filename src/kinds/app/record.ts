@@ -154,7 +154,7 @@ export function liveIn({ current, attempt, former }: AppRecord): Installation[] 
   return [current, attempt?.target, former].flatMap((one) => (one && one.releases.length > 0 ? one : []));
 }
 
-export const noParts = (): Parts => ({ releases: [], namespaces: [], provisions: [] });
+const noParts = (): Parts => ({ releases: [], namespaces: [], provisions: [] });
 
 function others<T>(items: readonly T[], known: readonly T[], keyOf: (item: T) => string): T[] {
   const keys = new Set(known.map(keyOf));

@@ -6,7 +6,7 @@ import { apiGroup, reconcileAnnotation } from '../../spec/fields.ts';
 /** On an App, it asks the controller to set the spec aside: `cancel` or `rollback`, a wish's digest, and the time. */
 export const requestAnnotation = `${apiGroup}/app-request`;
 
-export type AppAction = 'cancel' | 'rollback';
+type AppAction = 'cancel' | 'rollback';
 
 /** Changes with all that asks for a new try: another spec, or a request to reconcile. A stop is not that. */
 export function wishDigestOf({ metadata, spec }: AppResource): string {

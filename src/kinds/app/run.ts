@@ -4,7 +4,6 @@ import { stringifyJson } from '../../base/json.ts';
 import { type Failure, failureOf, type Outcome, type ProgressEvent } from '../../graph/converge.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { unlessAborted } from '../../kube/waiting.ts';
-import { createBatcher } from '../../release/cluster/batch.ts';
 import { lapsed } from '../../release/records/lease.ts';
 import { checkClaim } from '../../release/rollout/standing.ts';
 import { Run } from '../../release/run.ts';
@@ -16,8 +15,9 @@ import type { ExpansionOptions } from '../expansion.ts';
 import { holderOf, LockedSecret, readQuietSecret } from '../locked-secret.ts';
 import { decodeStored, encodeStored } from '../stored.ts';
 import type { References } from '../references.ts';
+import { currentRecords } from './others.ts';
 import type { AppSecrets } from './provision.ts';
-import { type AppRecord, appRecordRef, joinParts, listAppRecords, recordSort } from './record.ts';
+import { type AppRecord, appRecordRef, appRecordSelection, joinParts, recordSort } from './record.ts';
 import { statusOf } from './status.ts';
 
 /** On a record, it names the run that is asked to give up. */
@@ -50,20 +50,6 @@ export function blankRecord(manager: Manager): AppRecord {
 
 /** For each plan, the records that its earlier Apps would leave. The list of peers tells one run from another. */
 const foreseen = new WeakMap<object, Map<string, AppRecord | undefined>>();
-
-const listers = new WeakMap<Session, (group: string, namespace: string) => Promise<AppRecord[]>>();
-
-/** Apps that ask at the same time share one list, which is no older than their question. */
-function recordsIn(session: Session, namespace: string): Promise<AppRecord[]> {
-  const list =
-    listers.get(session) ??
-    createBatcher<string, AppRecord[]>(async (askers) => {
-      const records = await listAppRecords(session.kube, askers[0]);
-      return askers.map(() => records);
-    });
-  listers.set(session, list);
-  return list(namespace, namespace);
-}
 
 /** One operation on one App. Its first write takes the App's lock, so a run that changes nothing needs none. */
 export class AppRun {
@@ -175,7 +161,7 @@ export class AppRun {
 
   /** The records of the namespace's other Apps, as they are now. */
   async others(): Promise<AppRecord[]> {
-    const records = await unlessAborted(recordsIn(this.session, this.ref.namespace), this.signal);
+    const records = await unlessAborted(currentRecords(this.session.kube, this.ref.namespace), this.signal);
     const planned = foreseen.get(this.request.references.peers ?? this) ?? new Map<string, AppRecord | undefined>();
     return [...records.filter(({ manager }) => !planned.has(releaseKey(manager))), ...planned.values()].flatMap(
       (other) => (other?.manager.namespace === this.ref.namespace && other.manager.name !== this.ref.name ? other : []),
@@ -215,12 +201,15 @@ export class AppRun {
     if (this.#isWatching) return;
     this.#isWatching = true;
     const stopped = this.#stopped;
-    const isAsked = (secret: KubeObject | undefined): boolean =>
-      secret?.metadata.annotations?.[cancelAnnotation] === this.#writer.holder;
-    this.session.watches.until(appRecordRef(this.ref), isAsked, this.#ended.signal).then(
-      () => this.record.attempt?.undoing ?? stopped.abort(new DavitError('cancelled', 'it was cancelled')),
-      () => {},
-    );
+    const { name } = appRecordRef(this.ref);
+    const look = (): void => {
+      const isAsked = view.get(name)?.metadata.annotations?.[cancelAnnotation] === this.#writer.holder;
+      if (isAsked && !this.record.attempt?.undoing) stopped.abort(new DavitError('cancelled', 'it was cancelled'));
+    };
+    // The Apps of a namespace share this watch.
+    const selection = { ...appRecordSelection(this.ref.namespace), metadataOnly: true };
+    const view = this.session.watches.listen(selection, look, this.#ended.signal);
+    look();
   }
 
   progress(phase: ProgressEvent['phase'], message: string): void {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, parseDuration } from '../../base/duration.ts';
 import { DavitError } from '../../base/error.ts';
 import { mapsAt, textAt, valueAt } from '../../base/json.ts';
@@ -17,6 +18,8 @@ import type { AppRun } from './run.ts';
 const beatMs = 250;
 /** Once the workloads are ready, how long one of them may take to make an entrance's Service. */
 const serviceGraceMs = 60_000;
+/** Most waits are over by then, and never have to watch pods. */
+const quietMs = 3000;
 
 /** A Service counts through its entrance. A load balancer may never get an address, and the app runs without it. */
 const isAwaited = ({ apiVersion, kind }: KubeObject): boolean =>
@@ -29,14 +32,14 @@ const slicesIn = (namespace: string): Selection => ({
   namespace,
 });
 
-export interface Closed {
+interface Closed {
   message: string;
   /** No pod that becomes ready would mend it. */
   isMisnamed: boolean;
 }
 
 /** Why an entrance has no ready pod behind its Service and port, if it has none. */
-export function whyClosed(
+function whyClosed(
   { name, host, port }: Pick<Entrance, 'name' | 'host' | 'port'>,
   services: Iterable<KubeObject>,
   slices: Iterable<KubeObject>,
@@ -67,6 +70,19 @@ export function whyClosed(
 
 const entrancesOf = ({ manifest }: Installation): Entrance[] =>
   manifest.type === 'middleware' ? [] : manifest.entrances.filter(({ skip }) => !skip);
+
+async function closedEntrances(
+  { session }: AppRun,
+  installation: Installation,
+  signal: AbortSignal,
+): Promise<Closed[]> {
+  const entrances = entrancesOf(installation);
+  if (entrances.length === 0) return [];
+  const { namespace } = installation.identity;
+  const list = async (selection: Selection) => (await session.kube.list(selection, { signal })).items;
+  const [services, slices] = await Promise.all([list(servicesIn(namespace)), list(slicesIn(namespace))]);
+  return entrances.flatMap((entrance) => whyClosed(entrance, services, slices) ?? []);
+}
 
 /** Calls `look` on each change of the views and on a beat, until it gives true or throws. */
 function watchUntil(
@@ -117,8 +133,9 @@ function awaitEntrances(app: AppRun, installation: Installation, deadline: numbe
 }
 
 /** Rejects once a pod has gone without a node for too long. One that is pulling its image has a node. */
-function watchScheduling(app: AppRun, { namespaces }: Installation, signal: AbortSignal): Promise<void> {
+async function watchScheduling(app: AppRun, { namespaces }: Installation, signal: AbortSignal): Promise<void> {
   const limitMs = parseDuration(app.request.spec.unschedulableTimeout);
+  await sleep(Math.min(quietMs, limitMs / 100), undefined, { signal });
   const pods = namespaces.map(({ name }) => ({ apiVersion: 'v1', kind: 'Pod', namespace: name }));
   let since = new Map<string | undefined, number>();
   return watchUntil(app, pods, signal, (views) => {
@@ -162,7 +179,8 @@ export async function awaitRunning(
         ),
       ),
     );
-    if (entrancesOf(installation).length > 0) await awaitEntrances(app, installation, deadline, signal);
+    const closed = await closedEntrances(app, installation, signal);
+    if (closed.length > 0) await awaitEntrances(app, installation, deadline, signal);
   };
   try {
     await Promise.race([wait(), ...(changedAt ? [watchScheduling(app, installation, signal)] : [])]);
@@ -173,12 +191,8 @@ export async function awaitRunning(
 
 /** What keeps the app from counting as running at this moment. */
 export async function ailmentsOf(app: AppRun, installation: Installation): Promise<string[]> {
-  const list = async (selection: Selection): Promise<KubeObject[]> =>
-    (await app.session.kube.list(selection, { signal: app.signal })).items;
-  const { namespace } = installation.identity;
-  const [services, slices, ofReleases] = await Promise.all([
-    list(servicesIn(namespace)),
-    list(slicesIn(namespace)),
+  const [closed, ofReleases] = await Promise.all([
+    closedEntrances(app, installation, app.signal),
     mapLimited(installation.releases, 8, async (release) => {
       const ailments = await withLiveObjects(app, release, { wanted: isAwaited }, async (found, run) =>
         found.flatMap(({ target, live }) => {
@@ -189,8 +203,5 @@ export async function ailmentsOf(app: AppRun, installation: Installation): Promi
       return ailments ?? [`the release ${release.namespace}/${release.name} is not installed`];
     }),
   ]);
-  return [
-    ...ofReleases.flat(),
-    ...entrancesOf(installation).flatMap((entrance) => whyClosed(entrance, services, slices)?.message ?? []),
-  ];
+  return [...ofReleases.flat(), ...closed.map(({ message }) => message)];
 }

@@ -4,7 +4,7 @@ import type { ReleaseRef } from '../../release/types.ts';
 import type { AuthLevel } from './manifest/types.ts';
 import { type AppRecord, type AppState, latestOf, listAppRecords } from './record.ts';
 
-export interface EntranceSummary {
+interface EntranceSummary {
   name: string;
   title: string;
   url: string;

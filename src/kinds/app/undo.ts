@@ -27,7 +27,7 @@ import { type AppRun, isLapse } from './run.ts';
 import { awaitRunning } from './running.ts';
 
 /** What an undo has to tell. */
-export interface Undone {
+interface Undone {
   action: Attempt['action'];
   removed: string[];
   /** On purpose, each with its reason. */
@@ -157,7 +157,7 @@ async function undoNamespace(app: AppRun, attempt: Attempt, { name }: PlacedName
 }
 
 /** Takes back what the open attempt has done. It goes by the record alone, so it is right after a kill too. */
-export async function undoAttempt(app: AppRun, why: string): Promise<Undone> {
+async function undoAttempt(app: AppRun, why: string): Promise<Undone> {
   const { record } = app;
   const attempt = record.attempt as Attempt;
   const { touched, action } = attempt;
@@ -190,7 +190,7 @@ export async function undoAttempt(app: AppRun, why: string): Promise<Undone> {
   return undone;
 }
 
-export function describeUndone({ action, removed, kept, failed }: Undone, version: string | undefined): string {
+function describeUndone({ action, removed, kept, failed }: Undone, version: string | undefined): string {
   const list = (heading: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? [[heading, ...lines].join('\n  ')] : [];
   const outcome =

@@ -1,10 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import { DavitError } from '../../base/error.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { chartFromFiles } from '../../chart/load.ts';
 import type { Chart } from '../../chart/types.ts';
 import { mergeValues } from '../../chart/values.ts';
 import { writeYaml } from '../../go/yaml/write.ts';
-import type { KubeObject } from '../../kube/types.ts';
 import { asJson } from '../../release/objects/compare.ts';
 import { type DesiredRelease, type ReleaseRef, releaseKey } from '../../release/types.ts';
 import type { PlatformSpec } from '../../spec/platform.ts';
@@ -24,6 +24,7 @@ import { requirePlatform, serversOf } from './platform.ts';
 import type { AppSecrets } from './provision.ts';
 import { type AppRecord, type Installation, latestOf, liveIn, type PlacedRelease } from './record.ts';
 import { type AppRequest, type AppRun, secretsIn } from './run.ts';
+import type { ClusterFacts } from './values/cluster.ts';
 import type { ChartFacts } from './values/facts.ts';
 import { type PreparedChart, prepareChart } from './values/prepare.ts';
 
@@ -31,11 +32,15 @@ import { type PreparedChart, prepareChart } from './values/prepare.ts';
 export interface Wish {
   installation: Installation;
   warnings: string[];
+  /** It takes up the data that the app has left under another App's name. */
+  hasAncestor: boolean;
+  /** Whether it comes to the same beside the other Apps as they are now. Throws if they rule it out. */
+  isUnchanged(): Promise<boolean>;
   /** By release key, with the secrets as they are now. */
   desired(): Map<string, DesiredRelease>;
 }
 
-export interface Ingredients extends Pick<AccessRequest, 'previous' | 'portClaims' | 'others' | 'rendered'> {
+interface Ingredients extends Pick<AccessRequest, 'previous' | 'portClaims' | 'others' | 'rendered'> {
   prepared: PreparedChart;
   platform: PlatformSpec;
   secrets: AppSecrets;
@@ -109,7 +114,7 @@ export function compose({ manager, spec }: AppRequest, { prepared, ...given }: I
 }
 
 /** What the other Apps have or are about to have. Of one that is uninstalled, only a shared server counts. */
-export function factsOf(records: readonly AppRecord[]): ChartFacts[] {
+function factsOf(records: readonly AppRecord[]): ChartFacts[] {
   return records.flatMap((record) => {
     const [first] = liveIn(record);
     if (!first) return [];
@@ -150,6 +155,7 @@ async function readIngredients(
   chart: Chart,
   platform: PlatformSpec,
   others: AppRecord[],
+  cluster?: ClusterFacts,
 ): Promise<Ingredients> {
   const { record, request, session, signal } = app;
   const { spec } = request;
@@ -170,9 +176,11 @@ async function readIngredients(
     references,
     secrets,
     kube,
+    cluster,
     others: factsOf(others),
     previous,
   });
+  refuseUnlanded(prepared.facts, others);
   return {
     prepared,
     platform,
@@ -181,6 +189,11 @@ async function readIngredients(
     portClaims: await readPortClaims(kube, prepared.manifest, signal),
     others: others.flatMap(({ current }) => (current ? { ...current.identity, access: current.access } : [])),
   };
+}
+
+/** All that the checks of a composition depend on, as plain data. */
+function essenceOf({ installation, companions, charts }: ReturnType<typeof compose>): unknown {
+  return [installation, [...companions, ...charts].map(({ values, transform }) => [values, transform?.id])];
 }
 
 /** Refuses whatever can be told from the chart, the Platform and the other Apps. It makes no write. */
@@ -195,12 +208,12 @@ export async function resolveWish(app: AppRun): Promise<Wish> {
   record.platform = serversOf(platform);
   const ingredients = await readIngredients(app, chart, platform, others);
   const { prepared } = ingredients;
-  refuseUnlanded(prepared.facts, others);
   const isTrusted = platform.trustedApps.includes(ref.name);
   const isConfined = app.isSupervised && !isTrusted;
   const output = await checkOutput(prepared, compose(request, ingredients).charts, session, { isTrusted, signal });
-  const rendered: KubeObject[] = output.objects;
-  const { installation, parts } = compose(request, { ...ingredients, rendered });
+  const rendered = output.objects;
+  const composed = compose(request, { ...ingredients, rendered });
+  const { installation, parts } = composed;
   await checkServed(session.kube, parts, signal);
   refuseTaken(others, installation);
   const namespaces = installation.namespaces.map(({ name }) => name);
@@ -210,6 +223,15 @@ export async function resolveWish(app: AppRun): Promise<Wish> {
   return {
     installation: { ...installation, isConfined },
     warnings: [...prepared.warnings, ...output.warnings],
+    hasAncestor: !record.current && ancestorOf(others, installation.identity) !== undefined,
+    async isUnchanged() {
+      const now = await app.others();
+      if (now.length === others.length && now.every((other, index) => other === others[index])) return true;
+      const fresh = await readIngredients(app, chart, platform, now, prepared.cluster);
+      const again = compose(request, { ...fresh, rendered });
+      refuseTaken(now, again.installation);
+      return isDeepStrictEqual(essenceOf(again), essenceOf(composed));
+    },
     desired() {
       const { companions, charts } = compose(request, { ...ingredients, rendered });
       const all = [...companions, ...charts.map((one) => ({ ...one, checkLookup }))];

@@ -13,7 +13,7 @@ import { routeObjects } from './routes.ts';
 import { announcementsOf } from './system-server.ts';
 import type { AccessFacts, AccessPart, AccessRequest } from './types.ts';
 
-export interface Access {
+interface Access {
   /** `exposePorts`, and `oidc` if the app asks for a client. */
   values: JsonObject;
   provisions: Provision[];

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../../kube/types.ts';
 import type { Backend, Protocol } from './types.ts';
 
 /** The pods behind a Service's port, and the port there. */
-export interface Target {
+interface Target {
   selector: JsonObject;
   targetPort: Json;
 }

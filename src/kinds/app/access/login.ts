@@ -6,7 +6,7 @@ import type { Provision } from '../provision.ts';
 import { addressFor } from './naming.ts';
 import type { AccessRequest, EntranceFacts } from './types.ts';
 
-export interface Login {
+interface Login {
   values: JsonObject;
   secret: KubeObject;
   provisions: Provision[];

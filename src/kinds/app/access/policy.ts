@@ -11,7 +11,7 @@ export interface Guard {
   validSeconds: number;
 }
 
-export interface PathRule {
+interface PathRule {
   /** RE2, matched anywhere in the path. */
   pattern: string;
   guard: Guard;

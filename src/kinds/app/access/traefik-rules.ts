@@ -1,7 +1,7 @@
 import { quote } from '../../../go/strconv.ts';
 import { type EntrancePolicy, type Guard, guardsOf, strictest } from './policy.ts';
 
-export interface GuardedRule {
+interface GuardedRule {
   /** In Traefik's rule syntax. */
   match: string;
   guard: Guard;

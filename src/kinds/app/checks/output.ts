@@ -22,7 +22,7 @@ const olaresService =
   /\b[a-z][a-z\d-]{0,62}\.(?:os-(?:system|platform|framework)|user-(?:system|space)-[a-z\d-]{1,63})\b/g;
 
 /** Every object of a render, hooks included, with the release's namespace where a namespaced one names none. */
-function objectsOf(rendered: Rendered, namespace: string, discovery?: Discovery): KubeObject[] {
+export function objectsOf(rendered: Rendered, namespace: string, discovery?: Discovery): KubeObject[] {
   const objects: KubeObject[] = [];
   editObjects(rendered, (all) => {
     for (const object of all as unknown as KubeObject[]) {

@@ -7,7 +7,7 @@ const port = 6379;
 /** The user of the official images. */
 const redisUser = 999;
 
-export interface RedisInstance {
+interface RedisInstance {
   host: string;
   port: number;
   objects: JsonObject[];

@@ -10,14 +10,14 @@ import { redisInstance } from './redis.ts';
 import { serverKinds } from './servers.ts';
 import type { Claim, Server, ServerType, Store } from './types.ts';
 
-export interface MiddlewareInput {
+interface MiddlewareInput {
   manifest: Pick<AppManifest, 'middleware'>;
   identity: AppIdentity;
   platform: { domain: string; middleware: PlatformMiddleware };
   secrets: AppSecrets;
 }
 
-export interface AppMiddleware {
+interface AppMiddleware {
   /** To lay over the chart's values: a key for each declared type. */
   values: JsonObject;
   /** The paths in `values` that hold a generated password. */

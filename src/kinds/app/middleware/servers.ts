@@ -1,6 +1,6 @@
 import type { Connect, ServerType } from './types.ts';
 
-export interface ServerKind<Type extends ServerType = ServerType> {
+interface ServerKind<Type extends ServerType = ServerType> {
   title: string;
   /** What it calls a store. */
   noun: string;

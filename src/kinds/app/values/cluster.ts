@@ -6,7 +6,7 @@ import { unlessAborted } from '../../../kube/waiting.ts';
 import { createBatcher } from '../../../release/cluster/batch.ts';
 import { wholeAmountOf } from '../../addon/quantity.ts';
 
-export interface Gpu {
+interface Gpu {
   vendor: 'nvidia' | 'amd' | 'intel';
   family: string;
   product: string;

@@ -5,7 +5,7 @@ import type { AppIdentity } from '../names.ts';
 import { type ClusterFacts, nodeValues } from './cluster.ts';
 import type { Folders, Placement } from './placement.ts';
 
-export interface Injection {
+interface Injection {
   manifest: AppManifest;
   identity: AppIdentity;
   platform: PlatformSpec;

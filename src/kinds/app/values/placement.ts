@@ -31,7 +31,7 @@ export function foldersOf({ permission }: AppManifest, { name, owner }: AppIdent
   };
 }
 
-export interface PlacementInput {
+interface PlacementInput {
   manifest: AppManifest;
   owner: string;
   folders: Folders;

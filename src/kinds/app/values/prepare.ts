@@ -29,7 +29,7 @@ import { type Folders, foldersOf, type Placement, placeApp } from './placement.t
 import { readVariable, resolveSettings } from './settings.ts';
 import { systemVersionFor } from './system-version.ts';
 
-export interface ChartInput {
+interface ChartInput {
   chart: Chart;
   spec: AppSpec;
   platform: PlatformSpec;
@@ -37,6 +37,8 @@ export interface ChartInput {
   secrets: AppSecrets;
   /** Absent where there is no cluster. */
   kube?: Kube | undefined;
+  /** Its nodes, if they have just been read. */
+  cluster?: ClusterFacts | undefined;
   /** Of every other App. */
   others: readonly ChartFacts[];
   /** Of this App, if it is installed. */
@@ -148,7 +150,7 @@ export async function prepareChart(input: ChartInput): Promise<PreparedChart> {
   const { name, rawName, owner, namespace } = identity;
   const dependencies = clusterWideDependencies(reading);
   const [cluster, settings, addresses, cdn] = await Promise.all([
-    kube ? readCluster(kube, references.signal) : offlineCluster,
+    input.cluster ?? (kube ? readCluster(kube, references.signal) : offlineCluster),
     resolveSettings({ ...input, manifest, previous }),
     dependencyValues(dependencies, kube, references.signal),
     readVariable('OLARES_SYSTEM_CDN_SERVICE', platform, references),

@@ -15,7 +15,7 @@ import { appSettingFault, choicesIn } from './setting-rules.ts';
 
 type Variables = Pick<AppSpec, 'env' | 'envFrom'>;
 
-export interface SettingsInput {
+interface SettingsInput {
   manifest: AppManifest;
   spec: Variables & Pick<AppSpec, 'owner'>;
   platform: PlatformSpec;
@@ -24,7 +24,7 @@ export interface SettingsInput {
   previous: ChartFacts | undefined;
 }
 
-export interface AppSettings extends Pick<ChartFacts, 'fixedSettings'> {
+interface AppSettings extends Pick<ChartFacts, 'fixedSettings'> {
   /** Every declared setting, empty if unset. */
   olaresEnv: Record<string, string>;
   secretNames: string[];

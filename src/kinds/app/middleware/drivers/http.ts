@@ -48,7 +48,7 @@ export function httpTo(link: Link): (request: Request) => Promise<Reply> {
   };
 }
 
-export interface JsonApi {
+interface JsonApi {
   /** Undefined if there is no such thing. */
   get<T>(path: string): Promise<T | undefined>;
   put(path: string, body: object): Promise<Reply>;

@@ -17,7 +17,7 @@ export interface NatsAccount {
   subjects: Record<string, SubjectRights>;
 }
 
-export type NatsAccounts = Record<string, NatsAccount>;
+type NatsAccounts = Record<string, NatsAccount>;
 
 const ledgerFormat = 1;
 
