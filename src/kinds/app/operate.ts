@@ -1,3 +1,4 @@
+import { isLapse } from '../../graph/converge.ts';
 import type { Session } from '../../release/session.ts';
 import type { ReleaseResult } from '../../release/types.ts';
 import type { ExpansionOptions, Report } from '../expansion.ts';
@@ -5,7 +6,7 @@ import { SecretRace } from '../locked-secret.ts';
 import { accessNotes } from './access/notes.ts';
 import { noteUse } from './attempt.ts';
 import { findPlatform, serversOf } from './platform.ts';
-import { type AppRequest, AppRun, isLapse } from './run.ts';
+import { type AppRequest, AppRun } from './run.ts';
 import { statusOf } from './status.ts';
 
 const mostRaces = 10;

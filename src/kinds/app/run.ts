@@ -4,7 +4,6 @@ import { stringifyJson } from '../../base/json.ts';
 import { type Failure, failureOf, type Outcome, type ProgressEvent } from '../../graph/converge.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { unlessAborted } from '../../kube/waiting.ts';
-import { lapsed } from '../../release/records/lease.ts';
 import { checkClaim } from '../../release/rollout/standing.ts';
 import { Run } from '../../release/run.ts';
 import { SecretValues } from '../../release/secret-values.ts';
@@ -279,11 +278,6 @@ export class AppRun {
     if (signal?.aborted) stopped.abort(signal.reason);
     signal?.addEventListener('abort', () => stopped.abort(signal.reason), { signal: this.#ended.signal });
   }
-}
-
-/** The process stalled for longer than a lock lasts, the App's or a release's. Nothing is wrong with the app. */
-export function isLapse({ code, message }: Failure): boolean {
-  return code === 'lock-lost' && message.endsWith(lapsed);
 }
 
 export function errorOf(outcome: Exclude<Outcome<unknown>, { status: 'succeeded' }>): DavitError {

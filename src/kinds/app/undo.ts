@@ -1,5 +1,5 @@
 import { DavitError } from '../../base/error.ts';
-import { describeAction, reportingProgress, withOverrides } from '../../graph/converge.ts';
+import { describeAction, isLapse, reportingProgress, withOverrides } from '../../graph/converge.ts';
 import { describeRef, kindOf, objectKey } from '../../kube/refs.ts';
 import type { ObjectRef } from '../../kube/types.ts';
 import { readIfServed } from '../../release/objects/removal.ts';
@@ -23,7 +23,7 @@ import {
   type PlacedRelease,
   type ReleaseBaseline,
 } from './record.ts';
-import { type AppRun, isLapse } from './run.ts';
+import type { AppRun } from './run.ts';
 import { awaitRunning } from './running.ts';
 
 /** What an undo has to tell. */
