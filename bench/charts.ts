@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { type Contestant, createNamespaces, davitApply, tunedHelmfiles, warmUp } from './support/contestants.ts';
 import { chartsBySize, evenlySpaced, type Installable, installable } from './support/corpus.ts';
 import type { Measured, SuiteOptions } from './support/figures.ts';
+import { median } from './support/timing.ts';
 import { verifyDeployed } from './support/verify.ts';
 import { withWorkbench } from './support/workbench.ts';
 
@@ -40,18 +41,18 @@ function timeInstall(
 }
 
 /** Different charts of the corpus with their defaults, each in a namespace of its own, waited for. */
-export async function benchCharts({ corpus, sized }: SuiteOptions): Promise<Measured> {
+export async function benchCharts({ corpus, sized, repeats }: SuiteOptions): Promise<Measured> {
   const charts = evenlySpaced(await compatibleCharts(corpus()), sized(30));
   console.log(`${charts.map(({ name }) => name).join(' ')}\n`);
-  const davit = await timeInstall(davitApply, charts);
+  const ours: { seconds: number; objects: number }[] = [];
+  for (let round = 0; round < repeats(3); round++) ours.push(await timeInstall(davitApply, charts));
   let best = Number.POSITIVE_INFINITY;
   for (const helmfile of tunedHelmfiles) {
     const { seconds, objects } = await timeInstall(helmfile, charts);
-    assert.equal(davit.objects, objects, 'the number of objects');
+    for (const run of ours) assert.equal(run.objects, objects, 'the number of objects');
     best = Math.min(best, seconds);
   }
   const work = `Install ${charts.length} different charts`;
-  return {
-    targets: [{ work, davit: davit.seconds, peer: { name: 'helmfile', seconds: best }, goal: { timesFaster: 2 } }],
-  };
+  const davit = median(ours.map(({ seconds }) => seconds));
+  return { targets: [{ work, davit, peer: { name: 'helmfile', seconds: best }, goal: { timesFaster: 2 } }] };
 }

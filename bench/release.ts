@@ -87,6 +87,16 @@ async function timeLife(
   return times;
 }
 
+/** An install as Helm does it by default: with the objects checked against the cluster's OpenAPI documents. */
+async function timeValidatingHelm(bench: Workbench, namespace: string, [chart]: Versions): Promise<number> {
+  await createNamespaces(bench, [namespace]);
+  const time = await secondsOf(() =>
+    bench.tool('helm', ['upgrade', '--install', 'one', chart, '--wait', '-n', namespace]),
+  );
+  await verifyDeployed(bench.kube, { namespace, releases: 1, revision: 1 });
+  return time;
+}
+
 /** Helm's commands on one release, beside Helm: the `helm create` chart, and the largest of the corpus. */
 export async function benchRelease({ corpus, repeats }: SuiteOptions): Promise<Measured> {
   const large = await largestInstallable(corpus());
@@ -103,6 +113,8 @@ export async function benchRelease({ corpus, repeats }: SuiteOptions): Promise<M
         for (let turn = 0; turn < warmUps; turn++) await timeLife(bench, tool, `warm-up-${turn}`, small);
         for (let turn = 0; turn < repeats(3); turn++)
           note(tool, 'small', await timeLife(bench, tool, `small-${turn}`, small));
+        for (let turn = 0; tool === 'helm' && turn < repeats(3); turn++)
+          samples.add('validating', await timeValidatingHelm(bench, `validated-${turn}`, small));
         note(tool, 'large', await timeLife(bench, tool, 'large', await largeChart(bench, large.chart)));
       });
     }
@@ -124,5 +136,12 @@ export async function benchRelease({ corpus, repeats }: SuiteOptions): Promise<M
       return [step, size === 'large' ? large.name : '`helm create`', ...times.map(seconds), compared(...times)];
     }),
   );
-  return { targets, tables: [{ header: ['Work', 'Chart', 'Davit', 'Helm', 'Ratio'], rows }] };
+  const validated = [samples.median('davit small Install'), samples.median('validating')] as const;
+  const install = [
+    "Install, with Helm's OpenAPI validation",
+    '`helm create`',
+    ...validated.map(seconds),
+    compared(...validated),
+  ];
+  return { targets, tables: [{ header: ['Work', 'Chart', 'Davit', 'Helm', 'Ratio'], rows: [install, ...rows] }] };
 }

@@ -62,6 +62,14 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
   const home = join(folder, 'home');
   mkdirSync(home);
   let kube: Kube | undefined;
+  const tidy = async (): Promise<void> => {
+    kube?.close();
+    await stopSandbox(directory);
+    rmSync(folder, { recursive: true, force: true });
+  };
+  // A sandbox outlives the process that started it.
+  const interrupt = (): void => void tidy().finally(() => process.exit(130));
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   try {
     const { kubeconfig } = await startSandbox({ directory, davit: builtCommand, env: process.env });
     kube = await connect({ kubeconfig, env: {} });
@@ -109,9 +117,8 @@ export async function withWorkbench<T>(work: (bench: Workbench) => Promise<T>): 
       },
     });
   } finally {
-    kube?.close();
-    await stopSandbox(directory);
-    rmSync(folder, { recursive: true, force: true });
+    await tidy();
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
   }
 }
 
