@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { seeded } from '../../test/support/chart-builder.ts';
 import { nativeRegexp } from './regexp-native.ts';
 
-const ATOMS = String.raw`a b c - 1 . ^ $ \. \- \d \w \W \s \S \n \b [a-c] [^a] [-a] [a-] [\w-] [\w-.] [--1] [c-a] [] [^] []a] [[:alpha:]] [+-\d] { } ] ( ) \1`;
+const ATOMS = String.raw`a b c - 1 . ^ $ \. \- \d \w \W \s \S \n \b [a-c] [^a] [-a] [a-] [\w-] [\w-.] [--1] [a-b-_] [a-b--1] [c-a] [] [^] []a] [[:alpha:]] [+-\d] { } ] ( ) \1`;
 const REPEATS = ['', '', '', '', '*', '+', '?', '{2}', '{0,2}', '{1,}', '{0}', '{02}', '{2,1}', '{,2}', '{600}', '*?'];
 
 const { pattern } = fc.letrec((tie) => ({

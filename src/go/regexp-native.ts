@@ -27,16 +27,19 @@ function escaped(letter: string): Characters | undefined {
   return '!"#$%&\'()*+,-./:;<=>?@[\\]^`{|}~'.includes(letter) ? span(letter) : undefined;
 }
 
-/** The inside of brackets. A dash that is in no range must stand first or last. */
+/** The inside of brackets. A dash that is in no range must stand first, last or after a range. */
 function members(list: string): Characters | undefined {
   let characters = 0n;
+  let rangeEnd = -1;
   for (let at = 0; at < list.length; at++) {
     const low = list.charAt(at);
     let member: Characters | undefined;
     if (low === '\\') member = escaped(list.charAt(++at));
-    else if (low === '-') member = (at === 0 && list[1] !== '-') || at === list.length - 1 ? span(low) : undefined;
+    else if (low === '-')
+      member = (at === rangeEnd + 1 && list[at + 1] !== '-') || at === list.length - 1 ? span(low) : undefined;
     else if (list[at + 1] === '-' && at + 2 < list.length) {
       at += 2;
+      rangeEnd = at;
       const high = list.charAt(at);
       member = high >= low && high !== '\\' ? span(low, high) : undefined;
     } else member = span(low);
