@@ -12,7 +12,7 @@ import { sabotage } from './sabotage.ts';
 import type { Site } from './site.ts';
 import { User } from './user.ts';
 
-export interface SoakOptions {
+interface SoakOptions {
   minutes: number;
   seed: string;
   /** The mean pause between two of the user's moves. */

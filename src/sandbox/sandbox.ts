@@ -13,7 +13,7 @@ import { claimFolder, holdsSandbox, removeFolder, sandboxFolder, withFolderLock 
 import { stopProcess } from './processes.ts';
 import { Supervisor } from './supervisor.ts';
 
-export interface SandboxOptions extends ControlPlaneOptions {
+interface SandboxOptions extends ControlPlaneOptions {
   /** Holds the kubeconfig, the data and the logs. Each folder is a sandbox of its own. */
   directory: string;
   /** The absolute path of the built `davit` command, which runs the stand-in kubelet. */
@@ -94,22 +94,31 @@ export async function stopSandbox(directory: string, signal?: AbortSignal): Prom
   });
 }
 
-/** Kills the API server, runs `whileDown`, and starts the server again on the same port. */
+/**
+ * Kills the API server, runs `whileDown`, and starts the server again on the same port. The controller manager is
+ * restarted too, as one that has lost its Lease would be. Otherwise its watches can stay down for a minute, and its
+ * garbage collector never learns of an owner that was replaced under the same name meanwhile.
+ */
 export async function restartApiServer(
   directory: string,
-  { whileDown, signal }: { whileDown?: () => Promise<unknown>; signal?: AbortSignal } = {},
+  { whileDown }: { whileDown?: () => Promise<unknown> } = {},
 ): Promise<void> {
   const folder = sandboxFolder(directory);
-  const supervisor = holdsSandbox(folder) ? new Supervisor(folder, signal) : undefined;
-  const apiServer = supervisor?.state.processes['kube-apiserver'];
-  if (!supervisor?.state.port || !apiServer) {
+  const supervisor = holdsSandbox(folder) ? new Supervisor(folder) : undefined;
+  const { 'kube-controller-manager': controllers, ...others } = supervisor?.state.processes ?? {};
+  const apiServer = others['kube-apiserver'];
+  if (!supervisor?.state.port || !apiServer || !controllers) {
     throw new DavitError('sandbox-not-running', `no sandbox runs in ${folder.root}`);
   }
-  await stopProcess(apiServer);
+  await Promise.all([apiServer, controllers].map(stopProcess));
+  // A process that is on record and has ended would fail the wait for the server.
+  supervisor.record({ complete: false, processes: others });
   try {
     await whileDown?.();
   } finally {
     await supervisor.start('kube-apiserver', apiServer.command);
     await waitForApiServer(supervisor, adminAccess(folder, supervisor.state.port));
+    await supervisor.start('kube-controller-manager', controllers.command);
+    supervisor.record({ complete: true });
   }
 }

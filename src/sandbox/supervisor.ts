@@ -12,7 +12,7 @@ const startTimeoutMs = 180_000;
 export class Supervisor {
   readonly folder: SandboxFolder;
   readonly state: SandboxState;
-  readonly signal: AbortSignal | undefined;
+  private readonly signal: AbortSignal | undefined;
 
   constructor(folder: SandboxFolder, signal?: AbortSignal) {
     this.folder = folder;

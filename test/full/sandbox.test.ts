@@ -114,6 +114,10 @@ describe('one sandbox, from up to down', () => {
     const whileDown = async () => expect(isAlive(sandbox.pids['kube-apiserver'])).toBe(false);
     await restartApiServer(directory, { whileDown });
     await runsPod('second');
+    expect(isAlive(sandbox.pids['kube-controller-manager'])).toBe(false);
+    await kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'later' } });
+    const account = { apiVersion: 'v1', kind: 'ServiceAccount', namespace: 'later', name: 'default' };
+    await eventually(async () => expect(await kube.get(account)).toBeDefined());
   });
 
   test('after a crash, up brings it back with its objects and its address', async () => {

@@ -11,7 +11,7 @@ export interface KubeletContext {
   keep: (watch: Promise<void>) => void;
 }
 
-export interface Handlers<T> {
+interface Handlers<T> {
   /** Whether `handle` has anything to do. Called for each change, so it must be cheap. */
   wants?: (object: T) => boolean;
   /** Never runs twice at once for one object. Returns the milliseconds after which it wants to run again, if it does. */

@@ -4,7 +4,7 @@ import type { KubeObject } from '../../kube/types.ts';
 import { Follower, type KubeletContext } from './follow.ts';
 import { lifeOf, type Stage, type Warning } from './life.ts';
 import { nodeAddress, nodeName } from './node.ts';
-import { hasFinished, type Pod, statusOfContainer, timestamp } from './pod.ts';
+import { claimsOf, hasFinished, type Pod, statusOfContainer, timestamp } from './pod.ts';
 import { podStatus } from './pod-status.ts';
 import { readScript, type Script, scriptAnnotations } from './script.ts';
 import { Volumes } from './volumes.ts';
@@ -22,6 +22,9 @@ interface Progress {
   /** The Events sent so far, by message. A repeat raises the count of its Event. */
   events: Map<string, KubeObject & { count: number }>;
 }
+
+/** The API server first ends a pod's grace period and then removes the pod, and may be killed between the two. */
+const deleteAgainMs = 1000;
 
 function annotationsOf(pod: Pod): string {
   return JSON.stringify(scriptAnnotations(pod));
@@ -45,8 +48,10 @@ export class Pods {
       },
       onGone: (pod) => this.progress.delete(pod.metadata.uid),
     });
-    this.volumes = new Volumes(context, (namespace) =>
-      this.pods.revisit((pod) => !pod.spec.nodeName && pod.metadata.namespace === namespace),
+    this.volumes = new Volumes(context, ({ metadata: { namespace, name } }) =>
+      this.pods.revisit(
+        (pod) => !pod.spec.nodeName && pod.metadata.namespace === namespace && claimsOf(pod).includes(name),
+      ),
     );
   }
 
@@ -56,7 +61,8 @@ export class Pods {
   }
 
   private needsWork(pod: Pod): boolean {
-    if (pod.metadata.deletionTimestamp) return pod.metadata.deletionGracePeriodSeconds !== 0;
+    const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = pod.metadata;
+    if (deletionTimestamp) return deletionGracePeriodSeconds !== 0 || !finalizers?.length;
     if (hasFinished(pod) || pod.spec.schedulingGates?.length) return false;
     return !pod.spec.nodeName || this.progressOf(pod).next !== undefined;
   }
@@ -109,7 +115,8 @@ export class Pods {
   private async stop(pod: Pod): Promise<number | undefined> {
     const progress = this.progressOf(pod);
     progress.stoppingSince ??= Date.now();
-    const remaining = progress.stoppingSince + progress.script.stopDelayMs - Date.now();
+    const delayMs = pod.metadata.deletionGracePeriodSeconds === 0 ? deleteAgainMs : progress.script.stopDelayMs;
+    const remaining = progress.stoppingSince + delayMs - Date.now();
     if (remaining > 0) return remaining;
     // A Job may hold its pod with a finalizer until the pod has reached a final phase.
     if (pod.metadata.finalizers?.length && !hasFinished(pod)) {

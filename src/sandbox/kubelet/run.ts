@@ -9,7 +9,7 @@ import { followNamespaces } from './namespaces.ts';
 import { registerNode } from './node.ts';
 import { Pods } from './pods.ts';
 
-export interface KubeletOptions {
+interface KubeletOptions {
   directory: string;
   signal: AbortSignal;
   log: (text: string) => void;

@@ -2,7 +2,7 @@ import { refOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { Follower, type KubeletContext } from './follow.ts';
 import { nodeName } from './node.ts';
-import type { Pod } from './pod.ts';
+import { claimsOf, type Pod } from './pod.ts';
 
 interface Claim extends KubeObject {
   spec: {
@@ -33,14 +33,14 @@ export class Volumes {
   private readonly classes: Follower<KubeObject>;
   private readonly claims: Follower<Claim>;
 
-  constructor(context: KubeletContext, onClaimChange: (namespace: string | undefined) => void) {
+  constructor(context: KubeletContext, onClaimChange: (claim: KubeObject) => void) {
     this.context = context;
     this.classes = new Follower(context, {});
     this.claims = new Follower<Claim>(context, {
       // The binder sets this annotation once it has found no volume to match.
       wants: ({ metadata, spec }) => !spec.volumeName && metadata.annotations?.[wantedProvisioner] !== undefined,
       handle: (claim) => this.provision(claim),
-      onChange: (claim) => onClaimChange(claim.metadata.namespace),
+      onChange: onClaimChange,
     });
   }
 
@@ -67,9 +67,7 @@ export class Volumes {
   /** Asks for the volumes that wait for a consumer. Returns what keeps the pod from being scheduled, if anything. */
   async prepare(pod: Pod): Promise<string | undefined> {
     let obstacle: string | undefined;
-    for (const volume of pod.spec.volumes ?? []) {
-      const name = volume.ephemeral ? `${pod.metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
-      if (name === undefined) continue;
+    for (const name of claimsOf(pod)) {
       const claim = this.claims.get(name, pod.metadata.namespace);
       if (!claim) return `persistentvolumeclaim "${name}" not found`;
       if (claim.metadata.deletionTimestamp) return `persistentvolumeclaim "${name}" is being deleted`;

@@ -1,5 +1,5 @@
 /** A download of the program's makers, for Linux. `architecture` is in Go's spelling. */
-export type ReleaseLocator = (architecture: string) => {
+type ReleaseLocator = (architecture: string) => {
   url: string;
   /** A file with the SHA-256 of the download: the digest alone, or lines of digest and file name. */
   checksumUrl: string;
