@@ -13,7 +13,7 @@ export interface Access {
   plainHttp: boolean;
 }
 
-export type AccessOptions = LoadOptions & { extraCa?: string };
+type AccessOptions = LoadOptions & { extraCa?: string };
 
 /** The caller's options come first, then a login in the URL, then `saved`: what the user's Helm settings hold for it. */
 export function accessTo(source: URL, options: AccessOptions, saved: LoadOptions = {}): Access {

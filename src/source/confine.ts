@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import { DavitError } from '../base/error.ts';
 
-function isInside(root: string, path: string): boolean {
+export function isInside(root: string, path: string): boolean {
   return relative(root, path).split(sep)[0] !== '..';
 }
 

@@ -7,7 +7,7 @@ import type { Chart, ChartDependency } from '../chart/types.ts';
 import { satisfies } from '../go/semver.ts';
 
 /** Where the dependencies of a chart in a folder, on disk or in a git repository, can be had. */
-export interface DependencySources {
+interface DependencySources {
   /** The chart in a folder, as it stands there. */
   open(folder: string): Promise<Chart>;
   download(dependency: ChartDependency): Promise<Chart>;

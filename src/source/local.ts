@@ -1,5 +1,5 @@
 import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
 import { DavitError, messageOf, naming } from '../base/error.ts';
 import { checkFileSize, SizeAllowance } from '../chart/allowance.ts';
 import { filesFromArchive, withoutByteOrderMark } from '../chart/archive.ts';
@@ -7,13 +7,10 @@ import { type IgnoreRule, parseIgnoreFile } from '../chart/ignore.ts';
 import { chartFromFiles } from '../chart/load.ts';
 import type { Chart, ChartFile } from '../chart/types.ts';
 import { compareBytes } from '../go/bytes.ts';
+import { isInside } from './confine.ts';
 
 /** What an entry takes in an archive. Counting it bounds a walk through links that fan out over empty folders. */
-const ENTRY_BYTES = 512;
-
-function isInside(folder: string, path: string): boolean {
-  return `${path}${sep}`.startsWith(join(folder, sep));
-}
+const entryBytes = 512;
 
 /** Reads synchronously: a chart is many small files, and a thread-pool trip for each takes several times as long. */
 class FolderReader {
@@ -55,7 +52,7 @@ class FolderReader {
       const place = join(folder, entry.name);
       const kind: Dirent | Stats = (entry.isSymbolicLink() && statSync(place, { throwIfNoEntry: false })) || entry;
       if (this.#ignores(name, kind.isDirectory())) continue;
-      this.#allowance.take(ENTRY_BYTES);
+      this.#allowance.take(entryBytes);
       const path = entry.isSymbolicLink() ? this.#follow(place, name) : place;
       if (kind.isDirectory()) this.#walk(path, `${name}/`);
       else this.files.push({ name, data: this.#read(path, name) });

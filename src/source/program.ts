@@ -2,14 +2,14 @@ import { execFile } from 'node:child_process';
 import type { Environment } from '../base/directories.ts';
 import { DavitError } from '../base/error.ts';
 
-export interface ProgramRun {
+interface ProgramRun {
   env: Environment;
   timeoutMs: number;
   signal: AbortSignal;
   input?: string;
 }
 
-export interface ProgramResult {
+interface ProgramResult {
   succeeded: boolean;
   stdout: string;
   stderr: string;

@@ -26,7 +26,7 @@ import { createSharedWork } from './shared-work.ts';
 import type { ChartSource, ChartStoreOptions, LoadOptions } from './types.ts';
 import { describeUrl, parseUrl } from './url.ts';
 
-export type SourceWith<Field extends string> = Extract<ChartSource, Record<Field, string>>;
+type SourceWith<Field extends string> = Extract<ChartSource, Record<Field, string>>;
 export type Load = LoadOptions & { signal: AbortSignal };
 
 /** A package, and the words for it in messages. */

@@ -14,7 +14,7 @@ import { describeUrl, inFolder, parseUrl } from './url.ts';
 import { readUserFileIfPresent } from './user-files.ts';
 import { isExactVersion, pickVersion } from './versions.ts';
 
-export interface RepositoryRequest {
+interface RepositoryRequest {
   access: Access;
   name: string;
   version: string;

@@ -59,7 +59,7 @@ export async function fetchOnce(cache: Cache, key: CacheKey, fetch: () => Promis
   return data;
 }
 
-export interface Revalidation extends Omit<HttpRequest, 'signal'> {
+interface Revalidation extends Omit<HttpRequest, 'signal'> {
   /** Turns the body into what is kept. */
   reduce?: (body: Buffer) => Promise<Buffer>;
   /** Tells apart what different readers keep of one URL. */

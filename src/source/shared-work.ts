@@ -12,7 +12,7 @@ interface Finished<T> {
   at: number;
 }
 
-export interface SharedWorkOptions<T> {
+interface SharedWorkOptions<T> {
   freshForMs: number;
   /** The least recently used results go once their sizes and their keys' lengths add up to more than this. */
   maxSize: number;

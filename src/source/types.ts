@@ -59,7 +59,7 @@ export interface ChartStore {
 }
 
 /** Makes a store safe for sources that other people wrote: it uses none of its own user's logins, settings or keys. */
-export interface TenantLimits {
+interface TenantLimits {
   /** The only folder that `path` sources may read; they are relative to it. Without it they are refused. */
   chartRoot?: string;
   /** URL prefixes that sources and dependencies must lie under. Default: any. */

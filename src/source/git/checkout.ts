@@ -6,7 +6,7 @@ import { describeUrl } from '../url.ts';
 import { createScratchRepository, type GitRemote, type ScratchRepository } from './command.ts';
 
 /** Lends the files of a commit. Loads that overlap share one checkout, which is removed after the last of them. */
-export type Checkouts = (session: Session, remote: GitRemote, commit: string) => Lease;
+type Checkouts = (session: Session, remote: GitRemote, commit: string) => Lease;
 
 export interface Lease {
   /** The first call starts the checkout. */
@@ -85,6 +85,7 @@ export function createCheckouts(): Checkouts {
     checkout.borrowers++;
     let released: Promise<void> | undefined;
     const leave = async (): Promise<void> => {
+      session.signal.removeEventListener('abort', onAbort);
       if (--checkout.borrowers > 0) return;
       checkouts.delete(key);
       checkout.controller.abort(session.signal.reason);
@@ -92,7 +93,8 @@ export function createCheckouts(): Checkouts {
       await checkout.repository?.remove();
     };
     const release = (): Promise<void> => (released ??= leave());
-    session.signal.addEventListener('abort', () => void release().catch(() => {}), { once: true });
+    const onAbort = (): void => void release().catch(() => {});
+    session.signal.addEventListener('abort', onAbort);
     return {
       async folder() {
         session.signal.throwIfAborted();
