@@ -8,7 +8,7 @@ import { fenced, Lease, type LeaseSettings } from './lease.ts';
 import { Metrics } from './metrics.ts';
 import { Reconciler, type ReconcilerOptions } from './reconciler.ts';
 
-export interface ControllerOptions extends ReconcilerOptions {
+interface ControllerOptions extends ReconcilerOptions {
   /** Without it there is no leader election. */
   lease?: LeaseSettings;
   /** Where to serve health and metrics. */
@@ -58,6 +58,7 @@ export async function runController(kube: Kube, options: ControllerOptions): Pro
   try {
     await serve(options.listen, { isReady, metrics: print }, 'health and metrics');
     await serve(options.listenForProbes, { isReady }, 'health');
+    // Without its kinds a standby fails now, and not once it is needed.
     await servedKinds(kube, { ...options, log: () => {} });
     await lease?.acquire(signal, (holder) => {
       if (holder !== leader) log('info', 'standing by', { leader: holder });

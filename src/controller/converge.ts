@@ -69,14 +69,16 @@ async function deploy(pass: Pass, declaration: Declaration): Promise<void> {
   }
   const results = report.releases.flatMap((outcome) => (outcome.status === 'succeeded' ? [outcome.result] : []));
   const wanted = new Set((isOff ? [] : await nodesOf(pass, expansion)).map(({ release }) => releaseKey(release)));
+  // A change that came during that read has made a deploy due, which the lines below would put off for good.
+  signal.throwIfAborted();
+  subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
   for (const key of status.releases.map(releaseKey)) {
-    if (wanted.has(key) || results.some((result) => releaseKey(result) === key)) continue;
+    if (wanted.has(key) || subject.revisions.has(key)) continue;
     const message = `the release ${key} is no longer declared, and is left running. Suspend this resource to uninstall it by hand.`;
     subject.record({ type: 'Warning', reason: 'ReleaseLeft', message });
   }
   status.releases = status.releases.filter((release) => wanted.has(releaseKey(release)));
   status.deployedGeneration = object.metadata.generation;
-  subject.revisions = new Map(results.map((result) => [releaseKey(result), result.revision]));
   subject.problem = isOff
     ? { reason: 'Disabled', message: textAt(report.status, 'message') ?? '', outlook: 'idle' }
     : report.idle && { ...report.idle, outlook: 'idle' };

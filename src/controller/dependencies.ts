@@ -36,9 +36,18 @@ function findCycle(registry: Registry, reached: ReadonlySet<Known>): Problem | u
   }
 }
 
-/** Another namespace's resource can be depended on only by an account that may read it. */
-async function checkVisible(kube: Kube, from: ObjectRef, dependency: ObjectRef): Promise<void> {
-  if (dependency.namespace !== from.namespace) await kube.get(dependency, { metadataOnly: true });
+const notReady = (message: string): Problem => ({ reason: 'DependencyNotReady', message, outlook: 'working' });
+
+/** One unready resource is enough to wait for. Waiting for them all would wake a whole chain at each of its steps. */
+function awaitUnready(registry: Registry, self: Known): Problem | undefined {
+  for (const id of self.dependsOn) {
+    const direct = resolve(registry, id, self);
+    const unready = [...closureOf(registry, direct)].find((known) => !isSettled(known));
+    if (direct.length > 0 && !unready) continue;
+    registry.waitFor(self, [unready ? nameOf(unready.object) : id]);
+    return notReady(`waiting for ${id}, which ${direct.length > 0 ? 'is not ready' : 'does not exist'}`);
+  }
+  return undefined;
 }
 
 /** Why a resource cannot be deployed yet. It is queued again when that may have changed. */
@@ -49,34 +58,29 @@ export async function findBlocker(
   tenant: Kube,
 ): Promise<Problem | undefined> {
   const self = registry.get(subject.key) as Known;
-  const waitFor = (message: string): Problem => ({ reason: 'DependencyNotReady', message, outlook: 'working' });
   for (const id of self.dependsOn) {
     const [namespace, name = ''] = id.split('/');
     if (settings.namespace && namespace !== settings.namespace) {
       const message = `it depends on ${id}, but this controller sees only the namespace ${settings.namespace}`;
-      return { ...waitFor(message), outlook: 'stalled' };
+      return { ...notReady(message), outlook: 'stalled' };
     }
+    if (namespace === subject.ref.namespace) continue;
+    // Another namespace's resource can be depended on only by an account that may read it.
     const [first] = registry.named(id);
-    await checkVisible(tenant, subject.ref, first ? refOf(first.object) : { ...subject.ref, namespace, name });
+    await tenant.get(first ? refOf(first.object) : { ...subject.ref, namespace, name }, { metadataOnly: true });
   }
   const reached = closureOf(registry, [self]);
   const cycle = findCycle(registry, reached);
-  const findUnready = (): Problem | undefined => {
-    const id = self.dependsOn.find((name) => {
-      const direct = resolve(registry, name, self);
-      return direct.length === 0 || ![...closureOf(registry, direct)].every(isSettled);
-    });
-    if (id === undefined) return undefined;
-    return waitFor(`waiting for ${id}, which ${registry.named(id).length > 0 ? 'is not ready' : 'does not exist'}`);
-  };
+  if (cycle) {
+    registry.waitFor(self, self.dependsOn);
+    return cycle;
+  }
+  const unready = awaitUnready(registry, self);
+  if (unready) return unready;
   // A dependency that shares a ConfigMap or a branch with this resource may not have noticed the change yet.
-  if (!cycle && !findUnready())
-    await Promise.all([...reached].flatMap((known) => (known !== self && known.subject?.inputs.check()) || []));
-  const blocker = cycle ?? findUnready();
-  if (blocker)
-    for (const { dependsOn } of closureOf(registry, [self]))
-      for (const name of dependsOn) registry.notify(subject, name);
-  return blocker;
+  reached.delete(self);
+  await Promise.all([...reached].flatMap((known) => known.subject?.inputs.check(subject.changedAt) ?? []));
+  return awaitUnready(registry, self);
 }
 
 /** The resources that still have releases that need this one. It is queued again when one of them changes. */
@@ -85,23 +89,33 @@ export async function findHolders(
   registry: Registry,
   subject: Subject,
 ): Promise<ObjectRef[]> {
-  const self = registry.get(subject.key) as Known;
-  const name = nameOf(subject.object);
+  const self = registry.get(subject.key);
+  if (!self || !subject.kind.isDependency) return [];
   // Members of a cycle would wait for each other.
   const needed = closureOf(registry, [self]);
   const dependants = registry
-    .all()
-    .filter((known) => subject.kind.isDependency && known.dependsOn.includes(name) && !needed.has(known))
-    .filter(({ object, kind }) => object.metadata.finalizers?.includes(kind.finalizers[0]));
-  const holders: ObjectRef[] = [];
-  for (const { object } of dependants) registry.notify(subject, nameOf(object));
-  for (const { object, kind } of dependants) {
+    .dependantsOf(nameOf(subject.object))
+    .filter((known) => !needed.has(known) && known.object.metadata.finalizers?.includes(known.kind.finalizers[0]));
+  registry.waitFor(
+    self,
+    dependants.map(({ object }) => nameOf(object)),
+  );
+  // As in `findBlocker`, a resource of another namespace counts only if its account may read this one.
+  const maySee = new Map<string | undefined, boolean>();
+  const ask = async (user: string | undefined): Promise<boolean> => {
     try {
-      await tenants.as(kind.userOf(object), ({ kube }) => checkVisible(kube, refOf(object), subject.ref));
-      holders.push(refOf(object));
+      await tenants.as(user, ({ kube }) => kube.get(subject.ref, { metadataOnly: true }));
+      return true;
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
+      return false;
     }
+  };
+  const holders: ObjectRef[] = [];
+  for (const { object, kind } of dependants) {
+    const [user, isNeighbour] = [kind.userOf(object), object.metadata.namespace === subject.ref.namespace];
+    if (!isNeighbour && !maySee.has(user)) maySee.set(user, await ask(user));
+    if (isNeighbour || maySee.get(user)) holders.push(refOf(object));
   }
   return holders;
 }

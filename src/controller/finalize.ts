@@ -29,8 +29,8 @@ async function terminatingNamespace({ context, subject }: Pass): Promise<KubeObj
 async function ownershipOf(
   { session, subject }: Pass,
   release: ReleaseRef,
+  wasDeployed: boolean,
 ): Promise<'ours' | 'other' | 'none' | 'unseen'> {
-  const wasDeployed = subject.status.releases.some((known) => releaseKey(known) === releaseKey(release));
   try {
     const head = (await session.records.history(release)).revisions.at(-1);
     if (!head) return 'none';
@@ -73,6 +73,8 @@ async function uninstall(
 ): Promise<{ failure?: Failure; recorded: Set<string> }> {
   const { subject, session, signal } = pass;
   const recorded = new Set<string>();
+  const deployed = new Set(subject.status.releases.map(releaseKey));
+  const judge = (release: ReleaseRef) => ownershipOf(pass, release, deployed.has(releaseKey(release)));
   try {
     const expansion = declaration?.expand({ ...referencesOf(pass), isNamespaceTerminating: isTerminating });
     const declared = expansion?.nodes ?? [];
@@ -80,7 +82,7 @@ async function uninstall(
     const strays = subject.status.releases.filter((release) => !keys.has(releaseKey(release)));
     const nodes = [...declared, ...strays.map((release) => strayNode(pass, release))];
     const ownerships = await mapLimited(nodes, 16, async ({ release, options }) => {
-      const ownership = await ownershipOf(pass, release);
+      const ownership = await judge(release);
       // Flux's records name no manager. Its runner goes by the HelmRelease instead.
       return ownership === 'other' && options.runner?.kind === 'flux' ? 'ours' : ownership;
     });
@@ -99,12 +101,14 @@ async function uninstall(
     const own = nodes.filter((_, index) => ownerships[index] === 'ours');
     const operation = expansion && isLeftToKind && !isForgotten ? expansion.remove : removeOnly(own);
     const report = await operate(pass, operation, 'Deleting');
-    const uninstalled = report.releases
-      .filter((outcome) => outcome.status === 'succeeded' && outcome.result.action === 'uninstall')
-      .map(releaseKey);
+    const uninstalled = new Set(
+      report.releases
+        .filter((outcome) => outcome.status === 'succeeded' && outcome.result.action === 'uninstall')
+        .map(releaseKey),
+    );
     // A namespace that is being deleted may take a record between the first look and the uninstall.
-    for (const { release } of own.filter(({ release }) => !uninstalled.includes(releaseKey(release))))
-      if ((await ownershipOf(pass, release)) === 'none') recorded.delete(releaseKey(release));
+    for (const { release } of own.filter(({ release }) => !uninstalled.has(releaseKey(release))))
+      if ((await judge(release)) === 'none') recorded.delete(releaseKey(release));
     return { failure: failureIn(report), recorded };
   } catch (error) {
     return { failure: failureOf(error), recorded };

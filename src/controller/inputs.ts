@@ -6,7 +6,7 @@ import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ChartStore } from '../source/types.ts';
 import type { Sighting, Trigger, Triggers } from './triggers.ts';
 
-export interface InputsOptions {
+interface InputsOptions {
   triggers: Triggers;
   charts: ChartStore;
   /** Reads with the resource's own rights. */
@@ -41,6 +41,7 @@ export class Inputs {
   #data: Data[] = [];
   #charts: { read: ChartRead; timer: NodeJS.Timeout }[] = [];
   #burst: { since: number; timer: NodeJS.Timeout } | undefined;
+  #lastCheck: { at: number; done: Promise<unknown> } | undefined;
 
   constructor(options: InputsOptions) {
     this.#options = options;
@@ -52,6 +53,7 @@ export class Inputs {
     for (const { timer } of this.#charts) clearTimeout(timer);
     clearTimeout(this.#burst?.timer);
     this.#burst = undefined;
+    this.#lastCheck = undefined;
     this.#charts = [];
     this.#data = [];
   }
@@ -61,8 +63,9 @@ export class Inputs {
   }
 
   addData(read: DataRead): void {
-    this.#data.push(dataOf(read));
-    this.settle();
+    const data = dataOf(read);
+    if (this.#data.push(data) === 1) this.settle();
+    else this.#trigger.add(data);
   }
 
   addChart(read: ChartRead): void {
@@ -74,9 +77,14 @@ export class Inputs {
     this.#charts.push(entry);
   }
 
-  /** Looks at everything now, and reports a change before it resolves. */
-  async check(): Promise<void> {
-    await Promise.all([this.#checkData(), ...this.#charts.map(({ read }) => this.#checkChart(read))]);
+  /** Looks at everything, and reports a change before it resolves. Dependants share a recent look begun after `since`. */
+  async check(since: number): Promise<void> {
+    const now = performance.now();
+    if (!this.#lastCheck || this.#burst || this.#lastCheck.at <= Math.max(since, now - chartFreshMs)) {
+      const done = Promise.all([this.#checkData(), ...this.#charts.map(({ read }) => this.#checkChart(read))]);
+      this.#lastCheck = { at: now, done };
+    }
+    await this.#lastCheck.done;
   }
 
   #onEdit(): void {
@@ -85,6 +93,7 @@ export class Inputs {
     clearTimeout(this.#burst?.timer);
     const end = (): void => {
       this.#burst = undefined;
+      this.#lastCheck = undefined;
       void this.#checkData();
     };
     this.#burst = { since, timer: setTimeout(end, quietMs).unref() };

@@ -1,5 +1,5 @@
 import { parseDuration } from '../base/duration.ts';
-import type { JsonObject } from '../base/json.ts';
+import { type JsonObject, textAt, valueAt } from '../base/json.ts';
 import { dependenciesOf, expand } from '../kinds/expand.ts';
 import type { Expansion } from '../kinds/expansion.ts';
 import type { References } from '../kinds/references.ts';
@@ -7,7 +7,6 @@ import type { KubeObject, Selection } from '../kube/types.ts';
 import { apiGroup, apiVersion } from '../spec/fields.ts';
 import { resourceKinds } from '../spec/kinds.ts';
 import { parseResource, type Resource } from '../spec/resources.ts';
-import { textAt, valueAt } from '../base/json.ts';
 import { addonResyncMs, addonTraits } from './addon.ts';
 import { appTraits } from './app.ts';
 import { standIn } from './remains.ts';

@@ -3,7 +3,7 @@ export interface Turn {
   stepAside(): void;
 }
 
-export interface QueueOptions {
+interface QueueOptions {
   /** How many keys may be at work at once. */
   concurrency: number;
   /** How many more may have stepped aside. */

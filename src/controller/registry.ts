@@ -1,8 +1,10 @@
 import { objectKey, refOf } from '../kube/refs.ts';
 import type { KubeObject } from '../kube/types.ts';
+import { isEqual } from '../release/objects/compare.ts';
 import { apiGroup } from '../spec/fields.ts';
 import type { ControllerContext } from './context.ts';
 import type { ManagedKind } from './kinds.ts';
+import { SetMap } from './set-map.ts';
 import { isReady, readStatus } from './status.ts';
 import { declarationOf, nameOf, Subject } from './subject.ts';
 
@@ -15,6 +17,8 @@ export interface Known {
   dependsOn: readonly string[];
   /** Present if this process reconciles it. */
   subject?: Subject;
+  /** The names at whose next news it is queued. */
+  awaited: readonly string[];
 }
 
 export function isSettled({ subject, object }: Known): boolean {
@@ -28,9 +32,11 @@ export function isSettled({ subject, object }: Known): boolean {
 export class Registry {
   readonly #context: ControllerContext;
   readonly #byKey = new Map<string, Known>();
-  readonly #byName = new Map<string, Set<Known>>();
-  /** The keys to queue when something happens to a name. */
-  readonly #waiters = new Map<string, Set<string>>();
+  readonly #byName = new SetMap<Known>();
+  /** By each name in their `dependsOn`. */
+  readonly #dependants = new SetMap<Known>();
+  /** By each name that they await. */
+  readonly #waiters = new SetMap<Known>();
 
   constructor(context: ControllerContext) {
     this.#context = context;
@@ -46,18 +52,27 @@ export class Registry {
 
   /** What `dependsOn` means by a name. */
   named(name: string): Known[] {
-    return [...(this.#byName.get(name) ?? [])];
+    return this.#byName.get(name);
   }
 
-  /** Queues the subject once, at the next news of that name. */
-  notify(subject: Subject, name: string): void {
-    this.#waiters.set(name, (this.#waiters.get(name) ?? new Set<string>()).add(subject.key));
+  /** Those that have the name in their `dependsOn`. */
+  dependantsOf(name: string): Known[] {
+    return this.#dependants.get(name);
+  }
+
+  /**
+   * Queues the resource once: when one of these names settles, or changes its spec or finalizers, or when anything that
+   * the resource depends on, however indirectly, comes, goes or changes its own `dependsOn`. It replaces an earlier wait.
+   */
+  waitFor(known: Known, names: readonly string[]): void {
+    for (const name of known.awaited) this.#waiters.delete(name, known);
+    // A pass can outlive its resource.
+    known.awaited = this.#byKey.get(known.subject?.key ?? '') === known ? names : [];
+    for (const name of known.awaited) this.#waiters.add(name, known);
   }
 
   announce(name: string): void {
-    const keys = this.#waiters.get(name) ?? [];
-    this.#waiters.delete(name);
-    for (const key of keys) this.#context.queue.add(key, { isUrgent: true });
+    for (const known of this.#waiters.get(name)) this.#wake(known);
   }
 
   /** Runs until the signal aborts. `onListed` is called whenever the kind's objects are all known. */
@@ -88,22 +103,26 @@ export class Registry {
     const earlier = this.#byKey.get(key);
     if (earlier?.object.metadata.uid !== metadata.uid || isOurs !== !!earlier?.subject) this.#remove(key);
     const isNew = !this.#byKey.has(key);
-    const known = this.#byKey.get(key) ?? { kind, object, dependsOn: [] };
-    if (isNew || known.object.metadata.generation !== metadata.generation) {
+    const known = this.#byKey.get(key) ?? { kind, object, dependsOn: [], awaited: [] };
+    const { dependsOn, object: before } = known;
+    const isEdited = isNew || before.metadata.generation !== metadata.generation;
+    if (isEdited) {
       const declaration = declarationOf(kind, object);
       // An edit that makes a resource invalid does not free what its releases depend on.
-      if ('dependsOn' in declaration) known.dependsOn = declaration.dependsOn;
+      if ('dependsOn' in declaration) this.#link(known, declaration.dependsOn);
     }
     known.object = object;
     known.subject?.update(object);
     this.#byKey.set(key, known);
     const name = nameOf(object);
-    if (kind.isDependency) this.#byName.set(name, (this.#byName.get(name) ?? new Set<Known>()).add(known));
+    if (kind.isDependency) this.#byName.add(name, known);
     if (isNew && isOurs) {
       known.subject = new Subject(this.#context, kind, object);
       this.#context.queue.add(key);
     }
-    this.announce(name);
+    if (isNew || !isEqual(dependsOn, known.dependsOn)) this.#wakeDependants(name);
+    // A report of progress is no news to those who wait, and there may be thousands of them.
+    if (isEdited || isSettled(known) || !isEqual(before.metadata.finalizers, metadata.finalizers)) this.announce(name);
   }
 
   #remove(key: string): void {
@@ -111,12 +130,37 @@ export class Registry {
     if (!known) return;
     const name = nameOf(known.object);
     this.#byKey.delete(key);
-    this.#byName.get(name)?.delete(known);
-    if (this.#byName.get(name)?.size === 0) this.#byName.delete(name);
+    this.#byName.delete(name, known);
+    this.#link(known, []);
+    this.waitFor(known, []);
     known.subject?.pass?.abort();
     known.subject?.rest();
     this.#context.queue.forget(key);
-    for (const [awaited, keys] of this.#waiters) if (keys.delete(key) && keys.size === 0) this.#waiters.delete(awaited);
+    this.#wakeDependants(name);
     this.announce(name);
+  }
+
+  #link(known: Known, dependsOn: readonly string[]): void {
+    for (const name of known.dependsOn) this.#dependants.delete(name, known);
+    known.dependsOn = dependsOn;
+    for (const name of dependsOn) this.#dependants.add(name, known);
+  }
+
+  #wake(known: Known): void {
+    if (!known.subject || known.awaited.length === 0) return;
+    this.waitFor(known, []);
+    this.#context.queue.add(known.subject.key, { isUrgent: true });
+  }
+
+  /** A cycle may have closed or opened for any of them. */
+  #wakeDependants(name: string): void {
+    if (this.#waiters.isEmpty) return;
+    const names = new Set([name]);
+    for (const one of names) {
+      for (const known of this.#dependants.get(one)) {
+        this.#wake(known);
+        names.add(nameOf(known.object));
+      }
+    }
   }
 }

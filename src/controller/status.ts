@@ -6,8 +6,6 @@ import type { KubeObject, ObjectRef } from '../kube/types.ts';
 import type { ReleaseRef } from '../release/types.ts';
 import { namespaceName, releaseName } from '../spec/fields.ts';
 
-export type { Condition };
-
 export interface ReleaseStatus extends ReleaseRef {
   revision: number;
   chart: string;

@@ -1,4 +1,5 @@
 import { type JsonObject, textAt } from '../base/json.ts';
+import { createLimiter } from '../base/limit.ts';
 import { failureOf } from '../graph/converge.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { objectKey, refOf } from '../kube/refs.ts';
@@ -10,7 +11,6 @@ import type { ResourceEvent } from './events.ts';
 import { Fights } from './fights.ts';
 import { chartFreshMs, Inputs } from './inputs.ts';
 import type { Declaration, ManagedKind } from './kinds.ts';
-import { createLimiter } from '../base/limit.ts';
 import {
   conditionsOf,
   type Drift,
@@ -166,18 +166,24 @@ export class Subject {
         { op: 'test', path: '/metadata/uid', value: uid },
         { op: 'add', path: '/status', value },
       ];
+      // A write that fails may still have landed.
+      this.#stored = undefined;
       await this.#context.kube.patch(this.ref, 'json', patch, { subresource: 'status', fieldManager: 'davit' });
       this.#stored = value;
     });
   }
 
-  /** Gives false if the object is gone or, for an addition, on its way out. */
+  /** Gives false if the object is gone, if an addition finds it on its way out, or if a removal finds a newer spec. */
   async setFinalizer(isWanted: boolean): Promise<boolean> {
     const { kube } = this.#context;
     const ours = this.kind.finalizers;
+    const { generation } = this.object.metadata;
     for (let object: KubeObject | undefined = this.object; object?.metadata.uid === this.object.metadata.uid; ) {
-      const { finalizers: present = [], resourceVersion, deletionTimestamp } = (object as KubeObject).metadata;
+      const { metadata } = object as KubeObject;
+      const { finalizers: present = [], resourceVersion, deletionTimestamp } = metadata;
       if (isWanted && deletionTimestamp) break;
+      // The pass for that spec counts on the finalizer that it sees.
+      if (!isWanted && !deletionTimestamp && metadata.generation !== generation) break;
       if (isWanted ? present.includes(ours[0]) : !present.some((name) => ours.includes(name))) return true;
       const finalizers = isWanted ? [...present, ours[0]] : present.filter((name) => !ours.includes(name));
       try {

@@ -2,6 +2,7 @@ import { messageOf } from '../base/error.ts';
 import type { Kube, KubeObject, ObjectRef, Selection } from '../kube/types.ts';
 import { managedByLabel } from '../release/objects/targets.ts';
 import type { Log } from './log.ts';
+import { SetMap } from './set-map.ts';
 
 /** An object as it was last read. */
 export interface Sighting {
@@ -16,6 +17,8 @@ export interface Sighting {
 export interface Trigger {
   /** Replaces the set. A change between the read and this call is not missed. */
   follow(sightings: readonly Sighting[]): void;
+  /** Adds to the set, on the same terms. */
+  add(sighting: Sighting): void;
   /** Ignores changes until the next `follow`, for a caller that is about to look for itself. */
   pause(): void;
 }
@@ -48,7 +51,7 @@ function alert({ follower }: Interest): void {
 
 /** One metadata-only watch. It keeps nothing of an object but its version. */
 class Feed {
-  readonly interests = new Map<string, Set<Interest>>();
+  readonly interests = new SetMap<Interest>();
   readonly stop = new AbortController();
   readonly key: string;
   #versions: Map<string, string | undefined> | undefined;
@@ -61,13 +64,13 @@ class Feed {
     const { signal } = this.stop;
     const onList = (items: KubeObject[]): void => {
       this.#versions = new Map(items.map(({ metadata }) => [placeOf(metadata), metadata.resourceVersion]));
-      for (const interest of this.#all()) this.compare(interest);
+      for (const interest of this.interests.all()) this.compare(interest);
     };
     const onEvent = ({ type, object: { metadata } }: { type: string; object: KubeObject }): void => {
       const place = placeOf(metadata);
       if (type === 'deleted') this.#versions?.delete(place);
       else this.#versions?.set(place, metadata.resourceVersion);
-      for (const interest of this.interests.get(place) ?? []) {
+      for (const interest of this.interests.get(place)) {
         const { version } = interest;
         if (version === undefined ? type !== 'deleted' : !isUpTo(metadata.resourceVersion, version)) alert(interest);
       }
@@ -77,7 +80,7 @@ class Feed {
       this.#versions = undefined;
       const again = (): void => {
         if (signal.aborted) return;
-        for (const interest of this.#all()) alert(interest);
+        for (const interest of this.interests.all()) alert(interest);
         this.run(kube, selection, log);
       };
       setTimeout(again, pollMs).unref();
@@ -94,13 +97,9 @@ class Feed {
     if (!this.#versions || seen === version) return;
     if (seen !== undefined && version !== undefined) return isUpTo(seen, version) ? undefined : alert(interest);
     const again = (): void => {
-      if (this.interests.get(place)?.has(interest) && this.#versions?.get(place) === seen) alert(interest);
+      if (this.interests.has(place, interest) && this.#versions?.get(place) === seen) alert(interest);
     };
     setTimeout(again, lagMs).unref();
-  }
-
-  #all(): Interest[] {
-    return [...this.interests.values()].flatMap((interests) => [...interests]);
   }
 }
 
@@ -132,6 +131,12 @@ export class Triggers {
         for (const interest of earlier) this.#remove(interest);
         follower.isPaused = false;
         for (const interest of interests) interest.feed.compare(interest);
+      },
+      add: (sighting) => {
+        if (this.#isClosed) return;
+        const interest = this.#add(follower, sighting);
+        interests.push(interest);
+        interest.feed.compare(interest);
       },
     };
   }
@@ -173,16 +178,14 @@ export class Triggers {
       place: placeOf(ref),
       version: isVisible ? metadata?.resourceVersion : undefined,
     };
-    feed.interests.set(interest.place, (feed.interests.get(interest.place) ?? new Set<Interest>()).add(interest));
+    feed.interests.add(interest.place, interest);
     return interest;
   }
 
   #remove(interest: Interest): void {
     const { feed, place } = interest;
-    const others = feed.interests.get(place);
-    others?.delete(interest);
-    if (others?.size === 0) feed.interests.delete(place);
-    if (feed.interests.size > 0) return;
+    feed.interests.delete(place, interest);
+    if (!feed.interests.isEmpty) return;
     feed.stop.abort();
     this.#feeds.delete(feed.key);
   }

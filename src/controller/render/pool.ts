@@ -16,7 +16,7 @@ export interface RenderRequest {
 
 export type RenderReply = { outcome: RenderOutcome } | { failure: Failure };
 
-export interface PoolOptions {
+interface PoolOptions {
   /** The bundle of `worker.ts`. */
   workerFile: string;
   mostWorkers: number;

@@ -14,7 +14,7 @@ import { finalizer, type ManagedKind } from '../kinds.ts';
 import type { Log } from '../log.ts';
 import { presentWatchedStatus, readWatchedStatus } from './status.ts';
 
-export interface WatchedOptions {
+interface WatchedOptions {
   file: string;
   env: Environment;
   /** Empty for the controller's own choice. */

@@ -1,8 +1,9 @@
 import { type JsonObject, textAt } from '../../base/json.ts';
+import type { Condition } from '../../kinds/requests.ts';
 import type { Verdict } from '../../kinds/watched/expand.ts';
 import { deployedNameOf, legacyNameOf } from '../../kinds/watched/takeover.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { type Condition, readStatus, type Status, stampCondition, storedForm } from '../status.ts';
+import { readStatus, type Status, stampCondition, storedForm } from '../status.ts';
 
 /** Operator SDK's conditions as they were last presented. `Status` holds only Davit's own. */
 const presented = new WeakMap<Status, Condition[]>();
