@@ -32,12 +32,15 @@ export function sortGraph<N extends GraphNode>(
 ): N[] {
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const sorted = new Set<N>();
+  /** For each node, how many of its dependencies are known to be sorted. */
+  const settled = new Map<N, number>();
   for (const root of nodes) {
     // A stack of our own, since a chain may be longer than the call stack is deep.
     const trail = sorted.has(root) ? [] : [root];
     const onTrail = new Set(trail);
     for (let node = trail.at(-1); node; node = trail.at(-1)) {
-      const id = node.dependsOn.find((id) => !sorted.has(byId.get(id) as N));
+      const at = settled.get(node) ?? 0;
+      const id = node.dependsOn[at];
       const next = byId.get(id ?? '');
       if (id === undefined) {
         sorted.add(node);
@@ -47,6 +50,8 @@ export function sortGraph<N extends GraphNode>(
         throw new DavitError('unknown-dependency', `${node.id} depends on ${id}, which is not declared`, {
           hint: didYouMean(id, others) ?? hintForUnknown,
         });
+      } else if (sorted.has(next)) {
+        settled.set(node, at + 1);
       } else if (onTrail.has(next)) {
         const cycle = [...trail.slice(trail.indexOf(next)), next].map(({ id }) => id).join(' -> ');
         throw new DavitError('dependency-cycle', `dependsOn has a cycle: ${cycle}`);
