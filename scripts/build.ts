@@ -29,6 +29,9 @@ function onlyCommands(names: readonly string[]): Plugin {
       bundler.onLoad({ filter: /cli[\\/]commands[\\/][^\\/]+\.ts$/ }, ({ path }) =>
         names.includes(basename(path, '.ts')) ? undefined : { contents: '' },
       );
+      // Only a resource file leads these commands to a catalogue, whose schemas would bring zod along.
+      if (!names.includes('apply'))
+        bundler.onLoad({ filter: /source[\\/]catalog[\\/]open\.ts$/ }, () => ({ contents: '' }));
     },
   };
 }

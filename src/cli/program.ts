@@ -42,7 +42,7 @@ export function subcommandOf(command: Command, word: string | undefined): Comman
   return command.commands.find((one) => one.name() === word || one.aliases().includes(word ?? ''));
 }
 
-/** Every command by name. Only the one that is wanted has its code loaded, and so its flags and its action. */
+/** The command that is wanted, with its flags and its action. For any other word, every command by name alone. */
 export async function createProgram(wanted: string | undefined, invocation: Invocation): Promise<Command> {
   const program = new PflagCommand('davit')
     .description('Bring a Kubernetes cluster to a declared set of Helm releases.')
@@ -52,9 +52,10 @@ export async function createProgram(wanted: string | undefined, invocation: Invo
     .enablePositionalOptions()
     .configureOutput({ outputError: (text, write) => write(reword(text)) })
     .exitOverride();
-  for (const { heading, commands } of commandGroups)
-    for (const { name, summary, aliases = [], hidden } of commands)
-      program.command(name, { hidden }).aliases(aliases).summary(summary).description(summary).helpGroup(heading);
+  const all = commandGroups.flatMap(({ heading, commands }) => commands.map((entry) => ({ heading, ...entry })));
+  const named = all.filter(({ name }) => name === wanted);
+  for (const { heading, name, summary, aliases = [], hidden } of named.length > 0 ? named : all)
+    program.command(name, { hidden }).aliases(aliases).summary(summary).description(summary).helpGroup(heading);
   const command = subcommandOf(program, wanted);
   if (command) {
     const module: CommandModule = await import(`./commands/${command.name()}.ts`);

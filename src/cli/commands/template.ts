@@ -21,7 +21,7 @@ import { addExamples } from '../help.ts';
 import { addFormatFlag, type FormatFlags, printJson } from '../output/format.ts';
 import { renderedJson } from '../output/rendered.ts';
 import { writeOnlyOutput } from '../output/streams.ts';
-import { printWarning } from '../output/style.ts';
+import { formatWarning } from '../output/style.ts';
 import { download } from '../read-input.ts';
 import { renderOnce } from '../render-once.ts';
 
@@ -121,13 +121,13 @@ async function run(words: string[], flags: TemplateFlags, invocation: Invocation
     skipSchemaValidation: flags.skipSchemaValidation,
   };
   const rendered = await render(chart, options, flags, invocation);
-  for (const warning of rendered.warnings) printWarning(warning);
+  writeOnlyOutput('stderr', Buffer.from(rendered.warnings.map(formatWarning).join('')));
 
   const printing = { ...flags, noHooks: !flags.hooks };
   const folder = flags.outputDir;
   if (flags.output === 'json') printJson(renderedJson({ name, namespace: options.namespace ?? 'default', rendered }));
   else if (folder) writeFiles(rendered, printing, folder, flags.releaseName ? join(folder, name) : folder);
-  else writeOnlyOutput(toBytes(printRendered(rendered, printing)));
+  else writeOnlyOutput('stdout', toBytes(printRendered(rendered, printing)));
 }
 
 export function define(command: Command, invocation: Invocation): void {

@@ -15,14 +15,15 @@ export function ignoreClosedPipes(): void {
   }
 }
 
-/** For a command that writes nothing else to stdout: it is spared the making of that stream. */
-export function writeOnlyOutput(bytes: Uint8Array): void {
+/** For a command that writes nothing else to a stream: it is spared the making of that stream. */
+export function writeOnlyOutput(name: 'stdout' | 'stderr', bytes: Uint8Array): void {
+  const descriptor = name === 'stdout' ? 1 : 2;
   let written = 0;
   try {
     // The console of Windows needs its text converted.
-    while (written < bytes.length && process.platform !== 'win32') written += writeSync(1, bytes, written);
+    while (written < bytes.length && process.platform !== 'win32') written += writeSync(descriptor, bytes, written);
   } catch {
     // The stream waits for a full pipe that does not block, and meets any other fault again.
   }
-  if (written < bytes.length) process.stdout.write(bytes.subarray(written));
+  if (written < bytes.length) process[name].write(bytes.subarray(written));
 }

@@ -40,6 +40,10 @@ export function alignColumns(rows: readonly (readonly string[])[]): string {
     .join('');
 }
 
+export function formatWarning(message: string): string {
+  return printable(`Warning: ${message}\n`);
+}
+
 export function printWarning(message: string): void {
-  process.stderr.write(printable(`Warning: ${message}\n`));
+  process.stderr.write(formatWarning(message));
 }
