@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { testRelease } from '../src/release/chart-tests.ts';
-import { readRevision } from '../src/release/inspect.ts';
+import { readRevision } from '../src/release/inspect/revisions.ts';
 import {
   davit,
   helm,

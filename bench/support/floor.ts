@@ -9,7 +9,7 @@ import { recordRef, recordType } from '../../src/release/records/secret.ts';
 import { loadLocalChart } from '../../src/source/local.ts';
 import { secondsOf } from './workbench.ts';
 
-export interface Fleet {
+interface Fleet {
   chart: string;
   namespace: string;
   names: readonly string[];

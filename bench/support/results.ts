@@ -3,7 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import type { Measured } from './figures.ts';
 
-export interface SuiteResult extends Measured {
+interface SuiteResult extends Measured {
   machine: string;
   /** How long the suite ran. */
   seconds: number;

@@ -5,7 +5,7 @@ import { splitDocuments } from '../../src/chart/split.ts';
 import { readYaml } from '../../src/go/yaml/read.ts';
 import { readinessOf } from '../../src/kube/readiness.ts';
 import type { Kube, KubeObject } from '../../src/kube/types.ts';
-import { findReleases } from '../../src/release/inspect-list.ts';
+import { findReleases } from '../../src/release/inspect/list.ts';
 import { decodeRecord } from '../../src/release/records/codec.ts';
 import { recordRef } from '../../src/release/records/secret.ts';
 

@@ -1,4 +1,4 @@
-export interface CommandGroup {
+interface CommandGroup {
   heading: string;
   commands: { name: string; summary: string; aliases?: string[]; hidden?: boolean }[];
 }

@@ -4,7 +4,7 @@ import { type CatalogRecord, type CatalogReference, Catalogs } from '../kinds/pa
 import { chooseVersion } from '../kinds/package/choose-version.ts';
 import { isSecretField } from '../kinds/package/settings.ts';
 import type { References } from '../kinds/references.ts';
-import { maskText } from '../release/secret-values.ts';
+import { maskText } from '../release/mask-text.ts';
 import { inSession, type Session } from '../release/session.ts';
 import type { SettingDefinition } from '../source/catalog/definition.ts';
 import type { Catalog } from '../source/catalog/types.ts';

@@ -3,7 +3,7 @@ import { valueAt } from '../base/json.ts';
 import { firstLine } from '../base/text.ts';
 import { hintForForbidden } from './refusals.ts';
 
-export interface StatusCause {
+interface StatusCause {
   reason?: string;
   message?: string;
   field?: string;

@@ -16,7 +16,7 @@ export interface ExecPlugin {
   clusterInfo?: object;
 }
 
-export interface PluginCredential {
+interface PluginCredential {
   token?: string;
   cert?: string;
   key?: string;

@@ -3,7 +3,7 @@ import { valueAt } from '../base/json.ts';
 import type { Credential, Login } from './credentials.ts';
 
 /** What the API server's authorizer says that a user may not do. */
-export interface MissingRight {
+interface MissingRight {
   user: string;
   verb: string;
   /** A plural, with its subresource if any, such as `pods/log`. */

@@ -1,7 +1,7 @@
 import type { FailureStatus } from './errors.ts';
 
 /** What a failed reply says about trying again. */
-export interface Outlook {
+interface Outlook {
   /** A brief failure is more often lasting than passing, so it is not waited out for long. */
   patience: 'full' | 'brief';
   /** Whether the request may have taken effect all the same. */

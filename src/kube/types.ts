@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { JsonObject } from '../base/json.ts';
 
-export interface OwnerReference {
+interface OwnerReference {
   apiVersion: string;
   kind: string;
   name: string;

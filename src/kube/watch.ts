@@ -8,7 +8,7 @@ import type { KubeObject, ObjectList, WatchEvent, WatchOptions } from './types.t
 import { pause } from './waiting.ts';
 
 /** One selection, as the watch loop needs it. */
-export interface WatchSource {
+interface WatchSource {
   action: string;
   list(): Promise<ObjectList>;
   open(resourceVersion: string): Promise<Incoming>;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { DavitError } from '../base/error.ts';
 import type { KubeObject } from '../kube/types.ts';
-import { secretsOf } from './inspect-secrets.ts';
+import { secretsOf } from './inspect/masking.ts';
 import { logsOf } from './readiness/evidence.ts';
 import { isUnderWay, type StoredHook } from './records/record.ts';
 import { isRace, type StoredRevision } from './records/store.ts';
@@ -13,7 +13,7 @@ import { type ReleaseRef, type RunOptions, releaseKey } from './types.ts';
 
 const saveAttempts = 5;
 
-export interface TestOptions extends Pick<RunOptions, 'signal' | 'onProgress' | 'timeoutMs'> {
+interface TestOptions extends Pick<RunOptions, 'signal' | 'onProgress' | 'timeoutMs'> {
   /** The names of the tests to run. Default: all. */
   only?: readonly string[];
   except?: readonly string[];

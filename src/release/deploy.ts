@@ -8,20 +8,16 @@ import { type LoadedRevision, pendingRecord, type ReleaseRecord, type RevisionSt
 import { systemLabels } from './records/secret.ts';
 import type { StoredRevision } from './records/store.ts';
 import { answersOf, digestOf, inputsOf } from './render/digest.ts';
-import {
-  describeRegenerated,
-  findRegenerated,
-  keepLiveValues,
-  type Regenerated,
-  renderAsStored,
-} from './render/generated.ts';
+import { renderAsStored } from './render/as-stored.ts';
+import { describeRegenerated, findRegenerated, keepLiveValues, type Regenerated } from './render/generated.ts';
 import { ClusterRender } from './render/with-cluster.ts';
 import { rollbackRelease } from './rollback.ts';
 import { closeRevisions } from './rollout/history.ts';
 import { isNamespaceMissing, namespaceNotFound } from './rollout/namespace.ts';
 import { planRepair, repair } from './rollout/repair.ts';
 import { Rollout, RolloutFailure } from './rollout/rollout.ts';
-import { checkManager, contend, noStanding, readStanding, type Standing } from './rollout/standing.ts';
+import { checkManager } from './rollout/manager.ts';
+import { contend, noStanding, readStanding, type Standing } from './rollout/standing.ts';
 import type { Run } from './run.ts';
 import { withoutValues } from './secret-values.ts';
 import type { Session } from './session.ts';

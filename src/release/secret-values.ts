@@ -1,23 +1,14 @@
 import { DavitError, messageOf } from '../base/error.ts';
 import { isObject, type Json, type JsonObject, setKey, stringifyJson, valueAt } from '../base/json.ts';
 import type { Chart } from '../chart/types.ts';
+import { maskerOf, maskText, replaceText, shortest, shortestPart, spellings } from './mask-text.ts';
 import type { DesiredRelease } from './types.ts';
 
-export const maskText = '***';
-/** Shorter text would match all over a message, and tells nothing. */
-const shortest = 4;
-/** Shorter text is masked only as a whole word, so that the user `admin` leaves `administrator` alone. */
-const shortestPart = 8;
 const secretKey =
   /passw(or)?d|passphrase|pass$|pwd|secret|token|credential|(api|access|private|license|encryption|master|signing)[-_]?key/i;
 /** Such keys name a secret or its place, and hiding those would make errors useless. */
 const referenceKey = /^existing|existingsecret|(name|ref|file|path|passwordkey|mode|type)$/i;
 const plainWords = new Set(['true', 'false', 'null', 'none']);
-
-/** With more forms than this, it is quicker to walk the text once than to search it for each. */
-const mostToSearch = 32;
-const mostToRemember = 10_000;
-const base64Run = /[A-Za-z0-9+/]{12,}={0,2}/g;
 
 export function isSecretKey(key: string): boolean {
   return secretKey.test(key) && !referenceKey.test(key);
@@ -26,49 +17,6 @@ export function isSecretKey(key: string): boolean {
 /** Not a host, a path or a word, which a Secret often shares with other objects. */
 export const looksLikeCredential = (text: string): boolean =>
   text.length >= shortestPart && /\d/.test(text) && /[a-z]/i.test(text) && !/^[\w-]+([./:]+[\w-]+)+$|\s/.test(text);
-
-function replaceText(text: string, form: string, substitute: string): string {
-  if (!text.includes(form)) return text;
-  if (form.length >= shortestPart) return text.replaceAll(form, () => substitute);
-  const word = new RegExp(`(?<!(?<!\\\\)[A-Za-z0-9])${form.replace(/[^\w\s]/g, '\\$&')}(?![A-Za-z0-9])`, 'g');
-  return text.replace(word, () => substitute);
-}
-
-/** Gives those of the forms that a text may hold, in their order. */
-function finderOf(forms: readonly string[]): (text: string) => readonly string[] {
-  if (forms.length <= mostToSearch) return () => forms;
-  const byStart = new Map<string, number[]>();
-  forms.forEach((form, index) => {
-    const start = form.slice(0, shortest);
-    if (!byStart.get(start)?.push(index)) byStart.set(start, [index]);
-  });
-  return (text) => {
-    const found = new Set<number>();
-    for (let at = 0; at + shortest <= text.length; at++)
-      for (const index of byStart.get(text.slice(at, at + shortest)) ?? [])
-        if (text.startsWith(forms[index] as string, at)) found.add(index);
-    return [...found].sort((a, b) => a - b).map((index) => forms[index] as string);
-  };
-}
-
-function maskerOf(forms: readonly string[]): (text: string) => string {
-  if (forms.length === 0) return (text) => text;
-  const find = finderOf(forms);
-  const maskForms = (text: string): string =>
-    find(text).reduce((masked, form) => replaceText(masked, form, maskText), text);
-  // As in the base64 of `user:password`, where the password's own base64 does not appear.
-  const maskEncoded = (run: string): string => {
-    const decoded = Buffer.from(run, 'base64').toString();
-    return maskForms(decoded) === decoded ? run : maskText;
-  };
-  // Keys and the descriptions in CRDs come thousands of times.
-  const known = new Map<string, string>();
-  return (text) => {
-    const masked = known.get(text) ?? maskForms(text.replace(base64Run, maskEncoded));
-    if (known.size < mostToRemember) known.set(text, masked);
-    return masked;
-  };
-}
 
 /** Tells whether a text is part of one of these. One search of them all rules most texts out. */
 function partTester(wholes: readonly unknown[]): (text: string) => boolean {
@@ -233,21 +181,4 @@ export function withoutValues(error: unknown, { chart, values, name, namespace }
   return reworded(error, (text) =>
     forms.reduce((masked, { key, form }) => replaceText(masked, form, `[the value of ${key}]`), text),
   );
-}
-
-/** The ways in which a text shows up in manifests and in the messages of Go programs. */
-function spellings(text: string): string[] {
-  const trimmed = text.trim();
-  const quoted = JSON.stringify(trimmed).slice(1, -1);
-  const lines = trimmed.split('\n').map((line) => line.trim());
-  return [
-    trimmed,
-    quoted,
-    JSON.stringify(quoted).slice(1, -1),
-    quoted.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`),
-    trimmed.replaceAll("'", "''"),
-    encodeURIComponent(Buffer.from(trimmed).toString()),
-    Buffer.from(text).toString('base64'),
-    ...lines.filter((line) => line.length >= shortestPart),
-  ];
 }

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DavitError, messageOf } from '../base/error.ts';
 import type { DeleteOptions } from '../kube/types.ts';
 import { unlessAborted } from '../kube/waiting.ts';
-import { awaitGone, checkRemovals, planRemovals, type Removal, removeObjects } from './objects/removal.ts';
+import { awaitGone, removeObjects } from './objects/delete.ts';
+import { checkRemovals, planRemovals, type Removal } from './objects/removal.ts';
 import { namespaceKey, storedTargets } from './objects/targets.ts';
 import { lockExpiresAfterMs } from './records/lease.ts';
 import { Lock } from './records/lock.ts';
@@ -17,8 +18,8 @@ import {
   runHooks,
   uninstallAttempt,
 } from './rollout/hooks.ts';
+import { checkManager } from './rollout/manager.ts';
 import {
-  checkManager,
   checkNoNewerRun,
   contend,
   interrupted,

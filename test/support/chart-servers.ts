@@ -60,7 +60,7 @@ export function chartArchive(name: string, version: string, files: Files = {}): 
   });
 }
 
-export interface KeyPair {
+interface KeyPair {
   cert: string;
   key: string;
 }
@@ -100,7 +100,7 @@ export function basic(username: string, password: string): string {
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 
-export interface ServerOptions {
+interface ServerOptions {
   tls?: 'server' | 'mutual';
   /** The header that every request must have. */
   authorization?: string;
@@ -108,7 +108,7 @@ export interface ServerOptions {
   otherwise?: Handler;
 }
 
-export interface TestServer {
+interface TestServer {
   url: string;
   host: string;
   /** By path, without the query. Contents are served with an ETag. */
@@ -155,7 +155,7 @@ export function redirectTo(location: string): Handler {
   return (_, response) => response.writeHead(302, { location }).end();
 }
 
-export interface TestRepository extends TestServer {
+interface TestRepository extends TestServer {
   /** Adds the chart to the index, or replaces it. `entry` overrides what the index says about it. */
   publish(name: string, version: string, more?: { files?: Files; entry?: object }): Promise<Buffer>;
 }

@@ -6,7 +6,7 @@ import { toolPath } from './tools.ts';
 
 export type Files = Readonly<Record<string, string | Buffer>>;
 
-export interface OracleChart {
+interface OracleChart {
   /** Keyed by path inside the chart. Without a `Chart.yaml`, the chart is `oracle`, version 1.0.0. */
   files: Files;
   /** The text of a values file, passed with `-f`. */

@@ -22,7 +22,7 @@ export interface Page {
 
 const fence = /^```(\S*)(.*)\n([\s\S]*?)^```$/gm;
 
-export function parsePage(path: string, content: string): Page {
+function parsePage(path: string, content: string): Page {
   const blocks = [...content.matchAll(fence)].map(({ 1: language = '', 2: rest = '', 3: text = '', index }) => {
     const marks = [...rest.matchAll(/([\w-]+)(?:="([^"]*)"|=(\S+))?/g)].map(([, key, quoted, bare]) => [
       key,

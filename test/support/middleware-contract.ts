@@ -9,7 +9,7 @@ import { admin, certifiedName, type RealServer } from './servers/start.ts';
 
 export const nothing = { creates: [], changes: [] };
 
-export interface AppOptions {
+interface AppOptions {
   name?: string;
   owner?: string;
   namespace?: string;

@@ -36,7 +36,7 @@ export function claim(name: string): KubeObject {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name }, spec };
 }
 
-export interface PodOptions {
+interface PodOptions {
   /** What the pod does in the sandbox, without the annotations' prefix: `{ 'crash-loop': 'true' }`. */
   script?: Strings;
   image?: string;
@@ -123,7 +123,7 @@ export async function openProxy(decide?: Decide): Promise<FaultProxy> {
   return proxy;
 }
 
-export interface TestDeployOptions extends DeployOptions {
+interface TestDeployOptions extends DeployOptions {
   values?: JsonObject;
   files?: Files;
   /** Default: the release's own. */

@@ -74,7 +74,7 @@ export function kubeconfigOf(cluster: object, user: object = {}): string {
   });
 }
 
-export interface StubRequest {
+interface StubRequest {
   method: string;
   path: string;
   query: URLSearchParams;
@@ -86,7 +86,7 @@ export interface StubRequest {
   index: number;
 }
 
-export interface StubSettings extends Partial<ConnectOptions> {
+interface StubSettings extends Partial<ConnectOptions> {
   cluster?: object;
   user?: object;
   /** Written beside the kubeconfig. */

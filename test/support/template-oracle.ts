@@ -14,7 +14,7 @@ import { toolPath } from './tools.ts';
 
 export type Result = { text: string; error?: undefined } | { text?: undefined; error: string };
 
-export interface Difference {
+interface Difference {
   template: string;
   davit: Result;
   helm: Result;

@@ -3,7 +3,7 @@
  * given `along` the flow and `across` it, so the same drawing serves left to right and top to bottom.
  */
 
-export interface Vertex {
+interface Vertex {
   id: string;
   dependsOn: readonly string[];
   /** Its extent across the flow. */

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Environment } from '../../base/directories.ts';
 import type { Kube } from '../../kube/types.ts';
-import { readRevision } from '../../release/inspect.ts';
-import { computedValues } from '../../release/inspect-values.ts';
+import { readRevision } from '../../release/inspect/revisions.ts';
+import { computedValues } from '../../release/inspect/values.ts';
 import type { LoadedRevision } from '../../release/records/record.ts';
 import { recordRef } from '../../release/records/secret.ts';
 import type { Invocation } from '../command.ts';

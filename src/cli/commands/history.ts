@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Kube } from '../../kube/types.ts';
-import { readHistory } from '../../release/inspect.ts';
-import { isStockDescription, secretsOf } from '../../release/inspect-secrets.ts';
+import { readHistory } from '../../release/inspect/revisions.ts';
+import { isStockDescription, secretsOf } from '../../release/inspect/masking.ts';
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';
 import { withRelease } from '../helm/connection.ts';

@@ -8,7 +8,7 @@ import {
   type ReleaseSummary,
   summariseReleases,
   summariseWhileFinding,
-} from '../../release/inspect-list.ts';
+} from '../../release/inspect/list.ts';
 import type { ReleaseStatus, Revision } from '../../release/records/record.ts';
 import type { Invocation } from '../command.ts';
 import { chartColumns } from '../helm/chart-columns.ts';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import type { Environment } from '../../base/directories.ts';
 import type { Kube } from '../../kube/types.ts';
-import { readRevision } from '../../release/inspect.ts';
-import { readLiveObjects } from '../../release/inspect-objects.ts';
-import { maskInfo, maskRecord, secretsOf } from '../../release/inspect-secrets.ts';
+import { readRevision } from '../../release/inspect/revisions.ts';
+import { readLiveObjects } from '../../release/inspect/objects.ts';
+import { maskInfo, maskRecord, secretsOf } from '../../release/inspect/masking.ts';
 import type { Invocation } from '../command.ts';
 import { withRelease } from '../helm/connection.ts';
 import { acceptFlags, addGlobalFlags, addOutputFlag, addRevisionFlag, type HelmFlags } from '../helm/flags.ts';

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Kube } from '../../kube/types.ts';
 import { type TestResult, testRelease } from '../../release/chart-tests.ts';
-import { readRevision } from '../../release/inspect.ts';
+import { readRevision } from '../../release/inspect/revisions.ts';
 import type { Invocation } from '../command.ts';
 import { collectList } from '../flags/collect.ts';
 import { withRelease } from '../helm/connection.ts';

@@ -16,7 +16,7 @@ const inCluster = {
     return items.map(({ metadata }) => ({ word: metadata.name }));
   },
   async releases(kube) {
-    const { findReleases } = await import('../../release/inspect-list.ts');
+    const { findReleases } = await import('../../release/inspect/list.ts');
     const releases = await findReleases(kube, { namespace: kube.namespace });
     return releases.map(({ name, status, version }) => ({ word: name, about: `revision ${version}, ${status}` }));
   },

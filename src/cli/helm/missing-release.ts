@@ -1,7 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import { suggest } from '../../base/suggest.ts';
 import type { Kube } from '../../kube/types.ts';
-import { findReleases } from '../../release/inspect-list.ts';
+import { findReleases } from '../../release/inspect/list.ts';
 
 /** Undefined if nothing is near, or if the release is there and lacks something else. */
 async function likelyMeaning(kube: Kube, name: string): Promise<string | undefined> {

@@ -7,8 +7,8 @@ import {
   maskRecord,
   type ShownRevision,
   secretsOf,
-} from '../../release/inspect-secrets.ts';
-import { computedValues } from '../../release/inspect-values.ts';
+} from '../../release/inspect/masking.ts';
+import { computedValues } from '../../release/inspect/values.ts';
 import type { ReleaseRecord, StoredHook } from '../../release/records/record.ts';
 import type { Paint } from '../output/style.ts';
 import type { HelmFlags } from './flags.ts';

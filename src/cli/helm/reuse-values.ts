@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, setKey, valueAt } from '../../base/json.ts';
-import { computedValues } from '../../release/inspect-values.ts';
+import { computedValues } from '../../release/inspect/values.ts';
 import type { LoadedRevision } from '../../release/records/record.ts';
 import type { DesiredRelease } from '../../release/types.ts';
 

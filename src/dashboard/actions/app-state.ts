@@ -8,7 +8,7 @@ import { commandApp } from '../../kinds/app/by-name.ts';
 import type { AppRecord, Attempt, PlacedRelease } from '../../kinds/app/record.ts';
 import { objectKey } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { readLiveObjects } from '../../release/inspect-objects.ts';
+import { readLiveObjects } from '../../release/inspect/objects.ts';
 import { isEqual } from '../../release/objects/compare.ts';
 import type { ObjectPlan, ReleasePlan } from '../../release/plan.ts';
 import { releaseKey } from '../../release/types.ts';

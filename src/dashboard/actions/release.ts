@@ -3,7 +3,7 @@ import { DavitError } from '../../base/error.ts';
 import { planStackRollback, planStackUninstall, rollbackStack, uninstallStack } from '../../kinds/stack/by-name.ts';
 import { readJournal } from '../../kinds/stack/journal-store.ts';
 import { describeRef } from '../../kube/refs.ts';
-import type { HistoryEntry } from '../../release/inspect.ts';
+import type { HistoryEntry } from '../../release/inspect/revisions.ts';
 import { planRollback, planUninstall } from '../../release/plan.ts';
 import { rollbackRelease } from '../../release/rollback.ts';
 import { type ReleaseRef, releaseKey } from '../../release/types.ts';

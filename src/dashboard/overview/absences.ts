@@ -1,6 +1,6 @@
 // Finds what has been deleted from under a release. Only its manifest says what should be there.
 import { textAt } from '../../base/json.ts';
-import { manifestObjects } from '../../release/inspect-secrets.ts';
+import { manifestObjects } from '../../release/inspect/masking.ts';
 import type { Revision } from '../../release/records/record.ts';
 import { RecordStore } from '../../release/records/store.ts';
 import type { Place } from '../api.ts';

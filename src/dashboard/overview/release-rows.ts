@@ -1,6 +1,6 @@
 import { mapLimited } from '../../base/limit.ts';
 import { firstClause } from '../../kinds/stack/run.ts';
-import { summariseReleases } from '../../release/inspect-list.ts';
+import { summariseReleases } from '../../release/inspect/list.ts';
 import { lockExpiresAfterMs } from '../../release/records/lease.ts';
 import { isUnderWay, type Revision } from '../../release/records/record.ts';
 import { releaseKey } from '../../release/types.ts';

@@ -6,7 +6,7 @@ import { decodeStored, storesLabel } from '../../kinds/stored.ts';
 import type { Journal } from '../../kinds/stack/journal.ts';
 import { decodeJournal, journalRef, stackLabel } from '../../kinds/stack/journal-store.ts';
 import type { KubeObject, Selection } from '../../kube/types.ts';
-import { listedRevision, recordsIn } from '../../release/inspect-list.ts';
+import { listedRevision, recordsIn } from '../../release/inspect/list.ts';
 import { judge } from '../../release/readiness/rules.ts';
 import type { Revision } from '../../release/records/record.ts';
 import type { ReleaseRef } from '../../release/types.ts';

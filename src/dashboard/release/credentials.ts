@@ -1,7 +1,8 @@
 // Credentials that no Secret of the release holds, and that only their name or their source gives away.
 import { isObject, type Json, type JsonObject, textAt } from '../../base/json.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { isSecretKey, leaves, looksLikeCredential, maskText, passwordsIn } from '../../release/secret-values.ts';
+import { maskText } from '../../release/mask-text.ts';
+import { isSecretKey, leaves, looksLikeCredential, passwordsIn } from '../../release/secret-values.ts';
 
 /** As something that `SecretValues.addObject` learns from. */
 export function asSecret(credentials: readonly string[]): object {

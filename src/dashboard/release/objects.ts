@@ -3,7 +3,7 @@ import { DavitError } from '../../base/error.ts';
 import { type Json, textAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { type LiveObject, readLiveObjects } from '../../release/inspect-objects.ts';
+import { type LiveObject, readLiveObjects } from '../../release/inspect/objects.ts';
 import { runsOnce } from '../../release/objects/pod-spec.ts';
 import { planDrift } from '../../release/plan.ts';
 import { readEvidence, worstPod } from '../../release/readiness/evidence.ts';

@@ -4,9 +4,9 @@ import { Ledger } from '../../kinds/package/ledger.ts';
 import { isSecretSetting } from '../../kinds/package/settings.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { type HistoryEntry, readHistory } from '../../release/inspect.ts';
-import { objectsIn, secretsOf } from '../../release/inspect-secrets.ts';
-import { secretsOf as secretsUsedBy } from '../../release/objects/kept-data.ts';
+import { type HistoryEntry, readHistory } from '../../release/inspect/revisions.ts';
+import { objectsIn, secretsOf } from '../../release/inspect/masking.ts';
+import { secretsReadBy } from '../../release/objects/kept-data.ts';
 import { recordType } from '../../release/records/secret.ts';
 import { isSecretObject, type SecretValues } from '../../release/secret-values.ts';
 import { inSession } from '../../release/session.ts';
@@ -110,7 +110,7 @@ export class ReleaseReader {
     const namesIn = (object: JsonObject): string[] =>
       isSecretObject(object)
         ? [textAt(object, 'metadata', 'name') ?? '']
-        : secretsUsedBy({ metadata: {}, ...object } as KubeObject).map((key) => key.slice(key.lastIndexOf('/') + 1));
+        : secretsReadBy({ metadata: {}, ...object } as KubeObject).map((key) => key.slice(key.lastIndexOf('/') + 1));
     const given = credentialLikeIn(loaded.map(({ record }) => record.config ?? {}));
     return { history, secrets, usedSecrets: new Set(objects.flatMap(namesIn)), given };
   }

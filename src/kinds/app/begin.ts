@@ -3,7 +3,7 @@ import { mapLimited } from '../../base/limit.ts';
 import { planGraph } from '../../graph/converge.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { awaitGone } from '../../release/objects/removal.ts';
+import { awaitGone } from '../../release/objects/delete.ts';
 import type { ReleasePlan } from '../../release/plan.ts';
 import { type DesiredRelease, releaseKey } from '../../release/types.ts';
 import { beginAttempt, type Changes } from './attempt.ts';

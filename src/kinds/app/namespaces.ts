@@ -10,7 +10,7 @@ import { releaseKey } from '../../release/types.ts';
 import { sha256 } from '../../source/digest.ts';
 import { valueAt } from '../../base/json.ts';
 import { confinedUser, confiningBinding } from './confine.ts';
-import { awaitGone } from '../../release/objects/removal.ts';
+import { awaitGone } from '../../release/objects/delete.ts';
 import { asUserOf } from './nodes.ts';
 import { liveIn, type PlacedNamespace } from './record.ts';
 import type { AppRun } from './run.ts';

@@ -4,7 +4,7 @@ import { stringifyJson } from '../../base/json.ts';
 import { type Failure, failureOf, type Outcome, type ProgressEvent } from '../../graph/converge.ts';
 import type { KubeObject } from '../../kube/types.ts';
 import { unlessAborted } from '../../kube/waiting.ts';
-import { checkClaim } from '../../release/rollout/standing.ts';
+import { checkClaim } from '../../release/rollout/manager.ts';
 import { Run } from '../../release/run.ts';
 import { SecretValues } from '../../release/secret-values.ts';
 import type { Session } from '../../release/session.ts';

@@ -5,7 +5,7 @@ import type { Chart } from '../../chart/types.ts';
 import { convergeGraph, failureOf, type ReleaseNode, removeGraph } from '../../graph/converge.ts';
 import { objectKey, refOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { secretsOf } from '../../release/inspect-secrets.ts';
+import { secretsOf } from '../../release/inspect/masking.ts';
 import { readStanding, type Standing } from '../../release/rollout/standing.ts';
 import { Run } from '../../release/run.ts';
 import type { Session } from '../../release/session.ts';

@@ -18,7 +18,7 @@ export interface View {
 }
 
 /** Told the object that changed, or nothing when anything may have. */
-export type ViewListener = (object?: KubeObject) => void;
+type ViewListener = (object?: KubeObject) => void;
 
 class Feed implements View {
   isSynced = false;

@@ -44,7 +44,7 @@ export function isClaimOfSet(claim: KubeObject, set: KubeObject): boolean {
 }
 
 /** The keys of the Secrets that a workload's containers can read. */
-export function secretsOf(workload: KubeObject): string[] {
+export function secretsReadBy(workload: KubeObject): string[] {
   const spec = podSpecOf(workload);
   const fromVolumes = mapsAt(spec, 'volumes').flatMap((volume) => [
     textAt(volume, 'secret', 'secretName'),

@@ -38,7 +38,7 @@ export function blankStep(target: Target): Step {
   return { target, live: undefined, body: target.object, action: 'create' };
 }
 
-export interface StepContext {
+interface StepContext {
   run: Run;
   /** The object in each revision that may have shaped it, oldest first. */
   previous: readonly KubeObject[];

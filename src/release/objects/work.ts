@@ -15,7 +15,7 @@ import { definedKind, definitionKind, namespaceKey, type Target } from './target
 import { inWaves } from './waves.ts';
 import { needsOwnerMigration, writeStep } from './write.ts';
 
-export interface WorkRequest extends CheckRequest {
+interface WorkRequest extends CheckRequest {
   discovery: Discovery;
   /** The release's namespace, if it has yet to be created. */
   missingNamespace?: string;

@@ -7,7 +7,7 @@ import { isEqual } from './compare.ts';
 import { isOwnApply, isFormerOwner } from './field-owners.ts';
 import { withoutRepeatedEnv } from './normalize.ts';
 import { patiently } from './patience.ts';
-import { awaitGone, deleteObject } from './removal.ts';
+import { awaitGone, deleteObject } from './delete.ts';
 import { isBeyondServerSide, type Step } from './step.ts';
 import { writeOptions } from './write-options.ts';
 

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { mapsAt, textAt, valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
 import type { Kube, KubeObject } from '../../kube/types.ts';
-import { secretsOf } from '../objects/kept-data.ts';
+import { secretsReadBy } from '../objects/kept-data.ts';
 import { secretRef } from '../records/secret.ts';
 import type { Run } from '../run.ts';
 import { containerStatusesOf, isPodReady, lastExitOf } from './pods.ts';
@@ -48,7 +48,7 @@ async function learnSecretsOf(
   pod: KubeObject,
   signal: AbortSignal,
 ): Promise<void> {
-  await mapLimited([...new Set(secretsOf(pod))], 4, async (key) => {
+  await mapLimited([...new Set(secretsReadBy(pod))], 4, async (key) => {
     const ref = secretRef(pod.metadata.namespace ?? '', key.slice(key.lastIndexOf('/') + 1));
     secrets.addObject(await orNothing(kube.get(ref, { signal })));
   });

@@ -22,7 +22,7 @@ const steadyForMs = 3000;
 
 const deleted: Readiness = { state: 'failed', message: 'it was deleted' };
 
-export type WaitGoal = 'ready' | 'hook' | 'definitions';
+type WaitGoal = 'ready' | 'hook' | 'definitions';
 
 interface Awaited {
   object: KubeObject;

@@ -82,7 +82,7 @@ function headOf(record: ReleaseRecord, pointer: OverflowPointer): ReleaseRecord 
   };
 }
 
-export interface EncodedRecord {
+interface EncodedRecord {
   data: string;
   /** For a record too large for one Secret: the whole of it, in pieces. */
   overflow?: { pointer: OverflowPointer; parts: Buffer[] };

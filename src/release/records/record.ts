@@ -31,7 +31,7 @@ export interface StoredFile {
   data: string | null;
 }
 
-export interface StoredChart {
+interface StoredChart {
   metadata: ChartMetadata;
   lock: ChartLock | null;
   templates: StoredFile[] | null;

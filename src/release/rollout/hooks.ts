@@ -10,7 +10,7 @@ import { sha256 } from '../../source/digest.ts';
 import { holdsData } from '../objects/kept-data.ts';
 import { patiently } from '../objects/patience.ts';
 import { runsOnce } from '../objects/pod-spec.ts';
-import { awaitGone, deleteObject } from '../objects/removal.ts';
+import { awaitGone, deleteObject } from '../objects/delete.ts';
 import { definitionKind, releaseOf, type Target, type TargetContext, targetsOf } from '../objects/targets.ts';
 import { createObject } from '../objects/write.ts';
 import { logsOf } from '../readiness/evidence.ts';
@@ -99,7 +99,7 @@ async function startObject(run: Run, hook: StoredHook, target: Target, attempt: 
   return (await patiently(run, () => createObject(run, body))).object;
 }
 
-export interface HookRun {
+interface HookRun {
   /** Names this operation. The same name means the same operation, resumed. */
   attempt: string;
   /** The hooks that have succeeded in this operation. `runHooks` skips those, and adds to them. */

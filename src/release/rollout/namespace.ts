@@ -1,7 +1,7 @@
 import { DavitError } from '../../base/error.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/types.ts';
-import { awaitGone } from '../objects/removal.ts';
+import { awaitGone } from '../objects/delete.ts';
 import type { Run } from '../run.ts';
 import type { Session } from '../session.ts';
 

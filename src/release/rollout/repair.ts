@@ -1,5 +1,6 @@
 import type { Discovery } from '../../kube/types.ts';
-import { planRemovals, removeObjects } from '../objects/removal.ts';
+import { removeObjects } from '../objects/delete.ts';
+import { planRemovals } from '../objects/removal.ts';
 import { storedTargets, type Target } from '../objects/targets.ts';
 import { Work } from '../objects/work.ts';
 import { isRace, raceError, type StoredRevision } from '../records/store.ts';

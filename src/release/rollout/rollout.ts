@@ -4,7 +4,8 @@ import type { ManifestDocument, Rendered } from '../../chart/types.ts';
 import type { Discovery, KubeObject } from '../../kube/types.ts';
 import { withSource } from '../objects/definitions.ts';
 import { dependencies, earlyHooks } from '../objects/prerequisites.ts';
-import { planRemovals, removeObjects } from '../objects/removal.ts';
+import { removeObjects } from '../objects/delete.ts';
+import { planRemovals } from '../objects/removal.ts';
 import { namespaceKey, storedTargets, type Target, targetsOf } from '../objects/targets.ts';
 import { isChange, Work } from '../objects/work.ts';
 import { awaitReady } from '../readiness/wait.ts';
@@ -28,7 +29,7 @@ import { interrupted, type Standing } from './standing.ts';
 /** No other run can install a release and trim its first record away in less time. */
 const freshForMs = 3000;
 
-export interface RolloutRequest extends NewRevision {
+interface RolloutRequest extends NewRevision {
   action: 'install' | 'upgrade' | 'rollback';
   standing: Standing;
   discovery: Discovery;

@@ -16,7 +16,7 @@ import { busybox, busyboxImage, type Image, pauseImage, writeImage } from './ima
 import { type BootPlan, cniPlugins, containerdSocket, controlPlaneDirectory } from './layout.ts';
 
 /** A one-node cluster that runs containers, in a network namespace with no way out. */
-export interface RealNode {
+interface RealNode {
   /** The administrator's. It works from the test's own network, so any runner can take it. */
   kubeconfig: string;
   kube: Kube;

@@ -5,7 +5,7 @@ import { writeYaml } from '../../../go/yaml/write.ts';
 import { groupOf } from '../../../kube/refs.ts';
 import type { KubeObject } from '../../../kube/types.ts';
 import type { DeployOptions } from '../../../release/deploy.ts';
-import { holdsData, mountsClaim, secretsOf } from '../../../release/objects/kept-data.ts';
+import { holdsData, mountsClaim, secretsReadBy } from '../../../release/objects/kept-data.ts';
 import type { Target } from '../../../release/objects/targets.ts';
 import type { DesiredRelease } from '../../../release/types.ts';
 import type { FluxRunner } from '../types.ts';
@@ -43,7 +43,7 @@ const literally = (name: string | undefined): string | undefined => name?.replac
 
 /** Helm deletes claims, namespaces and CRDs with the rest, unless they are marked. */
 function keepPatches(targets: readonly Target[]): Patch[] {
-  const guarding = new Set(targets.flatMap(({ object }) => (mountsClaim(object) ? secretsOf(object) : [])));
+  const guarding = new Set(targets.flatMap(({ object }) => (mountsClaim(object) ? secretsReadBy(object) : [])));
   const patches = targets.flatMap(({ key, ref: { apiVersion, kind, name } }): [string, Patch][] => {
     if (!holdsData({ apiVersion, kind }) && !guarding.has(key)) return [];
     const target = {

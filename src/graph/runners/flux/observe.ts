@@ -3,7 +3,7 @@ import { DavitError } from '../../../base/error.ts';
 import { mapsAt, textAt, valueAt } from '../../../base/json.ts';
 import { describeRef, refOf } from '../../../kube/refs.ts';
 import type { Discovery, KubeObject, ObjectRef } from '../../../kube/types.ts';
-import { checkClaim } from '../../../release/rollout/standing.ts';
+import { checkClaim } from '../../../release/rollout/manager.ts';
 import type { Run } from '../../../release/run.ts';
 import { type Manager, type ReleaseRef, releaseKey } from '../../../release/types.ts';
 import { apiGroup } from '../../../spec/fields.ts';

@@ -5,7 +5,7 @@ import { describeRef, objectKey, refOf } from '../../../kube/refs.ts';
 import type { KubeObject } from '../../../kube/types.ts';
 import type { DeployOptions } from '../../../release/deploy.ts';
 import { asKube } from '../../../release/objects/compare.ts';
-import { awaitGone } from '../../../release/objects/removal.ts';
+import { awaitGone } from '../../../release/objects/delete.ts';
 import { type ObjectPlan, planOfWrite, planUninstall, type ReleasePlan } from '../../../release/plan.ts';
 import { contend, readStanding } from '../../../release/rollout/standing.ts';
 import type { Run } from '../../../release/run.ts';

@@ -1,11 +1,11 @@
-import { DavitError } from '../base/error.ts';
-import { mapLimited } from '../base/limit.ts';
-import { checkReleaseName } from '../chart/release-name.ts';
-import type { CallOptions, Kube } from '../kube/types.ts';
-import type { LoadedRevision, Revision } from './records/record.ts';
-import { isRace, RecordStore } from './records/store.ts';
-import { notFound } from './rollout/standing.ts';
-import { type ReleaseRef, releaseKey } from './types.ts';
+import { DavitError } from '../../base/error.ts';
+import { mapLimited } from '../../base/limit.ts';
+import { checkReleaseName } from '../../chart/release-name.ts';
+import type { CallOptions, Kube } from '../../kube/types.ts';
+import type { LoadedRevision, Revision } from '../records/record.ts';
+import { isRace, RecordStore } from '../records/store.ts';
+import { notFound } from '../rollout/standing.ts';
+import { type ReleaseRef, releaseKey } from '../types.ts';
 
 const recordsInFlight = 8;
 

@@ -1,12 +1,12 @@
-import { textAt, valueAt } from '../base/json.ts';
-import { mapLimited } from '../base/limit.ts';
-import { hasStatus, isKindNotServed } from '../kube/errors.ts';
-import { groupOf } from '../kube/refs.ts';
-import type { CallOptions, Kube, KubeObject, ObjectRef } from '../kube/types.ts';
-import { createLiveReader, type LiveReader } from './cluster/live-reader.ts';
-import { objectsIn } from './inspect-secrets.ts';
-import { podsSelectedBy } from './readiness/evidence.ts';
-import type { ReleaseRecord } from './records/record.ts';
+import { textAt, valueAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
+import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
+import { groupOf } from '../../kube/refs.ts';
+import type { CallOptions, Kube, KubeObject, ObjectRef } from '../../kube/types.ts';
+import { createLiveReader, type LiveReader } from '../cluster/live-reader.ts';
+import { objectsIn } from './masking.ts';
+import { podsSelectedBy } from '../readiness/evidence.ts';
+import type { ReleaseRecord } from '../records/record.ts';
 
 const workloadsInFlight = 16;
 const workloadKinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job'];

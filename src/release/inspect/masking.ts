@@ -1,12 +1,13 @@
-import { isObject, type Json, type JsonObject, mapsAt, setKey, valueAt } from '../base/json.ts';
-import { mapLimited } from '../base/limit.ts';
-import { parseManifest } from '../chart/manifest.ts';
-import type { LookupQuery, ManifestDocument } from '../chart/types.ts';
-import { writeYaml } from '../go/yaml/write.ts';
-import { hasStatus } from '../kube/errors.ts';
-import type { Kube, KubeObject } from '../kube/types.ts';
-import { type LoadedRevision, type ReleaseRecord, type StoredFile, withInfo } from './records/record.ts';
-import { isSecretObject, maskText, SecretValues } from './secret-values.ts';
+import { isObject, type Json, type JsonObject, mapsAt, setKey, valueAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
+import { parseManifest } from '../../chart/manifest.ts';
+import type { LookupQuery, ManifestDocument } from '../../chart/types.ts';
+import { writeYaml } from '../../go/yaml/write.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import type { Kube, KubeObject } from '../../kube/types.ts';
+import { type LoadedRevision, type ReleaseRecord, type StoredFile, withInfo } from '../records/record.ts';
+import { maskText } from '../mask-text.ts';
+import { isSecretObject, SecretValues } from '../secret-values.ts';
 
 /** A stored revision, or one that a dry run has made. */
 export type ShownRevision = Pick<LoadedRevision, 'record' | 'state'>;

@@ -1,12 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
-import { messageOf } from '../base/error.ts';
-import { textAt } from '../base/json.ts';
-import { mapLimited } from '../base/limit.ts';
-import type { CallOptions, Kube, KubeObject, ObjectList, Selection } from '../kube/types.ts';
-import { decodeRecord } from './records/codec.ts';
-import type { ReleaseStatus, Revision } from './records/record.ts';
-import { recordRef, revisionOf } from './records/secret.ts';
-import { releaseKey } from './types.ts';
+import { messageOf } from '../../base/error.ts';
+import { textAt } from '../../base/json.ts';
+import { mapLimited } from '../../base/limit.ts';
+import type { CallOptions, Kube, KubeObject, ObjectList, Selection } from '../../kube/types.ts';
+import { decodeRecord } from '../records/codec.ts';
+import type { ReleaseStatus, Revision } from '../records/record.ts';
+import { recordRef, revisionOf } from '../records/secret.ts';
+import { releaseKey } from '../types.ts';
 
 const metadataPageSize = 5000;
 /** A record may take a megabyte. */
@@ -16,7 +16,7 @@ const recordsInFlight = 16;
 export const fewestToList = 32;
 const notSuperseded = 'status!=superseded';
 
-export interface ReleaseQuery extends CallOptions {
+interface ReleaseQuery extends CallOptions {
   /** Default: every namespace. */
   namespace?: string;
   /** Default: all. `superseded` alone finds every such revision, in place of each release's newest. */

@@ -1,8 +1,8 @@
-import type { JsonObject } from '../base/json.ts';
-import { coalesce } from '../chart/coalesce.ts';
-import { Budget } from '../go/budget.ts';
-import { fromJson, toJson } from '../go/value.ts';
-import type { ReleaseRecord } from './records/record.ts';
+import type { JsonObject } from '../../base/json.ts';
+import { coalesce } from '../../chart/coalesce.ts';
+import { Budget } from '../../go/budget.ts';
+import { fromJson, toJson } from '../../go/value.ts';
+import type { ReleaseRecord } from '../records/record.ts';
 
 /** A revision's values over its chart's defaults. A record holds no subcharts, only the defaults taken from them. */
 export function computedValues({ chart, config = {} }: ReleaseRecord): JsonObject {

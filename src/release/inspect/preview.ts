@@ -1,15 +1,15 @@
-import { renderChart } from '../chart/render.ts';
-import { withRemoteSchemas } from '../chart/schema/remote.ts';
-import type { Rendered, RenderOptions } from '../chart/types.ts';
-import { type DeployOptions, prepareDeploy } from './deploy.ts';
-import type { ShownRevision } from './inspect-secrets.ts';
-import { pendingRecord, withInfo } from './records/record.ts';
-import { apiVersionsOf } from './render/with-cluster.ts';
-import type { Rollout } from './rollout/rollout.ts';
-import { contend, notFound, readStanding } from './rollout/standing.ts';
-import { SecretValues, withoutValues } from './secret-values.ts';
-import type { Session } from './session.ts';
-import type { DesiredRelease } from './types.ts';
+import { renderChart } from '../../chart/render.ts';
+import { withRemoteSchemas } from '../../chart/schema/remote.ts';
+import type { Rendered, RenderOptions } from '../../chart/types.ts';
+import { type DeployOptions, prepareDeploy } from '../deploy.ts';
+import type { ShownRevision } from './masking.ts';
+import { pendingRecord, withInfo } from '../records/record.ts';
+import { apiVersionsOf } from '../render/with-cluster.ts';
+import type { Rollout } from '../rollout/rollout.ts';
+import { contend, notFound, readStanding } from '../rollout/standing.ts';
+import { SecretValues, withoutValues } from '../secret-values.ts';
+import type { Session } from '../session.ts';
+import type { DesiredRelease } from '../types.ts';
 
 const description = 'Dry run complete';
 
