@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { seeded } from '../../../test/support/chart-builder.ts';
 import { createBatcher } from './batch.ts';
 
@@ -45,4 +45,24 @@ test('questions asked together share a batch, and its failure', async () => {
   expect(results.map(({ status }) => status)).toEqual(['rejected', 'rejected']);
   expect(await ask('a', 3)).toBe(3);
   expect(batches).toEqual([[1, 2], [3]]);
+});
+
+test('in a long stream, a batch waits for more questions', async () => {
+  let clock = 0;
+  const now = vi.spyOn(performance, 'now').mockImplementation(() => clock);
+  onTestFinished(() => now.mockRestore());
+  const batches = [];
+  let next;
+  const ask = createBatcher(async (batch) => {
+    clock += 1500;
+    if (batches.push(batch) < 4) next = ask('a', batches.length + 1);
+    return batch;
+  });
+  await ask('a', 1);
+  await next;
+  await next;
+  await tick();
+  await tick();
+  await ask('a', 5);
+  expect(batches).toEqual([[1], [2], [3], [4, 5]]);
 });
