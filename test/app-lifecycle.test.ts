@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { listApps, plan } from '../src/index.ts';
 import { currentRecords } from '../src/kinds/app/others.ts';
@@ -336,5 +337,20 @@ describe.concurrent('an App', () => {
   it('of the example is rendered without a cluster', async () => {
     const stdout = await succeed(davit(['render', '-f', 'examples/notes/app.yaml'], { kubeconfig: '/nonexistent' }));
     expect(stdout).toMatch(/kind: Ingress[^]*\.alice\.example\.com[^]*kind: Deployment/);
+  });
+
+  it('is rendered with the same policies when its Service stands in a List', async () => {
+    const folder = join(home, uniqueName('listed'));
+    cpSync('examples/notes', folder, { recursive: true });
+    const policies = async () => {
+      const stdout = await succeed(davit(['render', '-f', join(folder, 'app.yaml')], { kubeconfig: '/nonexistent' }));
+      return stdout.split('---\n').filter((text) => text.includes('kind: NetworkPolicy'));
+    };
+    const plain = await policies();
+    expect(plain.join('')).toContain('port: 8080');
+    const template = join(folder, 'chart/templates/notes.yaml');
+    const [deployment, service] = readFileSync(template, 'utf8').split('---\n');
+    writeFileSync(template, `${deployment}---\napiVersion: v1\nkind: List\nitems:\n-\n${service.replace(/^/gm, '  ')}`);
+    expect(await policies()).toEqual(plain);
   });
 });

@@ -52,7 +52,7 @@ test('in a long stream, a batch waits for more questions', async () => {
   const now = vi.spyOn(performance, 'now').mockImplementation(() => clock);
   onTestFinished(() => now.mockRestore());
   const batches = [];
-  let next;
+  let next = Promise.resolve();
   const ask = createBatcher(async (batch) => {
     clock += 1500;
     if (batches.push(batch) < 4) next = ask('a', batches.length + 1);
