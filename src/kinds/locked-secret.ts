@@ -27,6 +27,10 @@ export function holderOf(secret: KubeObject | undefined): string | undefined {
   return secret?.metadata.annotations?.[lockAnnotation]?.split(' ')[0];
 }
 
+function isReleasedWith(secret: KubeObject | undefined, content: SecretContent | undefined): boolean {
+  return !holderOf(secret) && isEqual(secret?.data, content?.data);
+}
+
 /** A run that was killed holds its releases' locks too. Watching them meanwhile saves waiting for each one in turn. */
 async function outlastLocks(session: Session, releases: readonly ReleaseRef[], signal: AbortSignal): Promise<void> {
   const outlast = async (release: ReleaseRef): Promise<void> => {
@@ -129,14 +133,17 @@ export class LockedSecret {
 
   /** Writes the outcome and lets go in one step. */
   release(): Promise<void> {
-    return this.#inTurn(() => this.#write(null, this.#snapshot()).finally(() => this.abandon()));
+    return this.#inTurn(() => {
+      const content = this.#snapshot();
+      return this.#end(this.#write(null, content), (now) => isReleasedWith(now, content));
+    });
   }
 
   /** Deletes the Secret, and the lock with it. */
   discard(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#inTurn(() => {
       const options = { signal: this.signal, resourceVersion: this.#resourceVersion };
-      await this.#session.kube.delete(this.#ref, options).finally(() => this.abandon());
+      return this.#end(this.#session.kube.delete(this.#ref, options), (now) => !now);
     });
   }
 
@@ -145,6 +152,18 @@ export class LockedSecret {
     const lease = this.#lease;
     this.#lease = undefined;
     lease?.lose('it was given up');
+  }
+
+  /** The last write may have landed although the lock ran out before its reply came. The work is then done. */
+  async #end(write: Promise<unknown>, hasLanded: (now: KubeObject | undefined) => boolean): Promise<void> {
+    try {
+      await write;
+    } catch (error) {
+      const isLoss = this.isHeld && error === this.signal.reason;
+      if (!isLoss || !(await this.#session.kube.get(this.#ref).then(hasLanded, () => false))) throw error;
+    } finally {
+      this.abandon();
+    }
   }
 
   /** A renewal that was queued behind the last write must not take the lock again. */
@@ -177,7 +196,7 @@ export class LockedSecret {
       }
       // A backup tool's label, or an earlier write of ours whose reply was lost, takes no lock away.
       const now = await this.#session.kube.get(this.#ref, { signal });
-      if (lock === null && !holderOf(now) && isEqual(now?.data, content?.data)) return;
+      if (lock === null && isReleasedWith(now, content)) return;
       if (holderOf(now) === this.#holder) this.#resourceVersion = now?.metadata.resourceVersion;
       else if (this.#lease)
         this.#lease.lose(now ? 'another run took it over' : `the Secret ${this.#ref.name} was deleted`);

@@ -1,7 +1,7 @@
 import { createLimiter } from '../../base/limit.ts';
 import { releaseKey } from '../types.ts';
 import { Lease, newHolder, renewEveryMs, takenOver } from './lease.ts';
-import { isUnderWay, type Progress, type ReleaseRecord, type RevisionState } from './record.ts';
+import { isUnderWay, type Progress, type ReleaseRecord, type Revision, type RevisionState } from './record.ts';
 import { isRace, type NewRevision, type RecordStore, type StoredRevision } from './store.ts';
 
 /** The right to change a release, held on its newest record and renewed until released. */
@@ -58,6 +58,10 @@ export class Lock {
     const dropsProgress = progress && !isUnderWay(record.info.status);
     try {
       await this.#write({ record, state: dropsProgress ? state : undefined, holder: null });
+    } catch (error) {
+      const now = await this.#lookAfterLoss(error);
+      if (now?.uid !== this.#revision.uid || now.holder || now.status !== record.info.status) throw error;
+      this.#revision = { ...this.#revision, ...now, record };
     } finally {
       this.abandon();
     }
@@ -67,6 +71,8 @@ export class Lock {
   async discard(): Promise<void> {
     try {
       await this.#inTurn(() => this.#store.remove(this.#revision, { signal: this.signal }));
+    } catch (error) {
+      if (await this.#lookAfterLoss(error)) throw error;
     } finally {
       this.abandon();
     }
@@ -75,6 +81,12 @@ export class Lock {
   /** Stops renewing. A lock that was not released expires. */
   abandon(): void {
     this.#lease.lose('it was given up');
+  }
+
+  /** The last write may have landed although the lock ran out before its reply came. The work is then done. */
+  async #lookAfterLoss(error: unknown): Promise<Revision | undefined> {
+    if (error !== this.signal.reason) throw error;
+    return this.#store.peek(this.#revision, {}).catch(() => Promise.reject(error));
   }
 
   #write(change: { record?: ReleaseRecord; state?: RevisionState; holder: string | null }): Promise<void> {
