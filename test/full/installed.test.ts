@@ -32,8 +32,7 @@ const filesIn = (folder: string): string[] =>
 /** What the shipped code and declarations import from other packages. */
 function importedModules(): string[] {
   const code = filesIn(unpacked).filter((file) => /^dist\/(?!web\/).*\.(c?js|ts)$/.test(file));
-  const imports =
-    /(?:\b(?:require|import)\(|\((?:__filename|import\.meta\.url)\)\(|^(?:import .*|\}) from )["']([@\w][\w@/.-]*)["']/gm;
+  const imports = /(?:\b(?:require|import|loadPackage)\(|^(?:import .*|\}) from )["']([@\w][\w@/.-]*)["']/gm;
   const names = code.flatMap((file) => Array.from(textOf(unpacked, file).matchAll(imports), ([, name]) => name));
   return [...new Set(names)].filter((name) => !isBuiltin(name));
 }
