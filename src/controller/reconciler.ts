@@ -27,7 +27,7 @@ export interface ReconcilerOptions extends ReconcileSettings {
 }
 
 /** Each release that waits holds its manifest and renews a lock, so there is a bound on those too. */
-const asidePerWorker = 16;
+const asidePerWorker = 8;
 /** A pass that takes this long is waiting for something, such as a slow source, whatever it reports. */
 const slowPassMs = 10_000;
 const discoveryFreshMs = 10_000;

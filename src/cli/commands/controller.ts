@@ -101,7 +101,7 @@ async function run(flags: Flags, { env, signal }: Invocation): Promise<void> {
       jobImage: env.DAVIT_IMAGE,
       ownAccount: env.DAVIT_SERVICE_ACCOUNT,
       workerFile: join(dirname(realpathSync(process.argv[1] as string)), 'render-worker.cjs'),
-      concurrency: flags.concurrency ?? flags.maxConcurrentReconciles ?? 32,
+      concurrency: flags.concurrency ?? flags.maxConcurrentReconciles ?? 64,
       longestRetryMs: flags.maxBackoff ?? 300_000,
       lease: (flags.leaderElect ?? operator.electsByDefault) ? lease : undefined,
       listen: flags.listen ?? operator.listen,
@@ -132,7 +132,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option('--shard <name>', 'reconcile the resources with this davit.dev/shard label (default: those without one)')
     .option(
       '--concurrency <count>',
-      'how many resources are worked on at once, besides those that wait (default: 32)',
+      'how many resources are worked on at once, besides those that wait (default: 64)',
       parseCount,
     )
     .option('--max-backoff <duration>', 'the longest pause before a failure is tried again (default: 5m)', parseBackoff)
