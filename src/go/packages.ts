@@ -1,7 +1,8 @@
+import { remembered } from '../base/once.ts';
+
 const loaded = new Map<string, unknown>();
 
 /** A package that stays out of the bundles, since few charts need it and every start would pay for it. */
 export function loadPackage(name: 'bcryptjs' | 're2js'): unknown {
-  if (!loaded.has(name)) loaded.set(name, process.getBuiltinModule('node:module').createRequire(import.meta.url)(name));
-  return loaded.get(name);
+  return remembered(loaded, name, () => process.getBuiltinModule('node:module').createRequire(import.meta.url)(name));
 }

@@ -1,5 +1,6 @@
 import { textAt, valueAt } from '../../base/json.ts';
 import { mapLimited } from '../../base/limit.ts';
+import { remembered } from '../../base/once.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { groupOf } from '../../kube/refs.ts';
 import type { CallOptions, Kube, KubeObject, ObjectRef } from '../../kube/types.ts';
@@ -39,8 +40,7 @@ function podFinder(kube: Kube, options: CallOptions): (workload: KubeObject) => 
   return async ({ metadata: { namespace }, spec }) => {
     const labels = Object.entries(valueAt(spec, 'selector', 'matchLabels') ?? {});
     if (labels.length === 0) return [];
-    if (!lists.has(namespace)) lists.set(namespace, list(namespace));
-    const pods = (await lists.get(namespace)) ?? [];
+    const pods = await remembered(lists, namespace, () => list(namespace));
     return pods.filter(({ metadata }) => labels.every(([key, value]) => metadata.labels?.[key] === value));
   };
 }

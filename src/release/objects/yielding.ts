@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject, setKey, textAt, valueAt } from '../../base/json.ts';
+import { remembered } from '../../base/once.ts';
 import { hasStatus, isKindNotServed } from '../../kube/errors.ts';
 import { groupOf, kindOf } from '../../kube/refs.ts';
 import type { KubeObject } from '../../kube/types.ts';
@@ -45,8 +46,7 @@ export function createAutoscalerCheck(run: Run, coming: KubeObject[], leaving: K
       (textAt(object, 'spec', 'scaleTargetRef', 'kind') ?? 'Deployment') === workload.kind &&
       textAt(object, 'spec', 'scaleTargetRef', 'name') === name;
     if (added.filter(isBeside).some(scalesIt)) return true;
-    if (!lists.has(namespace)) lists.set(namespace, listIn(namespace));
-    const autoscalers = await lists.get(namespace);
+    const autoscalers = await remembered(lists, namespace, () => listIn(namespace));
     if (!autoscalers)
       return ownersOf(workload, ['spec', 'replicas']).some(({ manager }) => manager === 'kube-controller-manager');
     const names = [...added, ...removed].filter(isBeside).map(({ metadata }) => metadata.name);

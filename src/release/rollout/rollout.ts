@@ -1,4 +1,5 @@
 import { DavitError, messageOf } from '../../base/error.ts';
+import { once } from '../../base/once.ts';
 import { parseManifest } from '../../chart/manifest.ts';
 import type { ManifestDocument, Rendered } from '../../chart/types.ts';
 import type { Discovery, KubeObject } from '../../kube/types.ts';
@@ -54,13 +55,11 @@ function definitionsOf(run: Run, discovery: Discovery, files: Rendered['crds']):
 }
 
 function shippedDefinitions(run: Run, discovery: Discovery, record: ReleaseRecord | undefined): () => Target[] {
-  let definitions: Target[] | undefined;
-  const read = (): Target[] => {
+  return once(() => {
     const files = (record?.chart.files ?? []).filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/.test(name));
     const texts = files.map(({ name, data }) => ({ path: name, text: Buffer.from(data ?? '', 'base64').toString() }));
     return definitionsOf(run, discovery, texts);
-  };
-  return () => (definitions ??= read());
+  });
 }
 
 /** A new revision, checked and ready to be written. Installs, upgrades and rollbacks differ only in their request. */

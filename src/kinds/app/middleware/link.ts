@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { DavitError, messageOf } from '../../../base/error.ts';
 import { createLimiter, type Limiter } from '../../../base/limit.ts';
+import { remembered } from '../../../base/once.ts';
 import { forwardService } from '../../../kube/service-forward.ts';
 import { unlessAborted } from '../../../kube/waiting.ts';
 import { checkAllowed, vettedAddresses } from '../../../source/policy.ts';
@@ -81,8 +82,7 @@ export async function withDriver<T>(
   if (type === 'nats') return operation();
   // By namespace, so that no tenant waits for another's scripts.
   const key = `${context.references.namespace} ${url.href}`;
-  const inTurn = queues.get(key) ?? createLimiter(operationsPerServer);
-  queues.set(key, inTurn);
+  const inTurn = remembered(queues, key, () => createLimiter(operationsPerServer));
   return unlessAborted(inTurn(operation), context.signal);
 }
 
